@@ -1,0 +1,60 @@
+cmake_minimum_required(VERSION 3.20)
+project(headrace VERSION 0.1.0 LANGUAGES C)
+
+option(HEADRACE_WERROR "Treat warnings as errors" OFF)
+option(HEADRACE_TESTS "Build the C tests" OFF)
+set(HEADRACE_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
+
+if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_C_FLAGS_RELEASE "-O3 -g1")
+set(CMAKE_C_FLAGS_DEBUG "-O1 -g")
+set(CMAKE_C_STANDARD 17)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+add_compile_definitions(_GNU_SOURCE HR_VERSION="${PROJECT_VERSION}")
+# Fused multiply-add would make the AVX2 kernels round differently from the portable ones.
+add_compile_options(-ffp-contract=off -fno-math-errno -Wall -Wextra -Wshadow -Wvla -Wformat=2
+                    -Wstrict-prototypes -Wmissing-prototypes)
+if(HEADRACE_WERROR)
+    add_compile_options(-Werror)
+endif()
+if(HEADRACE_SANITIZE)
+    add_compile_options(-fsanitize=${HEADRACE_SANITIZE} -fno-sanitize-recover=all
+                        -fno-omit-frame-pointer)
+    add_link_options(-fsanitize=${HEADRACE_SANITIZE})
+endif()
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(DEPENDENCIES REQUIRED IMPORTED_TARGET
+                  liburing liblz4 libzstd libxxhash libutf8proc)
+# Linked statically: the shared build exports two thousand names, some as common as `equal`.
+find_library(PG_QUERY_LIBRARY libpg_query.a REQUIRED)
+
+file(GLOB_RECURSE ENGINE_SOURCES CONFIGURE_DEPENDS src/*.c)
+list(FILTER ENGINE_SOURCES EXCLUDE REGEX "/src/cli/")
+add_library(engine STATIC ${ENGINE_SOURCES})
+target_include_directories(engine PUBLIC include src)
+target_link_libraries(engine PUBLIC PkgConfig::DEPENDENCIES ${PG_QUERY_LIBRARY} Threads::Threads m)
+
+file(GLOB CLI_SOURCES CONFIGURE_DEPENDS src/cli/*.c)
+if(CLI_SOURCES)
+    add_executable(headrace ${CLI_SOURCES})
+    target_link_libraries(headrace PRIVATE engine)
+endif()
+
+if(HEADRACE_TESTS)
+    enable_testing()
+    file(GLOB UNIT_TESTS CONFIGURE_DEPENDS tests/unit/test_*.c)
+    foreach(source ${UNIT_TESTS})
+        get_filename_component(name ${source} NAME_WE)
+        add_executable(${name} ${source})
+        target_link_libraries(${name} PRIVATE engine cmocka)
+        add_test(NAME ${name} COMMAND ${name})
+    endforeach()
+endif()

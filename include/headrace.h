@@ -1,0 +1,80 @@
+// headrace.h: SQL over Arrow IPC files, in a fixed memory budget.
+//
+// Open an engine, register tables, start queries, and read each result as an Arrow C stream.
+// An engine may be used from any number of threads; a query from one at a time, except that
+// hr_query_cancel may be called from anywhere. The library never prints, exits or installs a
+// signal handler.
+#ifndef HEADRACE_H
+#define HEADRACE_H
+
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define HR_API __attribute__((visibility("default")))
+#define HR_MUST_USE __attribute__((warn_unused_result))
+
+// Later releases may add values; treat any that you do not know as a failure.
+typedef enum {
+    HR_OK = 0,
+    HR_INVALID_ARGUMENT = 1, // A wrong option, name or call order.
+    HR_INVALID_SQL = 2,      // Bad syntax, an unknown name, or types that do not fit.
+    HR_UNSUPPORTED = 3,      // Valid SQL or a valid file that headrace does not handle.
+    HR_INVALID_VALUE = 4,    // An overflow or a failed cast.
+    HR_CORRUPT = 5,          // A damaged file.
+    HR_IO = 6,               // The system refused, or a file changed during the query.
+    HR_NO_MEMORY = 7,        // The budget, or the machine's memory, is too small.
+    HR_CANCELLED = 8,
+    HR_TIMED_OUT = 9,
+} hr_status;
+
+// Filled by every call that fails.
+typedef struct {
+    hr_status status;
+    int32_t position; // The byte of the SQL text at fault, counted from 0; or -1.
+    char message[1024];
+} hr_error;
+
+typedef struct hr_engine hr_engine;
+typedef struct hr_query hr_query;
+struct ArrowArrayStream; // https://arrow.apache.org/docs/format/CStreamInterface.html
+
+// The release, such as "0.1.0".
+HR_API const char *hr_version(void);
+
+// `options` is NULL, or names and values in turn with a NULL at the end:
+// {"memory", "2G", "threads", "8", NULL}. They are the engine flags of `headrace query`, without
+// the leading dashes. On success the caller owns *out.
+HR_API HR_MUST_USE hr_status hr_engine_open(const char *const *options, hr_engine **out,
+                                            hr_error *err);
+
+// Names a file, folder or glob as a table, replacing any table of that name. The path is looked
+// at afresh by each query.
+HR_API HR_MUST_USE hr_status hr_engine_register(hr_engine *engine, const char *name,
+                                                const char *path, hr_error *err);
+
+// Accepts NULL. Queries that are still open keep what they need until they are closed.
+HR_API void hr_engine_close(hr_engine *engine);
+
+// Makes a query of one SQL statement, and does no work yet. On success the caller owns *out.
+HR_API HR_MUST_USE hr_status hr_query_open(hr_engine *engine, const char *sql, hr_query **out,
+                                           hr_error *err);
+
+// Plans and starts the query, once. On success the caller owns *out, which may outlive both the
+// query and the engine, as may its batches. Releasing it early stops the query.
+HR_API HR_MUST_USE hr_status hr_query_stream(hr_query *query, struct ArrowArrayStream *out,
+                                             hr_error *err);
+
+// Makes the query fail soon with HR_CANCELLED. Safe in any thread, and in a signal handler.
+HR_API void hr_query_cancel(hr_query *query);
+
+// Accepts NULL.
+HR_API void hr_query_close(hr_query *query);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,15 @@
+// clock.h: time for deadlines and profiles.
+#pragma once
+
+#include <time.h>
+
+#include "base/base.h"
+
+#define HR_NS_PER_SECOND UINT64_C(1000000000)
+
+// CLOCK_MONOTONIC, in nanoseconds.
+static inline uint64_t hr_clock_ns(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * HR_NS_PER_SECOND + (uint64_t)now.tv_nsec;
+}

@@ -1,0 +1,67 @@
+// operator.h: the parts of a pipeline: a source, any number of transforms, and a sink.
+//
+// A pipeline runs in lanes, one task each. A lane takes a morsel from the source and pushes its
+// chunks through the transforms into the sink. Calls for one lane never overlap; different lanes
+// run at once. No call may block. Each part embeds one of these structs as its first member.
+#pragma once
+
+#include "exec/plan.h"
+
+// What the operators of one statement share. It outlives them.
+typedef struct {
+    const hr_store *store;
+    hr_memory *memory;
+    hr_activity *activity;
+    uint32_t lane_count;
+} hr_exec_context;
+
+// Where a row stands in its pipeline's order: by morsel, then by arrival within the morsel.
+typedef struct {
+    uint32_t index;
+    hr_task *task;
+    uint64_t morsel; // The one that the lane holds.
+} hr_lane;
+
+typedef enum { HR_SOURCE_READY, HR_SOURCE_PENDING, HR_SOURCE_DONE } hr_source_state;
+
+typedef struct hr_source hr_source;
+struct hr_source {
+    // READY sets lane->morsel. Morsels are numbered from 0 without gaps. PENDING: lane->task will
+    // be woken.
+    hr_status (*poll)(hr_source *source, hr_lane *lane, hr_source_state *state, hr_error *err);
+    // Lends the morsel's next chunk, which is not empty, until the lane's next call; or NULL.
+    hr_status (*next)(hr_source *source, const hr_lane *lane, const hr_chunk **chunk,
+                      hr_error *err);
+    // The lane makes no more calls, and its task must not be woken. May be NULL.
+    void (*leave)(hr_source *source, const hr_lane *lane);
+    void (*close)(hr_source *source);
+};
+
+typedef struct hr_transform hr_transform;
+struct hr_transform {
+    // Rewrites *chunk, lending the result until the lane's next call. It may be left empty.
+    hr_status (*apply)(hr_transform *transform, const hr_lane *lane, hr_chunk *chunk,
+                       hr_error *err);
+    void (*close)(hr_transform *transform);
+};
+
+// A sink that needs all of its input before it gives any row, such as a sort.
+typedef struct hr_sink hr_sink;
+struct hr_sink {
+    // Borrows `chunk`, which is not empty, for the call. Morsels come in any order.
+    hr_status (*consume)(hr_sink *sink, const hr_lane *lane, const hr_chunk *chunk, hr_error *err);
+    // Called for each lane, in parallel, when the source has no more for it. May be NULL.
+    hr_status (*finish_lane)(hr_sink *sink, const hr_lane *lane, hr_error *err);
+    // Called once, after every lane. *out gives the result, with morsels handed out in ascending
+    // order; the caller closes it before the sink. Heavy work belongs in that source's morsels,
+    // where it runs on every core.
+    hr_status (*finish)(hr_sink *sink, hr_source **out, hr_error *err);
+    // At any point, once no other call is running.
+    void (*close)(hr_sink *sink);
+};
+
+// Each borrows its arguments. On success the caller owns *out.
+HR_MUST_USE hr_status hr_sort_open(const hr_exec_context *context, const hr_plan *plan,
+                                   hr_sink **out, hr_error *err);
+HR_MUST_USE hr_status hr_group_open(const hr_exec_context *context, const hr_plan *plan,
+                                    hr_sink **out, hr_error *err);

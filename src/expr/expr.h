@@ -1,0 +1,85 @@
+// expr.h: typed, immutable expressions over the columns of a chunk.
+//
+// The constructors hold all of SQL's typing rules: they pick the function, insert casts, give
+// literals the type that their context asks for, and fold constants. Each returns NULL with
+// builder->err filled, and passes on a NULL argument, so calls can nest unchecked. `position` is
+// the byte of the SQL text that errors point at, or -1.
+#pragma once
+
+#include "memory/buffer.h"
+#include "vector/vector.h"
+
+typedef enum {
+    HR_EXPR_COLUMN,
+    HR_EXPR_CONSTANT,
+    HR_EXPR_CALL,
+    HR_EXPR_CAST,
+    HR_EXPR_AND,
+    HR_EXPR_OR,
+    HR_EXPR_CASE, // Conditions and results in turn, then the ELSE result.
+    HR_EXPR_COALESCE,
+} hr_expr_kind;
+
+typedef struct hr_expr hr_expr;
+typedef struct hr_function hr_function;
+
+struct hr_expr {
+    hr_expr_kind kind;
+    const hr_type *type; // A column keeps its wrappers, so look through hr_type_value.
+    int32_t position;
+    const hr_expr *const *arguments;
+    uint32_t argument_count;
+    uint32_t column;             // COLUMN: its place in the chunk.
+    const char *name;            // COLUMN: for EXPLAIN.
+    hr_vector value;             // CONSTANT: HR_CONSTANT, of length 1.
+    const hr_function *function; // CALL.
+};
+
+typedef struct {
+    hr_arena *arena; // Holds the expressions. Types and arguments passed in are borrowed.
+    hr_error *err;
+} hr_expr_builder;
+
+const hr_expr *hr_expr_column(hr_expr_builder *builder, uint32_t column, const char *name,
+                              const hr_type *type, int32_t position);
+
+// Literals. A number is given as written, with any minus: "7", "-1.50", "1e3".
+const hr_expr *hr_expr_null(hr_expr_builder *builder, int32_t position);
+const hr_expr *hr_expr_bool(hr_expr_builder *builder, bool value, int32_t position);
+const hr_expr *hr_expr_number(hr_expr_builder *builder, const char *text, int32_t position);
+const hr_expr *hr_expr_string(hr_expr_builder *builder, hr_bytes text, int32_t position);
+
+// A function by its lower-case name, or an operator: + - * / // % || = <> < <= > >= (+ and - take
+// one or two arguments), "not", "is_null", "is_not_null", "is_distinct_from", "like" and "ilike"
+// (text, pattern[, escape]), "in" (value, items...), "subscript" (list or map, index), and also
+// "and", "or" and "coalesce" of any number. extract(part FROM x) is "date_part" (part, x).
+// An unknown name fails with the nearest known one.
+const hr_expr *hr_expr_call(hr_expr_builder *builder, const char *name,
+                            const hr_expr *const *arguments, uint32_t argument_count,
+                            int32_t position);
+// `arguments` as in HR_EXPR_CASE.
+const hr_expr *hr_expr_case(hr_expr_builder *builder, const hr_expr *const *arguments,
+                            uint32_t argument_count, int32_t position);
+// A field of a struct, matched in any letter case.
+const hr_expr *hr_expr_field(hr_expr_builder *builder, const hr_expr *value, const char *name,
+                             int32_t position);
+// Also reshapes nested values: struct fields are matched by name, and missing ones are null.
+// A value that does not fit fails the query, or with `null_on_failure` gives null.
+const hr_expr *hr_expr_cast(hr_expr_builder *builder, const hr_expr *value, const hr_type *type,
+                            bool null_on_failure, int32_t position);
+// `value` as a boolean, for the named clause, such as "WHERE".
+const hr_expr *hr_expr_condition(hr_expr_builder *builder, const hr_expr *value,
+                                 const char *clause);
+
+// Rebuilds `expr` from the top down. Where `replace` sets *out, that takes the place of the whole
+// subtree, and has the same value type; where it leaves *out NULL, the arguments are visited.
+typedef hr_status hr_expr_replace_function(void *context, const hr_expr *expr, const hr_expr **out);
+const hr_expr *hr_expr_rewrite(hr_expr_builder *builder, const hr_expr *expr,
+                               hr_expr_replace_function *replace, void *context);
+
+// The same computation, positions aside.
+bool hr_expr_equal(const hr_expr *a, const hr_expr *b);
+// Sets used[column] for each column that `expr` reads.
+void hr_expr_mark_columns(const hr_expr *expr, bool *used);
+// Appends it as SQL, for EXPLAIN.
+void hr_expr_print(const hr_expr *expr, hr_buffer *out);

@@ -1,0 +1,42 @@
+// buffer.h: a growing run of bytes. For one thread at a time.
+//
+// Appends do not report failure one by one: the first failure sticks, later appends do nothing,
+// and hr_buffer_check reports it. Check before using the contents.
+#pragma once
+
+#include "memory/memory.h"
+
+typedef struct {
+    hr_memory *memory;
+    char *data; // Aligned to 16 bytes; NULL until the first append. Moves when it grows.
+    size_t size;
+    size_t capacity;
+    bool failed;
+} hr_buffer;
+
+static inline hr_buffer hr_buffer_make(hr_memory *memory) {
+    return (hr_buffer){.memory = memory};
+}
+
+// Returns room for `size` more bytes, without counting them; or NULL after a failure.
+HR_MUST_USE char *hr_buffer_reserve(hr_buffer *buffer, size_t size);
+// Adds `size` uninitialised bytes and returns them; or NULL after a failure.
+HR_MUST_USE void *hr_buffer_extend(hr_buffer *buffer, size_t size);
+
+void hr_buffer_append(hr_buffer *buffer, const void *data, size_t size);
+void hr_buffer_append_text(hr_buffer *buffer, const char *text);
+void hr_buffer_append_repeated(hr_buffer *buffer, char byte, size_t count);
+HR_PRINTF(2, 3) void hr_buffer_printf(hr_buffer *buffer, const char *format, ...);
+
+static inline void hr_buffer_append_byte(hr_buffer *buffer, char byte) {
+    if (HR_LIKELY(buffer->size < buffer->capacity)) {
+        buffer->data[buffer->size++] = byte;
+    } else {
+        hr_buffer_append(buffer, &byte, 1);
+    }
+}
+
+HR_MUST_USE hr_status hr_buffer_check(const hr_buffer *buffer, hr_error *err);
+
+// Frees the bytes. The buffer is then empty, and may be used again.
+void hr_buffer_release(hr_buffer *buffer);

@@ -1,0 +1,37 @@
+// output.h: writes a result in one of the formats. Open, write any number of chunks, finish,
+// close. For one thread at a time.
+#pragma once
+
+#include "vector/vector.h"
+
+typedef enum {
+    HR_OUTPUT_TABLE,
+    HR_OUTPUT_CSV,
+    HR_OUTPUT_JSON,
+    HR_OUTPUT_JSONL,
+    HR_OUTPUT_ARROW_STREAM,
+    HR_OUTPUT_ARROW_FILE,
+} hr_output_format;
+
+// Takes all of the bytes, or fails.
+typedef hr_status hr_output_function(void *context, const void *data, size_t size, hr_error *err);
+
+typedef struct {
+    hr_output_format format;
+    const hr_schema *schema; // Borrowed.
+    hr_memory *memory;
+    hr_output_function *write;
+    void *context;
+} hr_output_options;
+
+typedef struct hr_output hr_output;
+
+// Writes nothing yet, so that a query which fails before its first row leaves no output.
+HR_MUST_USE hr_status hr_output_open(const hr_output_options *options, hr_output **out,
+                                     hr_error *err);
+// Borrows `chunk` for the call. Its `rows` has no index.
+HR_MUST_USE hr_status hr_output_write(hr_output *output, const hr_chunk *chunk, hr_error *err);
+// Writes what marks the result as whole.
+HR_MUST_USE hr_status hr_output_finish(hr_output *output, hr_error *err);
+// Accepts NULL. Writes nothing.
+void hr_output_close(hr_output *output);

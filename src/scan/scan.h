@@ -1,0 +1,49 @@
+// scan.h: hands a query the morsels of a table, loaded and filtered.
+//
+// A scan has lanes, each driven by one task. A lane polls for a morsel, takes its chunks, and
+// polls again; when it will poll no more it leaves. Close the scan after every lane that polled
+// has left. No call blocks on a direct read, so all may run on workers.
+#pragma once
+
+#include "table/table.h"
+
+typedef struct hr_scan hr_scan;
+
+// Everything here is borrowed, and must outlive the scan.
+typedef struct {
+    const hr_table *table;
+    const uint32_t *columns; // Places in the table's schema, without repeats. May be empty.
+    uint32_t column_count;
+    uint32_t output_count; // The first so many are handed out; the rest only serve the filter.
+    const hr_expr *filter; // Over `columns`, by position; or NULL.
+    bool ordered;          // Hand out morsels in file order; otherwise, whichever is ready.
+    bool may_stop_early;   // A LIMIT is above, so start with little read-ahead.
+    uint32_t lane_count;
+    hr_memory *memory; // The query's account.
+    hr_activity *activity;
+} hr_scan_request;
+
+typedef enum { HR_SCAN_READY, HR_SCAN_PENDING, HR_SCAN_DONE } hr_scan_state;
+
+HR_MUST_USE hr_status hr_scan_open(const hr_store *store, const hr_scan_request *request,
+                                   hr_scan **out, hr_error *err);
+// Accepts NULL. Reads in flight keep their memory until the kernel is done with it, but touch
+// nothing of the request afterwards.
+void hr_scan_close(hr_scan *scan);
+
+// READY: the lane holds a morsel, and *morsel is its place in file order. The places run from 0
+// without gaps, and each is handed out once, even if it has no rows. In an ordered scan each
+// lane's places ascend, and the earliest not yet handed out never waits for a later one, even if
+// other lanes stop polling after a READY. PENDING: `task` will be woken; poll again then.
+// DONE: nothing is left for this lane.
+HR_MUST_USE hr_status hr_scan_poll(hr_scan *scan, uint32_t lane, hr_task *task,
+                                   hr_scan_state *state, uint64_t *morsel, hr_error *err);
+
+// Lends the next chunk of the lane's morsel until the lane's next call. It has the table's types
+// and at least one row that passed the filter. At the end *chunk is NULL, and the morsel's memory
+// is let go.
+HR_MUST_USE hr_status hr_scan_next_chunk(hr_scan *scan, uint32_t lane, const hr_chunk **chunk,
+                                         hr_error *err);
+
+// Drops whatever the lane holds. Its task is never woken after this returns.
+void hr_scan_leave(hr_scan *scan, uint32_t lane);

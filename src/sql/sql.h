@@ -1,0 +1,42 @@
+// sql.h: from SQL text to a plan. These calls block, and may come from any thread but a worker.
+#pragma once
+
+#include "exec/plan.h"
+
+typedef struct {
+    const char *name;
+    const char *path;
+} hr_named_table;
+
+typedef struct {
+    const hr_store *store;
+    hr_arena *arena; // Holds the plan, and closes its tables when it is released.
+    hr_activity *activity;
+    const hr_named_table *tables;
+    size_t table_count;
+    bool allow_paths; // Whether FROM 'path' may be used.
+} hr_sql_context;
+
+typedef enum { HR_RUN, HR_EXPLAIN, HR_EXPLAIN_ANALYZE } hr_statement_mode;
+
+typedef struct {
+    hr_statement_mode mode;
+    const hr_plan *plan; // Its schema has the result's names.
+    uint32_t plan_count; // One more than the largest id.
+} hr_statement;
+
+typedef struct {
+    size_t offset;
+    size_t size;
+} hr_sql_span;
+
+// Finds the statements of a script, leaving out empty ones. *spans lives in `arena`.
+HR_MUST_USE hr_status hr_sql_split(hr_arena *arena, const char *script, hr_sql_span **spans,
+                                   size_t *count, hr_error *err);
+
+// Plans exactly one statement. Reads the metadata of its tables, but none of their rows.
+HR_MUST_USE hr_status hr_sql_plan(const hr_sql_context *context, const char *sql, hr_statement *out,
+                                  hr_error *err);
+
+// Appends one line for each operator. `profiles` is indexed by id, or is NULL.
+void hr_sql_explain(const hr_plan *plan, const hr_plan_profile *profiles, hr_buffer *out);

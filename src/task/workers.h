@@ -1,0 +1,46 @@
+// workers.h: one pool of threads that runs the tasks of all queries, a short step at a time.
+// A task never blocks on another task or on a direct read: it parks, and is woken.
+#pragma once
+
+#include <stdatomic.h>
+
+#include "base/error.h"
+
+typedef struct hr_workers hr_workers;
+typedef struct hr_task hr_task;
+
+typedef enum {
+    HR_TASK_YIELD, // Run again, after the tasks that are waiting.
+    HR_TASK_PARK,  // Run again after hr_task_wake.
+    HR_TASK_DONE,
+} hr_task_step;
+
+// Embedded in its owner, which zeroes it and sets the first two members.
+struct hr_task {
+    // Never runs on two threads at once. It may be run without cause, so it checks its own state.
+    hr_task_step (*run)(hr_task *task);
+    // Called once after DONE, when the pool has let go of the task, so it may free it.
+    void (*finished)(hr_task *task);
+
+    hr_workers *workers;
+    hr_task *next;
+    _Atomic uint32_t state;
+};
+
+// The threads block every signal.
+HR_MUST_USE hr_status hr_workers_open(uint32_t thread_count, hr_workers **out, hr_error *err);
+// Accepts NULL. Every task must have finished.
+void hr_workers_close(hr_workers *workers);
+uint32_t hr_workers_count(const hr_workers *workers);
+
+void hr_task_start(hr_workers *workers, hr_task *task);
+
+// From any thread, any number of times, while the task's memory lives. A wake during `run` makes
+// a PARK run again, so none is lost. A wake before the start or after DONE does nothing.
+void hr_task_wake(hr_task *task);
+
+// Calls `visit` for each index below `count`, spread over the workers, and waits. Stops at a
+// failure, and reports the one with the lowest index. Not for use on a worker.
+typedef hr_status hr_visit_function(void *context, size_t index, hr_error *err);
+HR_MUST_USE hr_status hr_workers_for_each(hr_workers *workers, size_t count,
+                                          hr_visit_function *visit, void *context, hr_error *err);

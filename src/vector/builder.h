@@ -1,0 +1,23 @@
+// builder.h: collects rows of many vectors into one that it owns. For one thread at a time.
+#pragma once
+
+#include "vector/vector.h"
+
+typedef struct hr_builder hr_builder;
+
+// Borrows `memory`, but not `type`. On success the caller owns *out.
+HR_MUST_USE hr_status hr_builder_open(hr_memory *memory, const hr_type *type, hr_builder **out,
+                                      hr_error *err);
+// Accepts NULL.
+void hr_builder_close(hr_builder *builder);
+
+// Copies values of any encoding, with their bytes and children. After a failure the builder may
+// only be reset or closed.
+HR_MUST_USE hr_status hr_builder_append(hr_builder *builder, const hr_vector *vector, hr_rows rows,
+                                        hr_error *err);
+HR_MUST_USE hr_status hr_builder_append_nulls(hr_builder *builder, uint32_t count, hr_error *err);
+
+// Flat at every depth. Lent until the builder next changes.
+const hr_vector *hr_builder_vector(hr_builder *builder);
+size_t hr_builder_size_bytes(const hr_builder *builder);
+void hr_builder_reset(hr_builder *builder);

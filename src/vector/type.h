@@ -1,0 +1,160 @@
+// type.h: what a column means, with enough detail to write it back as the Arrow type it came as.
+// Types are immutable, and live in an arena or in static storage. vector.h holds the values.
+#pragma once
+
+#include "memory/arena.h"
+
+#define HR_TYPE_DEPTH_MAX 64
+
+typedef enum {
+    HR_TYPE_NULL,
+    HR_TYPE_BOOL,
+    HR_TYPE_INT8,
+    HR_TYPE_INT16,
+    HR_TYPE_INT32,
+    HR_TYPE_INT64,
+    HR_TYPE_UINT8,
+    HR_TYPE_UINT16,
+    HR_TYPE_UINT32,
+    HR_TYPE_UINT64,
+    HR_TYPE_FLOAT16,
+    HR_TYPE_FLOAT32,
+    HR_TYPE_FLOAT64,
+    HR_TYPE_DECIMAL,
+    HR_TYPE_DATE32, // Days since 1970.
+    HR_TYPE_DATE64, // Milliseconds since 1970.
+    HR_TYPE_TIME,
+    HR_TYPE_TIMESTAMP,
+    HR_TYPE_DURATION,
+    HR_TYPE_INTERVAL,
+    HR_TYPE_STRING,
+    HR_TYPE_BINARY,
+    HR_TYPE_LIST, // One field: the item.
+    HR_TYPE_MAP,  // One field: a struct of key and value.
+    HR_TYPE_STRUCT,
+    HR_TYPE_UNION,
+    // These two only say how a file stores its values; hr_type_value looks through them.
+    HR_TYPE_DICTIONARY, // One field: the values.
+    HR_TYPE_RUN_END,    // Two fields: the run ends and the values.
+} hr_type_kind;
+
+// Which of Arrow's forms of one kind. It matters only to reading and writing.
+typedef enum {
+    HR_LAYOUT_DEFAULT,    // 32-bit offsets; a sparse union; a month-day-nanosecond interval.
+    HR_LAYOUT_LARGE,      // String, binary, list.
+    HR_LAYOUT_VIEW,       // String, binary, list.
+    HR_LAYOUT_LARGE_VIEW, // List.
+    HR_LAYOUT_FIXED,      // Binary, list.
+    HR_LAYOUT_DENSE,      // Union.
+    HR_LAYOUT_YEAR_MONTH, // Interval.
+    HR_LAYOUT_DAY_TIME,   // Interval.
+} hr_layout;
+
+typedef enum { HR_UNIT_SECOND, HR_UNIT_MILLI, HR_UNIT_MICRO, HR_UNIT_NANO } hr_time_unit;
+
+// The one form that values of a type have in memory.
+typedef enum {
+    HR_STORAGE_BOOL, // One byte, 0 or 1. Also the null type, with every row null.
+    HR_STORAGE_I8,
+    HR_STORAGE_I16,
+    HR_STORAGE_I32, // Also date32, and times in seconds or milliseconds.
+    HR_STORAGE_I64, // Also date64, finer times, timestamps and durations.
+    HR_STORAGE_U8,
+    HR_STORAGE_U16,
+    HR_STORAGE_U32,
+    HR_STORAGE_U64,
+    HR_STORAGE_F32, // Also float16.
+    HR_STORAGE_F64,
+    HR_STORAGE_I128,     // hr_i128: decimals of 32, 64 and 128 bits.
+    HR_STORAGE_I256,     // hr_i256: decimals of 256 bits.
+    HR_STORAGE_INTERVAL, // hr_interval.
+    HR_STORAGE_BYTES,    // hr_bytes: every string and binary layout.
+    HR_STORAGE_LIST,     // hr_list_entry and one child: every list layout, and maps.
+    HR_STORAGE_STRUCT,   // No data; children have the parent's row numbers.
+    HR_STORAGE_UNION,    // hr_union_entry and children.
+} hr_storage;
+
+typedef struct {
+    hr_bytes key;
+    hr_bytes value;
+} hr_key_value;
+
+typedef struct {
+    const hr_key_value *pairs;
+    uint32_t count;
+} hr_metadata;
+
+typedef struct hr_type hr_type;
+
+typedef struct {
+    const char *name;
+    const hr_type *type;
+    bool nullable;
+    hr_metadata metadata; // Extension types are named here, over their storage type.
+} hr_field;
+
+// Members that do not apply to the kind are zero.
+struct hr_type {
+    hr_type_kind kind;
+    hr_layout layout;
+    hr_time_unit unit;       // Time, timestamp, duration.
+    const char *timezone;    // Timestamp; NULL for none. Values are UTC either way.
+    int32_t precision;       // Decimal.
+    int32_t scale;           // Decimal; may be negative.
+    int32_t bit_width;       // Decimal: 32, 64, 128 or 256.
+    int32_t fixed_size;      // HR_LAYOUT_FIXED: bytes or items.
+    bool ordered;            // A map's keys are sorted; a dictionary's order has meaning.
+    hr_type_kind index_kind; // Dictionary: an integer kind.
+    int64_t dictionary_id;   // Dictionary: its number within one file. Equality ignores it.
+    const int8_t *union_ids; // Union: the type id of each field.
+    const hr_field *fields;
+    uint32_t field_count;
+};
+
+typedef struct {
+    const hr_field *fields;
+    uint32_t field_count;
+    hr_metadata metadata;
+} hr_schema;
+
+// A static type, for any kind without fields but decimal. Times, timestamps (with no zone) and
+// durations are in microseconds.
+const hr_type *hr_type_of(hr_type_kind kind);
+// NULL with `err` filled on failure. `timezone` is borrowed.
+const hr_type *hr_type_temporal(hr_arena *arena, hr_type_kind kind, hr_time_unit unit,
+                                const char *timezone, hr_error *err);
+const hr_type *hr_type_decimal(hr_arena *arena, int32_t precision, int32_t scale, hr_error *err);
+const hr_type *hr_type_list(hr_arena *arena, const hr_type *item, hr_error *err);
+
+// The type without any dictionary or run-end wrappers at its top.
+const hr_type *hr_type_value(const hr_type *type);
+
+// These look through wrappers.
+hr_storage hr_type_storage(const hr_type *type);
+bool hr_type_is_integer(const hr_type *type);
+bool hr_type_is_unsigned(const hr_type *type);
+bool hr_type_is_float(const hr_type *type);
+bool hr_type_is_numeric(const hr_type *type); // Integer, float or decimal.
+bool hr_type_is_nested(const hr_type *type);
+
+// The same Arrow type, layouts and the names of nested fields included, metadata aside.
+bool hr_type_equal(const hr_type *a, const hr_type *b);
+// A vector of one is a vector of the other as it stands: only wrappers, layouts, zones, decimal
+// precision or the names of list items differ.
+bool hr_type_same_values(const hr_type *a, const hr_type *b);
+
+// For messages, in Arrow's words: "timestamp[us, tz=UTC]", "list<int32>". Cut if very long.
+// Use as hr_type_name(type).text.
+typedef struct {
+    char text[160];
+} hr_type_text;
+hr_type_text hr_type_name(const hr_type *type);
+
+// Deep copies. NULL with `err` filled on failure.
+const hr_type *hr_type_copy(hr_arena *arena, const hr_type *type, hr_error *err);
+const hr_schema *hr_schema_copy(hr_arena *arena, const hr_schema *schema, hr_error *err);
+
+// The size of one value in a vector's data; 0 for a struct.
+size_t hr_storage_bytes(hr_storage storage);
+// 1, 1000, 1000000 or 1000000000.
+int64_t hr_unit_per_second(hr_time_unit unit);
