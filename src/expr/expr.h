@@ -71,6 +71,11 @@ const hr_expr *hr_expr_cast(hr_expr_builder *builder, const hr_expr *value, cons
 const hr_expr *hr_expr_condition(hr_expr_builder *builder, const hr_expr *value,
                                  const char *clause);
 
+// The one type to which all of `values` convert, as the results of a CASE or a column of VALUES or
+// UNION must. Literals give way to the others. `what` names the construct in the error.
+const hr_type *hr_expr_common_type(hr_expr_builder *builder, const hr_expr *const *values,
+                                   uint32_t value_count, const char *what);
+
 // Rebuilds `expr` from the top down. Where `replace` sets *out, that takes the place of the whole
 // subtree, and has the same value type; where it leaves *out NULL, the arguments are visited.
 typedef hr_status hr_expr_replace_function(void *context, const hr_expr *expr, const hr_expr **out);
