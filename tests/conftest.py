@@ -1,0 +1,31 @@
+import ctypes
+import os
+
+import pytest
+
+from harness import BINARY, IO_METHODS, Headrace
+
+SYS_IO_URING_SETUP = 425  # The same on every architecture.
+
+
+def io_uring_is_allowed():
+    parameters = ctypes.create_string_buffer(120)
+    ring = ctypes.CDLL(None).syscall(SYS_IO_URING_SETUP, 1, parameters)
+    if ring >= 0:
+        os.close(ring)
+    return ring >= 0
+
+
+@pytest.fixture(scope="session")
+def hr():
+    """The program under test, with no tables and default flags."""
+    assert BINARY.exists(), f"{BINARY} is missing: run make, or set HEADRACE_BIN"
+    return Headrace()
+
+
+@pytest.fixture(params=IO_METHODS)
+def io(request):
+    """Runs a test once for each I/O method."""
+    if request.param == "uring" and not io_uring_is_allowed():
+        pytest.skip("this system refuses io_uring")
+    return request.param
