@@ -6,7 +6,7 @@
 
 #include "base/activity.h"
 #include "expr/expr.h"
-#include "load/store.h"
+#include "load/file.h"
 
 typedef struct hr_table hr_table;
 
@@ -31,5 +31,25 @@ HR_MUST_USE hr_status hr_table_open(hr_table *table, bool whole_schema, hr_error
 
 // The files' columns, then the partition columns. A partition key hides a column of its name.
 const hr_schema *hr_table_schema(const hr_table *table);
+// Fails, naming two files, if they give the column types that cannot be joined. Such a column has
+// the first file's type in the schema, and must not be scanned: call this for each column used.
+HR_MUST_USE hr_status hr_table_check_column(const hr_table *table, uint32_t column, hr_error *err);
+
 uint32_t hr_table_file_count(const hr_table *table); // To be scanned.
 uint32_t hr_table_pruned_count(const hr_table *table);
+uint64_t hr_table_rows(const hr_table *table); // Of the files to be scanned.
+// In name order, and held until the table is closed.
+const hr_file *hr_table_file(const hr_table *table, uint32_t file);
+
+typedef enum { HR_SOURCE_FILE, HR_SOURCE_MISSING, HR_SOURCE_PARTITION } hr_source_kind;
+
+// Where one file's rows get one of the table's columns. A missing column is null.
+typedef struct {
+    hr_source_kind kind;
+    // FILE: the place in the file's schema. Its type may be narrower than the table's; unless
+    // hr_type_same_values holds, cast it.
+    uint32_t field;
+    hr_vector value; // PARTITION: HR_CONSTANT, of length 1. Lives as long as the table.
+} hr_column_source;
+
+hr_column_source hr_table_source(const hr_table *table, uint32_t file, uint32_t column);
