@@ -3,6 +3,7 @@ project(headrace VERSION 0.1.0 LANGUAGES C)
 
 option(HEADRACE_WERROR "Treat warnings as errors" OFF)
 option(HEADRACE_TESTS "Build the C tests" OFF)
+option(HEADRACE_FUZZ "Build the libFuzzer targets; needs clang" OFF)
 set(HEADRACE_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -28,25 +29,47 @@ if(HEADRACE_SANITIZE)
                         -fno-omit-frame-pointer)
     add_link_options(-fsanitize=${HEADRACE_SANITIZE})
 endif()
+if(HEADRACE_FUZZ)
+    add_compile_options(-fsanitize=fuzzer-no-link)
+endif()
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(DEPENDENCIES REQUIRED IMPORTED_TARGET
-                  liburing liblz4 libzstd libxxhash libutf8proc)
+                  liburing liblz4 libzstd libxxhash libutf8proc libpcre2-8)
 # Linked statically: the shared build exports two thousand names, some as common as `equal`.
 find_library(PG_QUERY_LIBRARY libpg_query.a REQUIRED)
+set(ENGINE_LIBRARIES ${PG_QUERY_LIBRARY} PkgConfig::DEPENDENCIES Threads::Threads m)
 
 file(GLOB_RECURSE ENGINE_SOURCES CONFIGURE_DEPENDS src/*.c)
 list(FILTER ENGINE_SOURCES EXCLUDE REGEX "/src/cli/")
 add_library(engine STATIC ${ENGINE_SOURCES})
 target_include_directories(engine PUBLIC include src)
-target_link_libraries(engine PUBLIC PkgConfig::DEPENDENCIES ${PG_QUERY_LIBRARY} Threads::Threads m)
+target_link_libraries(engine PUBLIC ${ENGINE_LIBRARIES})
+
+add_library(shared SHARED $<TARGET_OBJECTS:engine>)
+set(EXPORT_LIST ${PROJECT_SOURCE_DIR}/cmake/headrace.map)
+set_target_properties(shared PROPERTIES OUTPUT_NAME headrace LINKER_LANGUAGE C
+                      VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
+                      LINK_DEPENDS ${EXPORT_LIST})
+target_link_libraries(shared PRIVATE ${ENGINE_LIBRARIES})
+# nodelete: the parser's threads outlive every engine, so dlclose must not unmap their code.
+target_link_options(shared PRIVATE LINKER:--version-script=${EXPORT_LIST}
+                    LINKER:--exclude-libs,ALL LINKER:-z,defs LINKER:-z,nodelete)
 
 file(GLOB CLI_SOURCES CONFIGURE_DEPENDS src/cli/*.c)
 if(CLI_SOURCES)
     add_executable(headrace ${CLI_SOURCES})
     target_link_libraries(headrace PRIVATE engine)
 endif()
+
+include(GNUInstallDirs)
+# The prefix is known only at install time, so the file finds it from its own place.
+file(RELATIVE_PATH PKGCONFIG_TO_PREFIX /${CMAKE_INSTALL_LIBDIR}/pkgconfig /)
+configure_file(cmake/headrace.pc.in headrace.pc @ONLY)
+install(TARGETS shared)
+install(FILES include/headrace.h TYPE INCLUDE)
+install(FILES ${PROJECT_BINARY_DIR}/headrace.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 
 if(HEADRACE_TESTS)
     enable_testing()
@@ -56,5 +79,18 @@ if(HEADRACE_TESTS)
         add_executable(${name} ${source})
         target_link_libraries(${name} PRIVATE engine cmocka)
         add_test(NAME ${name} COMMAND ${name})
+        set_tests_properties(${name} PROPERTIES TIMEOUT 600 SKIP_RETURN_CODE 77)
+    endforeach()
+endif()
+
+if(HEADRACE_FUZZ)
+    add_custom_target(fuzzers)
+    file(GLOB FUZZERS CONFIGURE_DEPENDS fuzz/fuzz_*.c)
+    foreach(source ${FUZZERS})
+        get_filename_component(name ${source} NAME_WE)
+        add_executable(${name} ${source})
+        target_link_libraries(${name} PRIVATE engine)
+        target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+        add_dependencies(fuzzers ${name})
     endforeach()
 endif()

@@ -165,7 +165,7 @@ def assert_agrees(headrace, duck, statements, *, ordered=None):
     statements = [statements] if isinstance(statements, str) else list(statements)
     problems = []
     for sql, actual in zip(statements, headrace.many(statements), strict=True):
-        expected = rows(duck.execute(sql).to_arrow_table())
+        expected = rows(duck.sql(sql).to_arrow_table())
         problem = actual
         if not isinstance(actual, str):
             in_order = "ORDER BY" in sql.upper() if ordered is None else ordered

@@ -1,0 +1,67 @@
+# Each target first installs what it lacks, and says so. See docs/development.md.
+PREFIX ?= /usr/local
+WERROR ?= OFF
+FUZZ_SECONDS ?= 60
+FUZZ_SEED ?= 0
+export HEADRACE_VENV ?= .venv
+
+PYTHON = $(HEADRACE_VENV)/bin/python
+CMAKE = cmake -G Ninja --log-level=WARNING -DHEADRACE_WERROR=$(WERROR)
+DEBUG = -DCMAKE_BUILD_TYPE=Debug
+CTEST = ctest --output-on-failure --no-tests=error -j $(shell nproc) --test-dir
+PYTEST = $(PYTHON) -m pytest -q -n auto $(PYTEST_ARGS)
+
+.PHONY: all install demo test test-asan test-tsan fuzz lint format bench clean
+.NOTPARALLEL:
+
+all:
+	@scripts/setup.sh build
+	$(CMAKE) -B build
+	cmake --build build --target headrace shared
+
+install: all
+	DESTDIR="$(DESTDIR)" cmake --install build --prefix "$(PREFIX)"
+
+demo: all
+	@scripts/demo.sh
+
+test:
+	@scripts/setup.sh test
+	$(CMAKE) -B build -DHEADRACE_TESTS=ON
+	cmake --build build
+	$(CTEST) build
+	$(PYTEST)
+
+test-asan: SANITIZE = address,undefined
+test-tsan: SANITIZE = thread
+test-tsan: SELECT = -m threaded
+test-asan test-tsan: test-%:
+	@scripts/setup.sh test
+	$(CMAKE) -B build-$* $(DEBUG) -DHEADRACE_TESTS=ON -DHEADRACE_SANITIZE=$(SANITIZE)
+	cmake --build build-$*
+	scripts/without_aslr.sh $(CTEST) build-$*
+	HEADRACE_BIN=build-$*/headrace scripts/without_aslr.sh $(PYTEST) $(SELECT)
+
+fuzz:
+	@scripts/setup.sh fuzz
+	$(CMAKE) -B build-fuzz $(DEBUG) -DCMAKE_C_COMPILER=clang -DHEADRACE_FUZZ=ON \
+	    -DHEADRACE_SANITIZE=address,undefined
+	cmake --build build-fuzz --target fuzzers
+	scripts/fuzz.sh $(FUZZ_SECONDS) $(FUZZ_SEED) $(FUZZ_TARGETS)
+
+lint:
+	@scripts/setup.sh lint
+	$(CMAKE) -B build -DHEADRACE_TESTS=ON
+	@scripts/lint.sh $(CHECKS)
+
+format:
+	@scripts/setup.sh lint
+	find include src tests fuzz -name '*.[ch]' -o -name '*.inc' | xargs clang-format -i
+	$(PYTHON) -m ruff format
+
+bench: all
+	@scripts/setup.sh bench
+	$(PYTHON) -m bench $(BENCH_ARGS)
+
+clean:
+	rm -rf build build-asan build-tsan build-fuzz

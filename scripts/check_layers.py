@@ -1,0 +1,65 @@
+"""Checks that includes point only down the layers of src/, never up or sideways."""
+
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+# From the top down. Folders on one line may not include each other.
+LAYERS = [
+    {"cli", "server"},
+    {"api"},
+    {"ingest"},
+    {"output"},
+    {"sql"},
+    {"exec"},
+    {"scan"},
+    {"table"},
+    {"load"},
+    {"cache", "remote"},
+    {"ipc", "expr"},
+    {"vector", "io"},
+    {"memory", "task"},
+    {"base"},
+]
+DEPTHS = {folder: depth for depth, layer in enumerate(LAYERS) for folder in layer}
+FRONT_ENDS = LAYERS[0]
+FRONT_END_HEADER = "api/tools.h"
+INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
+
+
+def objection(folder: str, header: str) -> str | None:
+    """Why code in `folder` may not include `header`, if it may not."""
+    target = header.partition("/")[0]
+    if ".." in header.split("/"):
+        return "name headers from src/, without '..'"
+    if target == folder or target not in DEPTHS:
+        return None
+    if folder in FRONT_ENDS:
+        allowed = header == FRONT_END_HEADER
+        return None if allowed else f"a front end uses only headrace.h and {FRONT_END_HEADER}"
+    return None if DEPTHS[target] > DEPTHS[folder] else f"{target} is not below {folder}"
+
+
+def violations(source: Path) -> Iterator[str]:
+    for path in sorted(source.rglob("*")):
+        if path.suffix not in (".c", ".h", ".inc"):
+            continue
+        folder = path.relative_to(source).parts[0]
+        if folder not in DEPTHS:
+            yield f"{path}: {folder} has no place in LAYERS"
+            continue
+        for number, line in enumerate(path.read_text().splitlines(), start=1):
+            if (match := INCLUDE.match(line)) and (reason := objection(folder, match[1])):
+                yield f"{path}:{number}: includes {match[1]}: {reason}"
+
+
+def main() -> int:
+    found = list(violations(Path(__file__).resolve().parent.parent / "src"))
+    for violation in found:
+        print(violation)
+    return 1 if found else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,89 @@
+#!/usr/bin/env bash
+# Installs what is missing for each named job: build, test, lint, fuzz or bench.
+#
+# HEADRACE_VENV names the Python environment to make or use (default: .venv).
+# HEADRACE_NO_INSTALL=1 installs nothing.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+[[ -z ${HEADRACE_NO_INSTALL:-} ]] || exit 0
+
+venv=${HEADRACE_VENV:-.venv}
+debian=(gcc libc6-dev make cmake ninja-build pkgconf liburing-dev liblz4-dev libzstd-dev
+    libxxhash-dev libutf8proc-dev libpcre2-dev libpg-query-dev libprotobuf-c-dev)
+python=()
+for job in "$@"; do
+    case $job in
+    build) ;;
+    test)
+        debian+=(libcmocka-dev tzdata)
+        python+=(duckdb hypothesis numpy pandas polars pyarrow pytest pytest-xdist)
+        ;;
+    lint)
+        debian+=(clang-format clang-tidy libcmocka-dev)
+        python+=(duckdb mypy numpy ruff)
+        ;;
+    fuzz)
+        debian+=(clang libclang-rt-dev llvm)
+        python+=(numpy pyarrow)
+        ;;
+    bench)
+        debian+=(fio)
+        python+=(chdb datafusion duckdb numpy polars pyarrow)
+        ;;
+    *)
+        echo "setup: unknown job '$job'; the jobs are build, test, lint, fuzz and bench" >&2
+        exit 2
+        ;;
+    esac
+done
+
+install_debian_packages() {
+    local package missing=() as_root=()
+    if ! command -v apt-get >/dev/null; then
+        echo "setup: no apt-get here; the build needs your system's versions of: $*"
+        return
+    fi
+    for package in "$@"; do
+        dpkg-query -W -f '${Status}\n' "$package" 2>/dev/null | grep -q 'ok installed' ||
+            missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+    if ((EUID != 0)); then
+        if ! command -v sudo >/dev/null; then
+            echo "setup: as root, run: apt-get install ${missing[*]}" >&2
+            exit 1
+        fi
+        as_root=(sudo)
+    fi
+    echo "setup: installing with ${as_root[*]:+sudo }apt-get: ${missing[*]}"
+    "${as_root[@]}" apt-get update -qq
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -qq -y --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+install_python_packages() {
+    local package installed missing=()
+    if [[ ! -x $venv/bin/pip ]]; then
+        echo "setup: making a Python environment in $venv"
+        python3 -m venv "$venv"
+    fi
+    installed=$("$venv/bin/python" -m pip freeze)
+    for package in "$@"; do
+        grep -qixF "$(grep -i "^$package==" scripts/constraints.txt)" <<<"$installed" ||
+            missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+    echo "setup: installing with pip into $venv: ${missing[*]}"
+    "$venv/bin/python" -m pip install --quiet --disable-pip-version-check \
+        --constraint scripts/constraints.txt "${missing[@]}"
+}
+
+if ((${#python[@]})) && ! python3 -c 'import ensurepip' 2>/dev/null; then
+    debian+=(python3-venv ca-certificates)
+fi
+mapfile -t debian < <(printf '%s\n' "${debian[@]}" | sort -u)
+install_debian_packages "${debian[@]}"
+if ((${#python[@]})); then
+    mapfile -t python < <(printf '%s\n' "${python[@]}" | sort -u)
+    install_python_packages "${python[@]}"
+fi
