@@ -11,6 +11,7 @@ typedef enum {
     HR_OUTPUT_JSONL,
     HR_OUTPUT_ARROW_STREAM,
     HR_OUTPUT_ARROW_FILE,
+    HR_OUTPUT_ARROW_FILE_WIDE, // Dictionary codes of 8 or 16 bits become int32.
 } hr_output_format;
 
 // Takes all of the bytes, or fails.
@@ -33,5 +34,9 @@ HR_MUST_USE hr_status hr_output_open(const hr_output_options *options, hr_output
 HR_MUST_USE hr_status hr_output_write(hr_output *output, const hr_chunk *chunk, hr_error *err);
 // Writes what marks the result as whole.
 HR_MUST_USE hr_status hr_output_finish(hr_output *output, hr_error *err);
+// After a failure: whether a column had more distinct values than its dictionary codes can
+// number. An Arrow file holds one dictionary for each column, and its codes are written before the
+// last value is known, so the remedy is to start again with HR_OUTPUT_ARROW_FILE_WIDE.
+bool hr_output_outgrew_codes(const hr_output *output);
 // Accepts NULL. Writes nothing.
 void hr_output_close(hr_output *output);

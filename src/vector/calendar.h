@@ -5,6 +5,7 @@
 #include "base/base.h"
 
 #define HR_SECONDS_PER_DAY INT64_C(86400)
+#define HR_MILLISECONDS_PER_DAY INT64_C(86400000)
 
 typedef struct {
     int64_t year;
