@@ -19,5 +19,6 @@ HR_MUST_USE hr_status hr_builder_append_nulls(hr_builder *builder, uint32_t coun
 
 // Flat at every depth. Lent until the builder next changes.
 const hr_vector *hr_builder_vector(hr_builder *builder);
+// The memory held, which a reset keeps for reuse.
 size_t hr_builder_size_bytes(const hr_builder *builder);
 void hr_builder_reset(hr_builder *builder);

@@ -3,12 +3,59 @@
 // lists, structs and unions, null equals null and is larger than any value.
 #pragma once
 
+#include <string.h>
+
 #include "memory/buffer.h"
 #include "vector/vector.h"
 
 int hr_bytes_compare(hr_bytes a, hr_bytes b);
 // The length of an interval in nanoseconds, by which intervals compare.
 hr_i128 hr_interval_span(hr_interval interval);
+
+// Bits whose unsigned order is that of the numbers. Equal numbers give equal bits.
+static inline uint64_t hr_f64_order(double value) {
+    value += 0.0; // Turns -0.0 into 0.0.
+    uint64_t bits = 0;
+    memcpy(&bits, &value, sizeof bits);
+    return value != value ? UINT64_MAX : bits ^ ((0 - (bits >> 63)) | (UINT64_C(1) << 63));
+}
+
+static inline uint32_t hr_f32_order(float value) {
+    value += 0.0F;
+    uint32_t bits = 0;
+    memcpy(&bits, &value, sizeof bits);
+    return value != value ? UINT32_MAX : bits ^ ((0 - (bits >> 31)) | (UINT32_C(1) << 31));
+}
+
+// The same for a row of a flat vector whose storage is HR_STORAGE_F64 or comes before it. The
+// result fits the width of the storage. With a constant `storage` this is a few instructions.
+static HR_ALWAYS_INLINE uint64_t hr_number_order(hr_storage storage, const void *data, size_t row) {
+    switch (storage) {
+    case HR_STORAGE_BOOL:
+    case HR_STORAGE_U8:
+        return ((const uint8_t *)data)[row];
+    case HR_STORAGE_U16:
+        return ((const uint16_t *)data)[row];
+    case HR_STORAGE_U32:
+        return ((const uint32_t *)data)[row];
+    case HR_STORAGE_U64:
+        return ((const uint64_t *)data)[row];
+    case HR_STORAGE_I8:
+        return ((const uint8_t *)data)[row] ^ (1U << 7);
+    case HR_STORAGE_I16:
+        return ((const uint16_t *)data)[row] ^ (1U << 15);
+    case HR_STORAGE_I32:
+        return ((const uint32_t *)data)[row] ^ (1U << 31);
+    case HR_STORAGE_I64:
+        return ((const uint64_t *)data)[row] ^ (UINT64_C(1) << 63);
+    case HR_STORAGE_F32:
+        return hr_f32_order(((const float *)data)[row]);
+    case HR_STORAGE_F64:
+        return hr_f64_order(((const double *)data)[row]);
+    default:
+        HR_UNREACHABLE();
+    }
+}
 
 // Negative, zero or positive. The vectors have one storage and any encodings. Nulls are largest.
 int hr_vector_compare(const hr_vector *a, uint32_t a_row, const hr_vector *b, uint32_t b_row);

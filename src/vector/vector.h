@@ -3,8 +3,8 @@
 // A vector is a view, and owns nothing: whoever lends it says how long it lasts. It knows its
 // storage but not its type. Any encoding may stand for any type, at any depth. Rules:
 // 1. Fixed-width data is aligned to its values, up to 8 bytes. Nothing past the end may be read.
-// 2. What lies under a null is meaningless but safe: bools are 0 or 1, bytes and list entries are
-//    in bounds, codes are below the dictionary's length. Numbers may be anything.
+// 2. What lies under a null is meaningless but safe: bools are 0 or 1, bytes and list and union
+//    entries are in bounds, codes are below the dictionary's length. Numbers may be anything.
 // 3. A row is null exactly when its validity says so. A code that names a null entry, a union row
 //    whose member is null, and a struct's field under a null parent are all marked null.
 // 4. A dictionary's values are flat, and there is at least one. They may repeat.
@@ -106,6 +106,12 @@ static inline uint32_t hr_vector_code(const hr_vector *vector, uint32_t row) {
     }
 }
 
+// The size of one element of `data`: a code or a value.
+static inline size_t hr_vector_row_bytes(const hr_vector *vector) {
+    return vector->encoding == HR_DICTIONARY ? vector->code_bytes
+                                             : hr_storage_bytes(vector->storage);
+}
+
 // For code that goes value by value: returns the vector whose data and children hold the value of
 // *row, and changes *row to its place there. Ask for validity first.
 static inline const hr_vector *hr_vector_resolve(const hr_vector *vector, uint32_t *row) {
@@ -146,7 +152,9 @@ HR_MUST_USE hr_status hr_vector_gather(const hr_vector *vector, hr_rows rows, hr
 HR_MUST_USE hr_status hr_vector_flatten(const hr_vector *vector, hr_rows rows, hr_arena *arena,
                                         hr_vector *out, hr_error *err);
 
-// The given rows, borrowing nothing: bytes and children are copied, and dictionaries held.
+// The given rows, borrowing nothing: bytes and children are copied, and dictionaries held. A
+// dictionary far larger than the rows is decoded instead, so a copy never keeps much more memory
+// alive than its rows are worth.
 HR_MUST_USE hr_status hr_vector_copy(const hr_vector *vector, hr_rows rows, hr_arena *arena,
                                      hr_vector *out, hr_error *err);
 

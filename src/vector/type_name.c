@@ -1,0 +1,145 @@
+// type_name.c: a type in Arrow's words.
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "vector/type.h"
+
+typedef struct {
+    hr_type_text name;
+    size_t size; // May pass the capacity, and then the name is cut.
+} name_writer;
+
+static const char *const kind_names[] = {
+    [HR_TYPE_NULL] = "null",
+    [HR_TYPE_BOOL] = "bool",
+    [HR_TYPE_INT8] = "int8",
+    [HR_TYPE_INT16] = "int16",
+    [HR_TYPE_INT32] = "int32",
+    [HR_TYPE_INT64] = "int64",
+    [HR_TYPE_UINT8] = "uint8",
+    [HR_TYPE_UINT16] = "uint16",
+    [HR_TYPE_UINT32] = "uint32",
+    [HR_TYPE_UINT64] = "uint64",
+    [HR_TYPE_FLOAT16] = "float16",
+    [HR_TYPE_FLOAT32] = "float32",
+    [HR_TYPE_FLOAT64] = "float64",
+    [HR_TYPE_DECIMAL] = "decimal",
+    [HR_TYPE_DATE32] = "date32",
+    [HR_TYPE_DATE64] = "date64",
+    [HR_TYPE_TIME] = "time",
+    [HR_TYPE_TIMESTAMP] = "timestamp",
+    [HR_TYPE_DURATION] = "duration",
+    [HR_TYPE_INTERVAL] = "interval",
+    [HR_TYPE_STRING] = "string",
+    [HR_TYPE_BINARY] = "binary",
+    [HR_TYPE_LIST] = "list",
+    [HR_TYPE_MAP] = "map",
+    [HR_TYPE_STRUCT] = "struct",
+    [HR_TYPE_UNION] = "union",
+    [HR_TYPE_DICTIONARY] = "dictionary",
+    [HR_TYPE_RUN_END] = "run_end_encoded",
+};
+
+static const struct {
+    const char *prefix;
+    const char *suffix;
+} layout_names[] = {
+    [HR_LAYOUT_DEFAULT] = {"", ""},          [HR_LAYOUT_LARGE] = {"large_", ""},
+    [HR_LAYOUT_VIEW] = {"", "_view"},        [HR_LAYOUT_LARGE_VIEW] = {"large_", "_view"},
+    [HR_LAYOUT_FIXED] = {"fixed_size_", ""}, [HR_LAYOUT_DENSE] = {"dense_", ""},
+    [HR_LAYOUT_YEAR_MONTH] = {"month_", ""}, [HR_LAYOUT_DAY_TIME] = {"day_time_", ""},
+};
+
+static const char *const unit_names[] = {"s", "ms", "us", "ns"};
+
+static bool is_full(const name_writer *writer) {
+    return writer->size >= sizeof writer->name.text;
+}
+
+HR_PRINTF(2, 3) static void put(name_writer *writer, const char *format, ...) {
+    if (is_full(writer)) {
+        return;
+    }
+    va_list values;
+    va_start(values, format);
+    const int size = vsnprintf(writer->name.text + writer->size,
+                               sizeof writer->name.text - writer->size, format, values);
+    va_end(values);
+    writer->size += size < 0 ? 0 : (size_t)size;
+}
+
+static void put_type(name_writer *writer, const hr_type *type);
+
+static void put_fields(name_writer *writer, const hr_type *type, bool named) {
+    put(writer, "<");
+    for (uint32_t i = 0; i < type->field_count && !is_full(writer); i++) {
+        put(writer, "%s", i == 0 ? "" : ", ");
+        if (named) {
+            put(writer, "%s: ", type->fields[i].name);
+        }
+        put_type(writer, type->fields[i].type);
+    }
+    put(writer, ">");
+}
+
+static void put_parameters(name_writer *writer, const hr_type *type) {
+    switch (type->kind) {
+    case HR_TYPE_DECIMAL:
+        put(writer, "%d(%d, %d)", type->bit_width, type->precision, type->scale);
+        break;
+    case HR_TYPE_TIME:
+        put(writer, "%d[%s]", type->unit <= HR_UNIT_MILLI ? 32 : 64, unit_names[type->unit]);
+        break;
+    case HR_TYPE_TIMESTAMP:
+    case HR_TYPE_DURATION:
+        put(writer, "[%s", unit_names[type->unit]);
+        if (type->timezone != NULL) {
+            put(writer, ", tz=%s", type->timezone);
+        }
+        put(writer, "]");
+        break;
+    case HR_TYPE_LIST:
+    case HR_TYPE_RUN_END:
+        put_fields(writer, type, false);
+        break;
+    case HR_TYPE_MAP:
+        put_fields(writer, type->fields[0].type, false);
+        break;
+    case HR_TYPE_STRUCT:
+    case HR_TYPE_UNION:
+        put_fields(writer, type, true);
+        break;
+    case HR_TYPE_DICTIONARY:
+        put(writer, "<values=");
+        put_type(writer, type->fields[0].type);
+        put(writer, ", indices=%s%s>", kind_names[type->index_kind],
+            type->ordered ? ", ordered" : "");
+        break;
+    default:
+        break;
+    }
+}
+
+static void put_type(name_writer *writer, const hr_type *type) {
+    const bool sparse = type->kind == HR_TYPE_UNION && type->layout == HR_LAYOUT_DEFAULT;
+    put(writer, "%s%s%s", sparse ? "sparse_" : layout_names[type->layout].prefix,
+        kind_names[type->kind], layout_names[type->layout].suffix);
+    put_parameters(writer, type);
+    if (type->layout == HR_LAYOUT_FIXED) {
+        put(writer, "[%d]", type->fixed_size);
+    }
+}
+
+hr_type_text hr_type_name(const hr_type *type) {
+    name_writer writer = {0};
+    put_type(&writer, type);
+    if (is_full(&writer)) {
+        size_t end = sizeof writer.name.text - sizeof "...";
+        while (end > 0 && (writer.name.text[end] & 0xC0) == 0x80) { // Not inside a character.
+            end--;
+        }
+        memcpy(writer.name.text + end, "...", sizeof "...");
+    }
+    return writer.name;
+}
