@@ -1,0 +1,1 @@
+"""The benchmark: headrace beside fio and other engines. See docs/benchmarks.md."""

@@ -1,0 +1,107 @@
+"""Data sets on disk, and their place in the page cache."""
+
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+BYTES_PER_ROW = 71
+BYTES_PER_FILE = 8192
+DISK_SHARE = 0.8
+
+
+@dataclass(frozen=True)
+class Shape:
+    """The arguments of the workload generator."""
+
+    rows: int
+    files: int = 8
+    days: int = 1
+    batch_rows: int | None = None
+    compression: str | None = None
+
+    @property
+    def name(self) -> str:
+        return "-".join(
+            ["events", *(f"{key}{value}" for key, value in vars(self).items() if value)]
+        )
+
+    @property
+    def total_rows(self) -> int:
+        return self.rows * self.files * self.days
+
+    @property
+    def estimated_bytes(self) -> int:
+        return self.total_rows * BYTES_PER_ROW + self.files * self.days * BYTES_PER_FILE
+
+    def scaled(self, scale: float) -> "Shape":
+        """Shrinks the files; or, where they are tiny already, their number."""
+        if self.rows <= 1000:
+            return replace(self, files=max(1, round(self.files * scale)))
+        return replace(self, rows=max(1000, round(self.rows * scale)))
+
+
+QUARTER_SCALE = Shape(rows=14_000_000)
+
+
+class DataSet:
+    def __init__(self, shape: Shape, path: Path) -> None:
+        self.shape = shape
+        self.path = path
+        self.files = sorted(path.rglob("*.arrow"))
+        self.size_bytes = sum(file.stat().st_size for file in self.files)
+
+    def evict(self) -> None:
+        for file in self.files:
+            with file.open("rb") as opened:
+                os.posix_fadvise(opened.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+    def fill_page_cache(self) -> None:
+        buffer = bytearray(1 << 20)
+        for file in self.files:
+            with file.open("rb", buffering=0) as opened:
+                while opened.readinto(buffer):
+                    pass
+
+
+class Store:
+    """Holds one data set at a time in `folder`, or with `keep` all of them, for later runs."""
+
+    def __init__(self, folder: Path, keep: bool) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        self.folder = folder
+        self.keep = keep
+        self.made: Path | None = None
+
+    def fit(self, shapes: Sequence[Shape], scale: float) -> float:
+        """The largest scale, up to `scale`, at which the disk has room."""
+        absent = {shape for shape in shapes if not self.marker(shape.scaled(scale)).exists()}
+        sizes = [shape.estimated_bytes for shape in absent]
+        needed = sum(sizes) if self.keep else max(sizes, default=0)
+        room = shutil.disk_usage(self.folder).free * DISK_SHARE
+        return scale if needed * scale <= room else float(f"{room / needed:.2g}")
+
+    def marker(self, shape: Shape) -> Path:
+        return self.folder / shape.name / "_SUCCESS"
+
+    def get(self, shape: Shape) -> DataSet:
+        path = self.folder / shape.name
+        if not self.marker(shape).exists():
+            self.release()
+            self.made = path
+            print(f"generating {path}", file=sys.stderr)
+            flags = [f"--{k.replace('_', '-')}={v}" for k, v in vars(shape).items() if v]
+            # In a child, because Linux starts a child's peak RSS at its parent's size.
+            subprocess.run([sys.executable, "-m", "bench.workload", path, *flags], check=True)
+            os.sync()  # Dirty pages cannot be evicted.
+            self.marker(shape).touch()
+        return DataSet(shape, path)
+
+    def release(self) -> None:
+        """Deletes the data set that this run made last."""
+        if self.made and self.made.exists() and not self.keep:
+            shutil.rmtree(self.made)
+        self.made = None

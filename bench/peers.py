@@ -1,0 +1,160 @@
+"""The other engines, each with every way of reading that may be its fastest.
+
+    python -m bench.peers WAY FOLDER SQL
+
+runs the query twice and prints both times and the answer as JSON. The first time includes opening
+the files. Neither includes imports or starting the engine, which each way does before it returns.
+"""
+
+import json
+import os
+import re
+import sys
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from decimal import Decimal
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+BATCH_ROWS = 122_880
+THREADS = len(os.sched_getaffinity(0))
+
+# Takes the folder and the SQL, and gives a function that returns the answer as a pyarrow table.
+Way = Callable[[Path, str], Callable[[], Any]]
+
+
+def mapped(folder: Path, sql: str) -> Any:
+    """The query's columns, mapped or decompressed, in batches that every thread can share."""
+    import pyarrow as pa
+
+    files = sorted(map(str, folder.rglob("*.arrow")))
+    names = pa.ipc.open_file(pa.memory_map(files[0])).schema.names
+    wanted = [i for i, name in enumerate(names) if re.search(rf"\b{name}\b", sql)]
+    options = pa.ipc.IpcReadOptions(included_fields=wanted or [0])
+
+    def read(file: str) -> Any:
+        with pa.memory_map(file) as source:
+            return pa.ipc.open_file(source, options=options).read_all()
+
+    with ThreadPoolExecutor(THREADS) as pool:
+        table = pa.concat_tables(pool.map(read, files))
+    return pa.Table.from_batches(table.to_batches(BATCH_ROWS))
+
+
+def duckdb_way(folder: Path, sql: str, *, dataset: bool) -> Callable[[], Any]:
+    import duckdb
+    import pyarrow.dataset
+
+    connection = duckdb.connect(
+        config={"autoinstall_known_extensions": False, "autoload_known_extensions": False}
+    )
+    connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+    # A pushed filter is run by pyarrow, which is several times slower at it than DuckDB.
+    connection.execute("SET disabled_optimizers = 'filter_pushdown'")
+
+    @cache
+    def register() -> None:
+        source = pyarrow.dataset.dataset(folder, format="ipc") if dataset else mapped(folder, sql)
+        connection.register("events", source)
+
+    def answer() -> Any:
+        register()
+        return connection.sql(sql).to_arrow_table()
+
+    return answer
+
+
+def datafusion_way(folder: Path, sql: str, *, native: bool) -> Callable[[], Any]:
+    import datafusion
+
+    config = datafusion.SessionConfig().set(
+        "datafusion.execution.listing_table_ignore_subdirectory", "false"
+    )
+    context = datafusion.SessionContext(config)
+
+    @cache
+    def register() -> None:
+        if native:
+            context.sql(f"CREATE EXTERNAL TABLE events STORED AS ARROW LOCATION '{folder}/'")
+        else:
+            batches = mapped(folder, sql).to_batches()
+            parts = [batches[start::THREADS] for start in range(min(THREADS, len(batches)))]
+            context.register_record_batches("events", parts)
+
+    def answer() -> Any:
+        register()
+        return context.sql(sql).to_arrow_table()
+
+    return answer
+
+
+def polars_way(folder: Path, sql: str, *, native: bool, engine: str) -> Callable[[], Any]:
+    import polars
+
+    # Polars' SQL has no date_trunc, so the hour is a column, computed only where it is used.
+    hour = polars.col("ts").dt.truncate("1h").alias("ts_hour")
+    text = sql.replace("date_trunc('hour', ts)", "ts_hour")
+
+    @cache
+    def events() -> Any:
+        if native:
+            frame = polars.scan_ipc(f"{folder}/*/*.arrow")
+        else:
+            frame = polars.from_arrow(mapped(folder, sql), rechunk=False).lazy()
+        return frame if text == sql else frame.with_columns(hour)
+
+    return lambda: (
+        polars.SQLContext(events=events()).execute(text).collect(engine=engine).to_arrow()
+    )
+
+
+def chdb_way(folder: Path, sql: str, *, native: bool) -> Callable[[], Any]:
+    import chdb
+    import pyarrow as pa
+
+    connection = chdb.connect(":memory:")
+    connection.query("SET session_timezone = 'UTC'")
+    source = f"file('{folder}/*/*.arrow', Arrow)" if native else "Python(events)"
+    text = sql.replace("FROM events", f"FROM {source}")
+    load = cache(partial(mapped, folder, sql))
+
+    def answer() -> Any:
+        events = None if native else load()  # noqa: F841 (chdb finds it by name in this frame)
+        return pa.ipc.open_file(connection.query(text, "Arrow").bytes()).read_all()
+
+    return answer
+
+
+WAYS: dict[str, Way] = {
+    "duckdb mapped": partial(duckdb_way, dataset=False),
+    "duckdb dataset": partial(duckdb_way, dataset=True),
+    "datafusion mapped": partial(datafusion_way, native=False),
+    "datafusion native": partial(datafusion_way, native=True),
+    "polars mapped": partial(polars_way, native=False, engine="streaming"),
+    "polars mapped-in-memory": partial(polars_way, native=False, engine="in-memory"),
+    "polars native": partial(polars_way, native=True, engine="streaming"),
+    "chdb mapped": partial(chdb_way, native=False),
+    "chdb native": partial(chdb_way, native=True),
+}
+PEERS = list(dict.fromkeys(way.split()[0] for way in WAYS))
+
+
+def main() -> None:
+    import pyarrow as pa
+
+    way, folder, sql = sys.argv[1:]
+    pa.array([0])  # The first conversion imports pandas, which is no part of any query.
+    answer = WAYS[way](Path(folder), sql)
+    seconds = []
+    for _ in range(2):
+        started = time.perf_counter()
+        table = answer()
+        seconds.append(time.perf_counter() - started)
+    result = {"seconds": seconds, "rows": table.to_pylist()}
+    print(json.dumps(result, default=lambda v: int(v) if isinstance(v, Decimal) else str(v)))
+
+
+if __name__ == "__main__":
+    main()

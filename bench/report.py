@@ -1,0 +1,94 @@
+"""A session's results, as Markdown and as JSON."""
+
+import math
+import os
+import platform
+import re
+from collections.abc import Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from bench.race import Race
+from bench.session import Figure, Session
+
+# Each measure's heading, and the unit that it is shown in.
+COLUMNS = {
+    "cold_s": ("Cold, s", 1.0),
+    "warm_s": ("Warm, s", 1.0),
+    "page_cached_s": ("Page-cached, s", 1.0),
+    "bytes_per_s": ("GB/s", 1e9),
+    "peak_rss_bytes": ("Peak RSS, MB", 1e6),
+    "storage_bytes": ("Read, MB", 1e6),
+    "faults": ("Faults", 1.0),
+}
+ANSWERS = {True: "agrees", False: "DIFFERS", None: ""}
+
+
+def number(value: float | None) -> str:
+    if value is None or math.isnan(value):
+        return ""
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def table(head: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    return "\n".join("| " + " | ".join(row) + " |" for row in (head, ["---"] * len(head), *rows))
+
+
+def figure_row(figure: Figure) -> list[str]:
+    sign = "≤" if figure.at_most else "≥"
+    targets = ["" if t is None else f"{sign} {number(t)}" for t in (figure.must, figure.aim)]
+    return [figure.name, number(figure.value), *targets, figure.verdict]
+
+
+def race_section(race: Race) -> str:
+    shown = [m for m in COLUMNS if any(m in runs[0].measures for runs in race.samples.values())]
+    rows = [
+        [
+            reader.name,
+            str(len(samples)),
+            *(number(race.median(reader, m) / COLUMNS[m][1]) for m in shown),
+            ANSWERS[race.agrees(reader)],
+        ]
+        for reader, samples in race.samples.items()
+    ]
+    head = ["Reader", "Runs", *(COLUMNS[measure][0] for measure in shown), "Answer"]
+    failures = [f"{reader.name} failed: {reason}" for reader, reason in race.failures.items()]
+    return "\n\n".join([f"### {race.title}", table(head, rows), *failures])
+
+
+def setting(session: Session) -> str:
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    memory_gib = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
+    packages = dict.fromkeys(["pyarrow", "duckdb", *session.engines])
+    return (
+        f"Scale {session.scale:g}, on {len(os.sched_getaffinity(0))} cores of "
+        f"{model[1] if model else platform.machine()} with {memory_gib:.0f} GiB and Linux "
+        f"{platform.release()}; " + ", ".join(f"{name} {version(name)}" for name in packages) + "."
+    )
+
+
+def as_markdown(session: Session) -> str:
+    head = ["Figure", "Value", "Must", "Aim", "Result"]
+    figures = table(head, [figure_row(figure) for figure in session.figures])
+    races = map(race_section, session.races)
+    return "\n\n".join(["## Figures", setting(session), figures, "## Medians", *races])
+
+
+def as_json(session: Session) -> dict[str, Any]:
+    return {
+        "setting": setting(session),
+        "figures": [
+            {**vars(f), "value": None if math.isnan(f.value) else f.value, "verdict": f.verdict}
+            for f in session.figures
+        ],
+        "races": [
+            {
+                "title": race.title,
+                "correct": race.is_correct(),
+                "failures": {reader.name: reason for reader, reason in race.failures.items()},
+                "runs": {r.name: [s.measures for s in runs] for r, runs in race.samples.items()},
+            }
+            for race in session.races
+        ],
+    }

@@ -1,0 +1,27 @@
+"""The suites. Each is a module with SHAPES, the data sets that it uses, and run(session)."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from bench.data import Shape
+from bench.session import Session
+from bench.suites import big_batch, lz4, many_files, queries, scaling, scan, small_batches
+
+
+class Suite(Protocol):
+    @property
+    def SHAPES(self) -> Sequence[Shape]: ...  # noqa: N802 (a module's constant)
+
+    def run(self, session: Session) -> None: ...
+
+
+# Those that share a data set are neighbours, so that it is generated once.
+SUITES: dict[str, Suite] = {
+    "scan": scan,
+    "queries": queries,
+    "small-batches": small_batches,
+    "lz4": lz4,
+    "scaling": scaling,
+    "big-batch": big_batch,
+    "many-files": many_files,
+}
