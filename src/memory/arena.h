@@ -14,6 +14,7 @@ typedef struct {
     hr_arena_cleanup *cleanups;
     char *next;
     char *end;
+    size_t expected_bytes; // The size of the first block, as learned by a reset.
 } hr_arena;
 
 static inline hr_arena hr_arena_make(hr_memory *memory) {

@@ -12,6 +12,7 @@ typedef struct {
     size_t size;
     size_t capacity;
     bool failed;
+    size_t refused_bytes; // The request that failed.
 } hr_buffer;
 
 static inline hr_buffer hr_buffer_make(hr_memory *memory) {
@@ -29,7 +30,7 @@ void hr_buffer_append_repeated(hr_buffer *buffer, char byte, size_t count);
 HR_PRINTF(2, 3) void hr_buffer_printf(hr_buffer *buffer, const char *format, ...);
 
 static inline void hr_buffer_append_byte(hr_buffer *buffer, char byte) {
-    if (HR_LIKELY(buffer->size < buffer->capacity)) {
+    if (HR_LIKELY(buffer->size < buffer->capacity && !buffer->failed)) {
         buffer->data[buffer->size++] = byte;
     } else {
         hr_buffer_append(buffer, &byte, 1);

@@ -41,9 +41,15 @@ void hr_memory_uncharge(hr_memory *memory, size_t size_bytes);
 size_t hr_memory_limit(const hr_memory *memory);
 size_t hr_memory_used(const hr_memory *memory);
 size_t hr_memory_peak(const hr_memory *memory);
+// Of the whole budget: what is in use, plus free pages kept for reuse. Never above the limit.
+size_t hr_memory_resident(const hr_memory *memory);
+
+// Words the error of a request for `size_bytes` that did not fit, and returns HR_NO_MEMORY.
+hr_status hr_memory_fail(const hr_memory *memory, size_t size_bytes, hr_error *err);
 
 // Frees about `wanted_bytes` if it can, and returns how many it freed. It runs on the allocating
-// thread with no lock of this module held, so never allocate while holding a lock that it takes.
+// thread, and on several at once. It may free but never allocates, and no thread may allocate
+// while holding a lock that it waits for.
 typedef size_t hr_reclaim_function(void *context, size_t wanted_bytes);
 
 // Reclaimers are asked in the order added. Add and remove them while no other thread allocates.

@@ -27,7 +27,7 @@ struct hr_task {
     _Atomic uint32_t state;
 };
 
-// The threads block every signal.
+// The threads block every signal but those that their own faults raise.
 HR_MUST_USE hr_status hr_workers_open(uint32_t thread_count, hr_workers **out, hr_error *err);
 // Accepts NULL. Every task must have finished.
 void hr_workers_close(hr_workers *workers);

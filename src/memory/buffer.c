@@ -1,0 +1,90 @@
+#include "memory/buffer.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#define FIRST_CAPACITY 64
+#define DOUBLING_CAPACITY_MAX (4 * HR_MIB)
+
+static bool resize_to(hr_buffer *buffer, size_t capacity) {
+    hr_error ignored; // hr_buffer_check words it again, so that a buffer stays small.
+    char *const data =
+        hr_resize(buffer->memory, buffer->data, buffer->capacity, capacity, &ignored);
+    if (data == NULL) {
+        buffer->failed = true;
+        buffer->refused_bytes = capacity;
+        return false;
+    }
+    buffer->data = data;
+    buffer->capacity = capacity;
+    return true;
+}
+
+static bool grow(hr_buffer *buffer, size_t size) {
+    const size_t needed = size > SIZE_MAX - buffer->size ? SIZE_MAX : buffer->size + size;
+    // Spare room counts against the budget, so large buffers take less of it.
+    const size_t step =
+        buffer->capacity < DOUBLING_CAPACITY_MAX ? buffer->capacity : buffer->capacity / 4;
+    const size_t ample = HR_MAX(buffer->capacity + step, FIRST_CAPACITY);
+    return resize_to(buffer, HR_MAX(needed, ample));
+}
+
+char *hr_buffer_reserve(hr_buffer *buffer, size_t size) {
+    if (HR_UNLIKELY(buffer->failed)) {
+        return NULL;
+    }
+    const bool has_room = buffer->data != NULL && size <= buffer->capacity - buffer->size;
+    return HR_LIKELY(has_room) || grow(buffer, size) ? buffer->data + buffer->size : NULL;
+}
+
+void *hr_buffer_extend(hr_buffer *buffer, size_t size) {
+    char *const room = hr_buffer_reserve(buffer, size);
+    if (room != NULL) {
+        buffer->size += size;
+    }
+    return room;
+}
+
+void hr_buffer_append(hr_buffer *buffer, const void *data, size_t size) {
+    char *const room = hr_buffer_extend(buffer, size);
+    if (room != NULL && size > 0) {
+        memcpy(room, data, size);
+    }
+}
+
+void hr_buffer_append_text(hr_buffer *buffer, const char *text) {
+    hr_buffer_append(buffer, text, strlen(text));
+}
+
+void hr_buffer_append_repeated(hr_buffer *buffer, char byte, size_t count) {
+    char *const room = hr_buffer_extend(buffer, count);
+    if (room != NULL) {
+        memset(room, byte, count);
+    }
+}
+
+void hr_buffer_printf(hr_buffer *buffer, const char *format, ...) {
+    // The second turn, if the text did not fit the spare room, knows its size.
+    for (size_t wanted = 1; hr_buffer_reserve(buffer, wanted) != NULL;) {
+        const size_t spare = buffer->capacity - buffer->size;
+        va_list values;
+        va_start(values, format);
+        const int size = vsnprintf(buffer->data + buffer->size, spare, format, values);
+        va_end(values);
+        if (size >= 0 && (size_t)size < spare) {
+            buffer->size += (size_t)size;
+            return;
+        }
+        wanted = size < 0 ? SIZE_MAX : (size_t)size + 1;
+    }
+}
+
+hr_status hr_buffer_check(const hr_buffer *buffer, hr_error *err) {
+    return buffer->failed ? hr_memory_fail(buffer->memory, buffer->refused_bytes, err) : HR_OK;
+}
+
+void hr_buffer_release(hr_buffer *buffer) {
+    hr_free(buffer->memory, buffer->data, buffer->capacity);
+    *buffer = hr_buffer_make(buffer->memory);
+}
