@@ -1,12 +1,14 @@
-// cache.h: who holds which slice, who loads it, and what is evicted.
+// cache.h: who holds which slice, and what is evicted.
 //
-// Pin a key, then poll the pin until it is READY, loading the slice if told to; use the payload;
-// release the pin. Any thread may call anything, but a pin is for one thread at a time.
+// Pin a key, offering a payload in case the slice is absent. Load it, with whoever else pins it;
+// finish it; use it; release the pin. Any thread may call anything, but a pin is for one thread at
+// a time.
 //
-// 1. A pinned slice is never evicted, and a payload never changes once published.
-// 2. A slice has at most one loader. Other pins wait.
-// 3. A loader that fails or is cancelled just releases its pin. The waiters are woken, and the
-//    first to poll becomes the loader, so a failure never passes from one query to another.
+// 1. A key has one payload at a time, so a slice is loaded once however many queries want it. The
+//    payload keeps its own state of loading, so that any query can advance it and none is waited
+//    for.
+// 2. A pinned slice is never evicted.
+// 3. A slice that is not finished is freed with its last pin, so a failure is never cached.
 #pragma once
 
 #include "io/io.h"
@@ -29,45 +31,32 @@ HR_MUST_USE hr_status hr_cache_open(hr_memory *budget, hr_cache **out, hr_error 
 // Accepts NULL. Every pin must have been released, and every claim removed.
 void hr_cache_close(hr_cache *cache);
 
-typedef struct hr_pin hr_pin;
-
-// Embedded in its owner, which zeroes it and sets the first three members. It must not move while
-// it waits.
-struct hr_pin {
-    // Says that a poll which gave WAIT is worth repeating. Never called once hr_pin_release has
-    // returned. It runs under a lock of the cache: it may use atomics and hr_task_wake, no more.
-    void (*wake)(hr_pin *pin);
+// Its owner zeroes it and sets the first two members. It may be moved by copying.
+typedef struct {
     // About how many bytes the whole scan pins, over its life. Slices of large scans leave first.
     uint64_t scan_bytes;
     // If no pin of a slice sets this, the slice is freed with its last pin.
     bool keep;
 
-    uint8_t role;
     hr_cache_entry *entry; // NULL while nothing is pinned.
-    hr_pin *next;
-};
-
-typedef enum {
-    HR_PIN_READY, // hr_pin_payload may be called.
-    HR_PIN_LOAD,  // This pin is the loader: publish, or release.
-    HR_PIN_WAIT,  // `wake` will be called, perhaps even before this is returned.
-} hr_pin_state;
-
-// Pins and polls. It may allocate, and so evict. On failure nothing is held.
-HR_MUST_USE hr_status hr_cache_pin(hr_cache *cache, const hr_slice_key *key, hr_pin *pin,
-                                   hr_pin_state *state, hr_error *err);
-// Pins the slice only if it is READY. Never allocates.
-bool hr_cache_pin_resident(hr_cache *cache, const hr_slice_key *key, hr_pin *pin);
-hr_pin_state hr_pin_poll(hr_pin *pin);
+} hr_pin;
 
 // Runs on any thread, with no lock of the cache held, perhaps inside an allocation. It may free
 // memory and release files and pins, but never allocates.
 typedef void hr_payload_free_function(void *payload);
 
-// Gives the cache a payload that holds `size_bytes` of the budget, and makes the pin READY.
-void hr_pin_publish(hr_pin *pin, void *payload, size_t size_bytes, hr_payload_free_function *free);
+// Pins the slice if it is loading or resident. Never allocates.
+bool hr_cache_pin_existing(hr_cache *cache, const hr_slice_key *key, hr_pin *pin);
+// Pins the slice, adding it with `payload` if it is absent. The cache has taken `payload` only if
+// this succeeds and hr_pin_payload then returns it. It allocates, and so may evict.
+HR_MUST_USE hr_status hr_cache_pin(hr_cache *cache, const hr_slice_key *key, hr_pin *pin,
+                                   void *payload, hr_payload_free_function *free_payload,
+                                   hr_error *err);
 void *hr_pin_payload(const hr_pin *pin);
-// In any state. Does nothing if nothing is pinned. The pin may then be used again.
+// Says, through any of its pins, that the slice is loaded and holds `size_bytes` of the budget.
+// A later call corrects the size.
+void hr_pin_finish(hr_pin *pin, size_t size_bytes);
+// Does nothing if nothing is pinned. The pin may then be used again, and may lie in the payload.
 void hr_pin_release(hr_pin *pin);
 
 typedef enum { HR_SLICE_ABSENT, HR_SLICE_LOADING, HR_SLICE_RESIDENT } hr_slice_presence;

@@ -1,15 +1,16 @@
 // io.h: bytes of files into given memory, by one of several methods.
 //
-// Open the hr_io, then files. To fetch a range of data, ask hr_file_route when read-ahead reaches
-// it, and take the route that it names. Metadata comes through the blocking hr_file_read. Any
-// thread may call anything here. Every error names its file. `activity` may always be NULL.
+// Open the hr_io, then files. To fetch a range of data, ask hr_io_file_route when read-ahead
+// reaches it, and take the route that it names. Metadata comes through the blocking
+// hr_io_file_read. Any thread may call anything here. Every error names its file. `activity` may
+// always be NULL.
 #pragma once
 
 #include "base/activity.h"
 #include "memory/memory.h"
 
 typedef struct hr_io hr_io;
-typedef struct hr_file hr_file;
+typedef struct hr_io_file hr_io_file;
 
 typedef enum { HR_IO_AUTO, HR_IO_URING, HR_IO_PREAD, HR_IO_MMAP } hr_io_method;
 
@@ -78,28 +79,28 @@ typedef struct {
 bool hr_file_id_equal(const hr_file_id *a, const hr_file_id *b);
 
 // What `path` names now, without opening it. Fails unless that is a regular file.
-HR_MUST_USE hr_status hr_file_identify(const char *path, hr_file_id *out, hr_error *err);
+HR_MUST_USE hr_status hr_io_file_identify(const char *path, hr_file_id *out, hr_error *err);
 
 // The caller owns one reference to *out. Descriptors are pooled, so any number of files may be
 // open: one that lost its descriptor is reopened by path, and fails if it is no longer the same.
 // Counts in activity->files_opened.
-HR_MUST_USE hr_status hr_file_open(hr_io *io, const char *path, hr_activity *activity,
-                                   hr_file **out, hr_error *err);
+HR_MUST_USE hr_status hr_io_file_open(hr_io *io, const char *path, hr_activity *activity,
+                                      hr_io_file **out, hr_error *err);
 // For a finished temporary file with no path. Takes `descriptor`, even on failure. `name` is for
 // messages. Such a file is read through the page cache, whatever the method.
-HR_MUST_USE hr_status hr_file_adopt(hr_io *io, int descriptor, const char *name, hr_file **out,
-                                    hr_error *err);
-hr_file *hr_file_retain(hr_file *file);
+HR_MUST_USE hr_status hr_io_file_adopt(hr_io *io, int descriptor, const char *name,
+                                       hr_io_file **out, hr_error *err);
+hr_io_file *hr_io_file_retain(hr_io_file *file);
 // Accepts NULL. Never allocates, so a reclaimer may call it.
-void hr_file_release(hr_file *file);
+void hr_io_file_release(hr_io_file *file);
 
-const char *hr_file_path(const hr_file *file);
-const hr_file_id *hr_file_identity(const hr_file *file);
-uint64_t hr_file_size(const hr_file *file);
+const char *hr_io_file_path(const hr_io_file *file);
+const hr_file_id *hr_io_file_identity(const hr_io_file *file);
+uint64_t hr_io_file_size(const hr_io_file *file);
 
 // Fails if the file was written to since it was opened. Bytes that were read before a check that
-// passes all belong to the version that hr_file_identity names.
-HR_MUST_USE hr_status hr_file_check_unchanged(hr_file *file, hr_error *err);
+// passes all belong to the version that hr_io_file_identity names.
+HR_MUST_USE hr_status hr_io_file_check_unchanged(hr_io_file *file, hr_error *err);
 
 // ---- Blocking reads, at any alignment, into any memory ----
 
@@ -111,33 +112,33 @@ typedef struct {
 
 // For metadata, and counted as such. Both fail on a range that ends past the file, and check
 // that the file is unchanged afterwards. They wait only for I/O threads, never for a worker.
-HR_MUST_USE hr_status hr_file_read(hr_file *file, uint64_t offset, size_t size_bytes, void *into,
-                                   hr_activity *activity, hr_error *err);
+HR_MUST_USE hr_status hr_io_file_read(hr_io_file *file, uint64_t offset, size_t size_bytes,
+                                      void *into, hr_activity *activity, hr_error *err);
 // Keeps many reads in flight, and merges neighbours if the ranges ascend. Stops if cancelled.
-HR_MUST_USE hr_status hr_file_read_many(hr_file *file, const hr_file_range *ranges, size_t count,
-                                        hr_activity *activity, hr_error *err);
+HR_MUST_USE hr_status hr_io_file_read_many(hr_io_file *file, const hr_file_range *ranges,
+                                           size_t count, hr_activity *activity, hr_error *err);
 
 // ---- Data ----
 
 typedef enum {
     HR_ROUTE_SUBMIT, // Call hr_read_submit now.
-    HR_ROUTE_COPY,   // Call hr_file_copy just before use, so that the bytes stay in the CPU cache.
-    HR_ROUTE_LEND,   // Call hr_file_lend just before use. The kernel has been told to read ahead.
+    HR_ROUTE_COPY, // Call hr_io_file_copy just before use, so that the bytes stay in the CPU cache.
+    HR_ROUTE_LEND, // Call hr_io_file_lend just before use. The kernel has been told to read ahead.
 } hr_route;
 
 // Costs a system call or two. Fails on a range that ends past the file.
-HR_MUST_USE hr_status hr_file_route(hr_file *file, uint64_t offset, size_t size_bytes,
-                                    hr_route *route, hr_error *err);
+HR_MUST_USE hr_status hr_io_file_route(hr_io_file *file, uint64_t offset, size_t size_bytes,
+                                       hr_route *route, hr_error *err);
 
 // Copies through the page cache to any memory, and checks that the file is unchanged. It is right
 // for any range, but blocks for pages that the kernel does not hold.
-HR_MUST_USE hr_status hr_file_copy(hr_file *file, uint64_t offset, size_t size_bytes, void *into,
-                                   hr_activity *activity, hr_error *err);
+HR_MUST_USE hr_status hr_io_file_copy(hr_io_file *file, uint64_t offset, size_t size_bytes,
+                                      void *into, hr_activity *activity, hr_error *err);
 
 // Only after HR_ROUTE_LEND. *data lies in the file's mapping, which lasts while the caller holds
 // a reference to `file`. The bytes follow the file, so check that it is unchanged after using them.
-HR_MUST_USE hr_status hr_file_lend(hr_file *file, uint64_t offset, size_t size_bytes,
-                                   hr_activity *activity, const void **data, hr_error *err);
+HR_MUST_USE hr_status hr_io_file_lend(hr_io_file *file, uint64_t offset, size_t size_bytes,
+                                      hr_activity *activity, const void **data, hr_error *err);
 
 typedef struct hr_read hr_read;
 typedef struct hr_read_queue hr_read_queue;
@@ -157,7 +158,7 @@ struct hr_read_queue {
 // Embedded in its owner, which sets the first five members. From hr_read_submit until `done`, the
 // read and its pages belong to this module, and the owner keeps its reference to the file.
 struct hr_read {
-    hr_file *file;
+    hr_io_file *file;
     uint64_t offset;   // Any alignment.
     size_t size_bytes; // At least 1.
     void *pages;       // hr_read_span bytes, aligned to HR_PAGE_BYTES. All may be overwritten.
@@ -189,8 +190,8 @@ void hr_read_queue_open(hr_io *io, hr_activity *activity, hr_read_queue *queue);
 // end later, and touch neither the queue nor its activity.
 void hr_read_queue_close(hr_read_queue *queue);
 
-// For a range that hr_file_route accepted, or any part of it. Never blocks, and never calls `done`
-// itself, though another thread may do so before this returns.
+// For a range that hr_io_file_route accepted, or any part of it. Never blocks, and never calls
+// `done` itself, though another thread may do so before this returns.
 void hr_read_submit(hr_read_queue *queue, hr_read *read);
 // Takes back a read that has not started, whose `done` is then never called; or returns false.
 bool hr_read_withdraw(hr_read_queue *queue, hr_read *read);
