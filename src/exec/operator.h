@@ -5,6 +5,8 @@
 // run at once. No call may block. Each part embeds one of these structs as its first member.
 #pragma once
 
+#include <semaphore.h>
+
 #include "exec/plan.h"
 
 // What the operators of one statement share. It outlives them.
@@ -13,14 +15,24 @@ typedef struct {
     hr_memory *memory;
     hr_activity *activity;
     uint32_t lane_count;
+    size_t operator_bytes; // What one sink may hold, over all its lanes, before it spills.
 } hr_exec_context;
 
 // Where a row stands in its pipeline's order: by morsel, then by arrival within the morsel.
 typedef struct {
     uint32_t index;
     hr_task *task;
+    sem_t *thread;   // In place of a task, for the one lane that reads the statement's result.
     uint64_t morsel; // The one that the lane holds.
 } hr_lane;
+
+static inline void hr_lane_wake(const hr_lane *lane) {
+    if (lane->task != NULL) {
+        hr_task_wake(lane->task);
+    } else {
+        (void)sem_post(lane->thread);
+    }
+}
 
 typedef enum { HR_SOURCE_READY, HR_SOURCE_PENDING, HR_SOURCE_DONE } hr_source_state;
 
@@ -45,7 +57,7 @@ struct hr_transform {
     void (*close)(hr_transform *transform);
 };
 
-// A sink that needs all of its input before it gives any row, such as a sort.
+// The end of a pipeline. Most need all of their input before they give any row, as a sort does.
 typedef struct hr_sink hr_sink;
 struct hr_sink {
     // Borrows `chunk`, which is not empty, for the call. Morsels come in any order.
@@ -58,6 +70,13 @@ struct hr_sink {
     hr_status (*finish)(hr_sink *sink, hr_source **out, hr_error *err);
     // At any point, once no other call is running.
     void (*close)(hr_sink *sink);
+
+    // Only for a sink that gives rows while it still takes them: the source that `finish` will
+    // return, and the calls that pace the lanes.
+    hr_source *stream;
+    // Asked before each chunk. False parks the lane until the sink wakes it.
+    bool (*admit)(hr_sink *sink, const hr_lane *lane);
+    void (*end_morsel)(hr_sink *sink, const hr_lane *lane);
 };
 
 // Each borrows its arguments. On success the caller owns *out.

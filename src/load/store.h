@@ -15,6 +15,8 @@ typedef struct {
     hr_cache *cache;
     hr_file_index *files;
     const char *temp_dir;
+    uint64_t temp_limit_bytes;
+    _Atomic uint64_t *temp_used_bytes; // By all queries.
     size_t io_in_flight_bytes;
     uint32_t morsel_rows; // Any number from 1; or 0, to choose by the width of the rows.
     bool keep_slices;     // False when no later statement could use them.

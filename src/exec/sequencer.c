@@ -1,0 +1,272 @@
+#include "exec/sequencer.h"
+
+#include <pthread.h>
+
+#include "vector/batch.h"
+
+#define WINDOW_BYTES_MAX (16 * HR_MIB)
+#define SLOTS_PER_LANE 8
+
+// The rows of one input morsel.
+typedef struct {
+    hr_batch *first;
+    hr_batch *last;
+    bool complete;
+} morsel_slot;
+
+// Each batch is one morsel of the output.
+typedef struct {
+    hr_batch *batch;
+    uint32_t first_row;
+    uint32_t row_count; // 0 once the rows have been lent.
+    hr_chunk chunk;
+} reader_state;
+
+typedef struct {
+    hr_sink sink;
+    hr_source stream;
+    hr_arena arena;
+    uint32_t lane_count;
+    uint32_t slot_count;
+    size_t window_bytes;
+    reader_state *readers;
+
+    pthread_mutex_t lock; // Guards the rest.
+    morsel_slot *slots;   // A ring, by morsel.
+    uint64_t head;        // The earliest morsel that has not been read whole.
+    size_t queued_bytes;
+    uint64_t rows_to_skip;
+    uint64_t rows_to_give;
+    uint64_t given_count;
+    bool input_done;
+    const hr_lane **parked_writers;
+    const hr_lane **parked_readers;
+    uint32_t parked_writer_count;
+    uint32_t parked_reader_count;
+} sequencer;
+
+static morsel_slot *slot_of(const sequencer *self, uint64_t morsel) {
+    return &self->slots[morsel % self->slot_count];
+}
+
+static void park(const hr_lane **parked, uint32_t *count, const hr_lane *lane) {
+    *count += parked[lane->index] == NULL;
+    parked[lane->index] = lane;
+}
+
+static void wake_all(const hr_lane **parked, uint32_t *count) {
+    for (uint32_t i = 0; *count > 0; i++) {
+        if (parked[i] != NULL) {
+            hr_lane_wake(parked[i]);
+            parked[i] = NULL;
+            --*count;
+        }
+    }
+}
+
+static void wake_readers(sequencer *self) {
+    wake_all(self->parked_readers, &self->parked_reader_count);
+}
+
+static bool admit(hr_sink *sink, const hr_lane *lane) {
+    sequencer *self = (sequencer *)sink;
+    pthread_mutex_lock(&self->lock);
+    // When later morsels have filled the window, the readers wait for this one: it must go on.
+    const bool awaited = lane->morsel == self->head && slot_of(self, self->head)->first == NULL;
+    const bool admitted = awaited || (lane->morsel - self->head < self->slot_count &&
+                                      self->queued_bytes < self->window_bytes);
+    if (!admitted) {
+        park(self->parked_writers, &self->parked_writer_count, lane);
+    }
+    pthread_mutex_unlock(&self->lock);
+    return admitted;
+}
+
+static hr_status consume(hr_sink *sink, const hr_lane *lane, const hr_chunk *chunk, hr_error *err) {
+    sequencer *self = (sequencer *)sink;
+    hr_batch *batch = NULL;
+    HR_TRY(hr_batch_copy(self->arena.memory, chunk, &batch, err));
+    batch->next = NULL;
+    pthread_mutex_lock(&self->lock);
+    morsel_slot *slot = slot_of(self, lane->morsel);
+    *(slot->first == NULL ? &slot->first : &slot->last->next) = batch;
+    slot->last = batch;
+    self->queued_bytes += batch->arena.size_bytes;
+    if (lane->morsel == self->head) {
+        wake_readers(self);
+    }
+    pthread_mutex_unlock(&self->lock);
+    return HR_OK;
+}
+
+// Moves the head past morsels that are complete and read.
+static void advance_head(sequencer *self) {
+    for (morsel_slot *slot = slot_of(self, self->head); slot->complete && slot->first == NULL;
+         slot = slot_of(self, ++self->head)) {
+        slot->complete = false;
+    }
+}
+
+// Waits for real room, or for the readers to run dry, so that writers are not woken per batch.
+static void wake_writers_if_room(sequencer *self) {
+    if (self->queued_bytes <= self->window_bytes / 2 || slot_of(self, self->head)->first == NULL) {
+        wake_all(self->parked_writers, &self->parked_writer_count);
+    }
+}
+
+static void end_morsel(hr_sink *sink, const hr_lane *lane) {
+    sequencer *self = (sequencer *)sink;
+    pthread_mutex_lock(&self->lock);
+    slot_of(self, lane->morsel)->complete = true;
+    if (lane->morsel == self->head) {
+        advance_head(self);
+        wake_writers_if_room(self);
+        if (slot_of(self, self->head)->first != NULL) {
+            wake_readers(self);
+        }
+    }
+    pthread_mutex_unlock(&self->lock);
+}
+
+static hr_status finish(hr_sink *sink, hr_source **out, hr_error *err) {
+    (void)err;
+    sequencer *self = (sequencer *)sink;
+    pthread_mutex_lock(&self->lock);
+    self->input_done = true;
+    wake_readers(self);
+    pthread_mutex_unlock(&self->lock);
+    *out = &self->stream;
+    return HR_OK;
+}
+
+static void take_batch(sequencer *self, reader_state *reader) {
+    morsel_slot *slot = slot_of(self, self->head);
+    hr_batch *batch = slot->first;
+    slot->first = batch->next;
+    self->queued_bytes -= batch->arena.size_bytes;
+    reader->batch = batch;
+    reader->first_row = (uint32_t)HR_MIN(self->rows_to_skip, batch->chunk.length);
+    reader->row_count =
+        (uint32_t)HR_MIN(self->rows_to_give, batch->chunk.length - reader->first_row);
+    self->rows_to_skip -= reader->first_row;
+    self->rows_to_give -= reader->row_count;
+    advance_head(self);
+    if (self->rows_to_give > 0) {
+        wake_writers_if_room(self);
+    }
+    if (self->rows_to_give == 0 || slot_of(self, self->head)->first != NULL || self->input_done) {
+        wake_readers(self);
+    }
+}
+
+static hr_status stream_poll(hr_source *source, hr_lane *lane, hr_source_state *state,
+                             hr_error *err) {
+    (void)err;
+    sequencer *self = HR_CONTAINER_OF(source, sequencer, stream);
+    pthread_mutex_lock(&self->lock);
+    if (self->rows_to_give > 0 && slot_of(self, self->head)->first != NULL) {
+        take_batch(self, &self->readers[lane->index]);
+        lane->morsel = self->given_count++;
+        *state = HR_SOURCE_READY;
+    } else if (self->rows_to_give == 0 || self->input_done) {
+        *state = HR_SOURCE_DONE;
+    } else {
+        park(self->parked_readers, &self->parked_reader_count, lane);
+        *state = HR_SOURCE_PENDING;
+    }
+    pthread_mutex_unlock(&self->lock);
+    return HR_OK;
+}
+
+static hr_status cut_chunk(reader_state *reader, hr_error *err) {
+    hr_arena *arena = &reader->batch->arena;
+    hr_chunk *chunk = &reader->chunk;
+    hr_vector *columns = HR_NEW(arena, hr_vector, chunk->column_count, err);
+    if (columns == NULL) {
+        return HR_NO_MEMORY;
+    }
+    for (uint32_t i = 0; i < chunk->column_count; i++) {
+        HR_TRY(hr_vector_slice(&chunk->columns[i], reader->first_row, reader->row_count, arena,
+                               &columns[i], err));
+    }
+    chunk->columns = columns;
+    chunk->length = reader->row_count;
+    chunk->rows = hr_rows_all(reader->row_count);
+    return HR_OK;
+}
+
+static hr_status stream_next(hr_source *source, const hr_lane *lane, const hr_chunk **chunk,
+                             hr_error *err) {
+    reader_state *reader = &HR_CONTAINER_OF(source, sequencer, stream)->readers[lane->index];
+    *chunk = NULL;
+    if (reader->row_count == 0) {
+        hr_batch_free(reader->batch);
+        reader->batch = NULL;
+        return HR_OK;
+    }
+    reader->chunk = reader->batch->chunk;
+    if (reader->row_count < reader->chunk.length) {
+        HR_TRY(cut_chunk(reader, err));
+    }
+    reader->row_count = 0;
+    *chunk = &reader->chunk;
+    return HR_OK;
+}
+
+static void stream_close(hr_source *source) {
+    sequencer *self = HR_CONTAINER_OF(source, sequencer, stream);
+    for (uint32_t i = 0; i < self->lane_count; i++) {
+        hr_batch_free(self->readers[i].batch);
+    }
+    for (uint32_t i = 0; i < self->slot_count; i++) {
+        for (hr_batch *batch = self->slots[i].first; batch != NULL;) {
+            hr_batch *next = batch->next;
+            hr_batch_free(batch);
+            batch = next;
+        }
+    }
+}
+
+static void sink_close(hr_sink *sink) {
+    sequencer *self = (sequencer *)sink;
+    pthread_mutex_destroy(&self->lock);
+    hr_arena arena = self->arena;
+    hr_arena_release(&arena);
+}
+
+hr_status hr_sequencer_open(const hr_exec_context *context, uint64_t offset, uint64_t limit,
+                            hr_sink **out, hr_error *err) {
+    const uint32_t lane_count = context->lane_count;
+    const uint32_t slot_count = lane_count * SLOTS_PER_LANE;
+    hr_arena arena = hr_arena_make(context->memory);
+    sequencer *self = HR_NEW(&arena, sequencer, 1, err);
+    reader_state *readers = HR_NEW(&arena, reader_state, lane_count, err);
+    morsel_slot *slots = HR_NEW(&arena, morsel_slot, slot_count, err);
+    const hr_lane **parked = HR_NEW(&arena, const hr_lane *, (size_t)2 * lane_count, err);
+    if (self == NULL || readers == NULL || slots == NULL || parked == NULL) {
+        hr_arena_release(&arena);
+        return HR_NO_MEMORY;
+    }
+    *self = (sequencer){
+        .sink = {.consume = consume,
+                 .finish = finish,
+                 .close = sink_close,
+                 .stream = &self->stream,
+                 .admit = admit,
+                 .end_morsel = end_morsel},
+        .stream = {.poll = stream_poll, .next = stream_next, .close = stream_close},
+        .arena = arena,
+        .lane_count = lane_count,
+        .slot_count = slot_count,
+        .window_bytes = HR_MIN(WINDOW_BYTES_MAX, hr_memory_limit(context->memory) / 32),
+        .readers = readers,
+        .slots = slots,
+        .rows_to_skip = offset,
+        .rows_to_give = limit,
+        .parked_writers = parked,
+        .parked_readers = parked + lane_count,
+    };
+    pthread_mutex_init(&self->lock, NULL);
+    *out = &self->sink;
+    return HR_OK;
+}

@@ -1,0 +1,15 @@
+// sources.h: where rows enter a statement. Each borrows its arguments; the caller owns *out.
+#pragma once
+
+#include "exec/operator.h"
+
+// What the sink at the pipeline's end asks of its source.
+typedef struct {
+    bool ordered;
+    bool may_stop_early;
+} hr_demand;
+
+HR_MUST_USE hr_status hr_scan_source_open(const hr_exec_context *context, const hr_plan *plan,
+                                          hr_demand demand, hr_source **out, hr_error *err);
+HR_MUST_USE hr_status hr_values_source_open(const hr_exec_context *context, const hr_plan *plan,
+                                            hr_source **out, hr_error *err);
