@@ -95,7 +95,8 @@ hr_status hr_transform_open(const hr_exec_context *context, const hr_plan *plan,
         hr_arena_release(&arena);
         return HR_NO_MEMORY;
     }
-    *self = (expression_transform){{filter, transform_close}, arena, context, plan, evaluators, outputs};
+    *self = (expression_transform){
+        {filter, transform_close}, arena, context, plan, evaluators, outputs};
     if (projects) {
         self->transform.apply = only_picks_columns(plan) ? pick_columns : compute_columns;
     }
