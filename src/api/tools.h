@@ -25,6 +25,7 @@ typedef enum {
     HR_FORMAT_JSONL,
     HR_FORMAT_ARROW_STREAM,
     HR_FORMAT_ARROW_FILE,
+    HR_FORMAT_ARROW_FILE_WIDE, // Dictionary codes of 8 and 16 bits become int32.
 } hr_format;
 
 // Takes all of the bytes, or fails.
@@ -33,6 +34,10 @@ typedef hr_status hr_write_function(void *context, const void *data, size_t size
 // In place of hr_query_stream: plans and runs the query, writing its result on this thread.
 HR_MUST_USE hr_status hr_query_write(hr_query *query, hr_format format, hr_write_function *write,
                                      void *context, hr_error *err);
+
+// Whether hr_query_write failed only because an Arrow file needs one dictionary for each column,
+// and the column's codes are too narrow for it. HR_FORMAT_ARROW_FILE_WIDE will then work.
+bool hr_query_outgrew_codes(hr_query *query);
 
 typedef struct {
     double wall_s;
@@ -64,3 +69,7 @@ HR_MUST_USE hr_status hr_engine_inspect(hr_engine *engine, const char *path,
 // 1970.
 HR_MUST_USE hr_status hr_generate_events(uint64_t rows, int32_t day, uint32_t part,
                                          hr_write_function *write, void *context, hr_error *err);
+
+// A copy that is safe to show on a terminal, and its width in cells. The caller frees it. NULL if
+// there is no memory.
+char *hr_terminal_text(const char *text, size_t size, size_t *width);

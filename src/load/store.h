@@ -7,6 +7,7 @@
 typedef struct hr_io hr_io;
 typedef struct hr_cache hr_cache;
 typedef struct hr_file_index hr_file_index;
+typedef struct hr_loader hr_loader;
 
 typedef struct {
     hr_memory *memory; // The budget itself: what is loaded may outlive the query that asked.
@@ -14,6 +15,7 @@ typedef struct {
     hr_io *io;
     hr_cache *cache;
     hr_file_index *files;
+    hr_loader *loader;
     const char *temp_dir;
     uint64_t temp_limit_bytes;
     _Atomic uint64_t *temp_used_bytes; // By all queries.
