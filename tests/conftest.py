@@ -3,9 +3,7 @@ import os
 
 import pytest
 
-from harness import BINARY, IO_METHODS, Headrace
-
-SYS_IO_URING_SETUP = 425  # The same on every architecture.
+from harness import BINARY, IO_METHODS, SYS_IO_URING_SETUP, Headrace
 
 
 def io_uring_is_allowed():

@@ -15,7 +15,9 @@ ROOT = Path(__file__).resolve().parent.parent
 BINARY = Path(os.environ.get("HEADRACE_BIN", ROOT / "build" / "headrace")).resolve()
 IO_METHODS = ("auto", "uring", "pread", "mmap")
 FLOAT_TOLERANCE = 1e-9
+TINY_MORSEL_ROWS = 8
 TIMEOUT_S = 120
+SYS_IO_URING_SETUP = 425  # The same on every architecture.
 END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
 
 # A sanitizer exits with 1 by default, which would pass for a query error.

@@ -6,6 +6,7 @@ nanoseconds, an interval (months, days, nanoseconds), a struct a tuple, and a ma
 """
 
 import math
+import struct
 from decimal import Decimal
 
 import pyarrow as pa
@@ -22,6 +23,16 @@ def scaled(array, factor):
 def masked(array, items):
     valid = array.is_valid().to_pylist()
     return [item if ok else None for item, ok in zip(items, valid, strict=True)]
+
+
+def interval_values(array):
+    if str(array.type) == "month_interval":
+        return masked(array, [(months, 0, 0) for months in scaled(array, 1)])
+    if str(array.type) == "day_time_interval":
+        pairs = list(struct.iter_unpack("<ii", array.buffers()[1]))
+        pairs = pairs[array.offset : array.offset + len(array)]
+        return masked(array, [(0, days, ms * NANOSECONDS["ms"]) for days, ms in pairs])
+    return [None if value is None else tuple(value) for value in array.to_pylist()]
 
 
 def list_values(array):
@@ -80,8 +91,8 @@ def values(array):
         return scaled(array, DAY_NS if kind == pa.date32() else NANOSECONDS["ms"])
     if pa.types.is_timestamp(kind) or pa.types.is_time(kind) or pa.types.is_duration(kind):
         return scaled(array, NANOSECONDS[kind.unit])
-    if pa.types.is_interval(kind):
-        return [None if value is None else tuple(value) for value in array.to_pylist()]
+    if "interval" in str(kind):
+        return interval_values(array)
     if pa.types.is_float16(kind):
         return array.cast(pa.float64()).to_pylist()
     return array.to_pylist()

@@ -1,0 +1,60 @@
+"""Random queries over random tables agree with DuckDB, however the engine is set up.
+
+HEADRACE_SEEDS=START:STOP tries other seeds than the usual ones.
+"""
+
+import os
+import random
+
+import duckdb
+import pytest
+
+from harness import FLOAT_TOLERANCE, open_duckdb
+from random_sql import Generator, Scope, write_random_table
+from values import difference, rows
+
+SEEDS = range(*map(int, os.environ.get("HEADRACE_SEEDS", "0:4").split(":")))
+QUERIES_PER_SEED = 60
+
+
+def check_seed(hr, folder, seed):
+    rng = random.Random(seed)
+    duck = open_duckdb(t=write_random_table(rng, folder))
+    # DuckDB's rewrites are not what is being tested, and plain evaluation defines the answer.
+    duck.execute("PRAGMA disable_optimizer")
+    generator = Generator(rng, Scope.of_table("t"))
+    cases = []
+    for sql, ordered in (generator.query() for _ in range(QUERIES_PER_SEED)):
+        try:
+            cases.append((sql, ordered, rows(duck.sql(sql).to_arrow_table())))
+        except duckdb.DataError:  # Whether an overflow is reached depends on the plan.
+            continue
+    assert len(cases) > 0.9 * QUERIES_PER_SEED
+
+    hr = hr.on(t=folder)
+    problems = []
+    for (sql, ordered, expected), actual in zip(cases, hr.many([c[0] for c in cases]), strict=True):
+        problem = actual
+        if not isinstance(actual, str):
+            problem = difference(rows(actual), expected, ordered=ordered, tolerance=FLOAT_TOLERANCE)
+        if problem:
+            problems.append(f"{sql}\n    {problem}")
+    assert not problems, "\n".join([" ".join(hr.arguments()), *problems])
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_on_each_io_method(hr, tmp_path, io, seed):
+    check_seed(hr.using(io=io), tmp_path, f"{io} {seed}")
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("simd", ["auto", "off"])
+def test_on_one_thread(hr, tmp_path, simd, seed):
+    check_seed(hr.using(simd=simd, threads=1), tmp_path, f"simd {seed}")
+
+
+@pytest.mark.threaded
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("threads", [2, 64])
+def test_with_tiny_morsels(hr, tmp_path, threads, seed):
+    check_seed(hr.using(morsel_rows=64, threads=threads), tmp_path, f"tiny {threads} {seed}")
