@@ -1,5 +1,13 @@
 #include "vector/batch.h"
 
+hr_batch *hr_batch_create(hr_memory *memory, hr_error *err) {
+    hr_batch *batch = hr_alloc(memory, sizeof *batch, err);
+    if (batch != NULL) {
+        *batch = (hr_batch){.arena = hr_arena_make(memory)};
+    }
+    return batch;
+}
+
 static hr_status fill(hr_batch *batch, const hr_chunk *chunk, hr_error *err) {
     hr_vector *columns = HR_NEW(&batch->arena, hr_vector, chunk->column_count, err);
     if (columns == NULL) {
@@ -17,11 +25,10 @@ static hr_status fill(hr_batch *batch, const hr_chunk *chunk, hr_error *err) {
 
 hr_status hr_batch_copy(hr_memory *memory, const hr_chunk *chunk, hr_batch **out, hr_error *err) {
     *out = NULL;
-    hr_batch *batch = hr_alloc(memory, sizeof *batch, err);
+    hr_batch *batch = hr_batch_create(memory, err);
     if (batch == NULL) {
         return HR_NO_MEMORY;
     }
-    *batch = (hr_batch){.arena = hr_arena_make(memory)};
     const hr_status status = fill(batch, chunk, err);
     if (status != HR_OK) {
         hr_batch_free(batch);

@@ -11,6 +11,8 @@ struct hr_batch {
     hr_batch *next; // For whoever owns the batch.
 };
 
+// An empty batch, for the caller to own and fill. NULL on failure.
+HR_MUST_USE hr_batch *hr_batch_create(hr_memory *memory, hr_error *err);
 // Copies the selected rows, as hr_vector_copy does. On success the caller owns *out.
 HR_MUST_USE hr_status hr_batch_copy(hr_memory *memory, const hr_chunk *chunk, hr_batch **out,
                                     hr_error *err);
