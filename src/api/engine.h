@@ -1,0 +1,26 @@
+// engine.h: the inside of an hr_engine, for the rest of this folder and for tests.
+#pragma once
+
+#include <pthread.h>
+
+#include "api/options.h"
+#include "sql/sql.h"
+
+struct hr_engine {
+    hr_options options;
+    hr_store store;
+    _Atomic uint32_t references; // The opener's, and one for each query.
+    _Atomic uint64_t temp_used_bytes;
+    atomic_bool expects_last_statement;
+
+    pthread_mutex_t tables_lock;
+    hr_named_table *tables; // Each name owns one allocation, which also holds the path.
+    size_t table_count;
+};
+
+hr_engine *hr_engine_retain(hr_engine *engine);
+
+// Copies the registered tables into `arena`.
+HR_MUST_USE hr_status hr_engine_list_tables(hr_engine *engine, hr_arena *arena,
+                                            const hr_named_table **tables, size_t *count,
+                                            hr_error *err);

@@ -1,0 +1,91 @@
+#include "api/explain.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "exec/execution.h"
+
+static hr_status run_and_discard(const hr_sql_context *context, const hr_plan *plan,
+                                 hr_plan_profile *profiles, hr_error *err) {
+    hr_execution *execution = NULL;
+    HR_TRY(hr_execution_open(context->store, context->arena->memory, context->activity, plan,
+                             profiles, &execution, err));
+    const hr_chunk *chunk = NULL;
+    hr_status status = HR_OK;
+    do {
+        status = hr_execution_next(execution, &chunk, err);
+    } while (status == HR_OK && chunk != NULL);
+    hr_execution_close(execution);
+    return status;
+}
+
+static hr_status analyze(const hr_sql_context *context, const hr_statement *statement,
+                         hr_buffer *text, hr_error *err) {
+    hr_plan_profile *profiles = HR_NEW(context->arena, hr_plan_profile, statement->plan_count, err);
+    if (profiles == NULL) {
+        return HR_NO_MEMORY;
+    }
+    const uint64_t start_ns = hr_clock_ns();
+    HR_TRY(run_and_discard(context, statement->plan, profiles, err));
+    const double elapsed_ms = (double)(hr_clock_ns() - start_ns) / 1e6;
+    const hr_activity *activity = context->activity;
+    hr_sql_explain(statement->plan, profiles, text);
+    hr_buffer_printf(text,
+                     "Total: %.1f ms, %" PRIu64 " rows scanned, %" PRIu64 " bytes read, %" PRIu64
+                     " from cache, %" PRIu64 " spilled\n",
+                     elapsed_ms, (uint64_t)activity->rows_scanned, (uint64_t)activity->bytes_read,
+                     (uint64_t)activity->cache_hit_bytes, (uint64_t)activity->spilled_bytes);
+    return HR_OK;
+}
+
+// Every line of `text` ends with a newline.
+static hr_status plan_lines(hr_arena *arena, const hr_buffer *text, const hr_plan **out,
+                            hr_error *err) {
+    uint32_t line_count = 0;
+    for (size_t i = 0; i < text->size; i++) {
+        line_count += text->data[i] == '\n';
+    }
+    const char *line = hr_arena_copy_text(arena, text->data, text->size, err);
+    const hr_expr **cells = HR_NEW(arena, const hr_expr *, line_count, err);
+    hr_field *field = HR_NEW(arena, hr_field, 1, err);
+    hr_plan *plan = HR_NEW(arena, hr_plan, 1, err);
+    if (line == NULL || cells == NULL || field == NULL || plan == NULL) {
+        return HR_NO_MEMORY;
+    }
+    const char *end = line + text->size;
+    hr_expr_builder builder = {arena, err};
+    for (uint32_t i = 0; i < line_count; i++) {
+        const char *newline = memchr(line, '\n', (size_t)(end - line));
+        cells[i] = hr_expr_string(&builder, (hr_bytes){line, (size_t)(newline - line)}, -1);
+        if (cells[i] == NULL) {
+            return err->status;
+        }
+        line = newline + 1;
+    }
+    *field = (hr_field){.name = "plan", .type = hr_type_of(HR_TYPE_STRING)};
+    *plan = (hr_plan){.kind = HR_PLAN_VALUES,
+                      .schema = {.fields = field, .field_count = 1},
+                      .values = {cells, line_count}};
+    *out = plan;
+    return HR_OK;
+}
+
+hr_status hr_explain(const hr_sql_context *context, const hr_statement *statement,
+                     const hr_plan **out, hr_error *err) {
+    hr_buffer text = hr_buffer_make(context->arena->memory);
+    hr_status status = HR_OK;
+    if (statement->mode == HR_EXPLAIN_ANALYZE) {
+        status = analyze(context, statement, &text, err);
+    } else {
+        hr_sql_explain(statement->plan, NULL, &text);
+    }
+    if (status == HR_OK) {
+        status = hr_buffer_check(&text, err);
+    }
+    if (status == HR_OK) {
+        status = plan_lines(context->arena, &text, out, err);
+    }
+    hr_buffer_release(&text);
+    return status;
+}

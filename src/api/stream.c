@@ -1,0 +1,95 @@
+// A query's result as an ArrowArrayStream.
+#include <errno.h>
+#include <stdlib.h>
+
+#include "api/query.h"
+#include "output/export.h"
+
+typedef struct {
+    hr_query *query;
+    const hr_schema *schema;
+    const hr_chunk *chunk; // Being exported, from `position` on; or NULL.
+    uint32_t position;
+    bool ended;
+    hr_error error; // A failure is final.
+} result_stream;
+
+static int to_errno(hr_status status) {
+    switch (status) {
+    case HR_OK:
+        return 0;
+    case HR_NO_MEMORY:
+        return ENOMEM;
+    case HR_CANCELLED:
+        return ECANCELED;
+    case HR_TIMED_OUT:
+        return ETIMEDOUT;
+    case HR_IO:
+        return EIO;
+    default:
+        return EINVAL;
+    }
+}
+
+static int get_schema(struct ArrowArrayStream *stream, struct ArrowSchema *out) {
+    result_stream *self = stream->private_data;
+    return to_errno(hr_export_schema(self->schema, out, &self->error));
+}
+
+static hr_status export_next(result_stream *self, struct ArrowArray *out, hr_error *err) {
+    if (self->chunk == NULL || self->position == self->chunk->length) {
+        self->position = 0;
+        HR_TRY(hr_query_next(self->query, &self->chunk, err));
+    }
+    if (self->chunk == NULL) {
+        return HR_OK;
+    }
+    return hr_export_rows(hr_query_memory(self->query), self->schema, self->chunk, &self->position,
+                          out, err);
+}
+
+static int get_next(struct ArrowArrayStream *stream, struct ArrowArray *out) {
+    result_stream *self = stream->private_data;
+    out->release = NULL;
+    if (self->ended || self->error.status != HR_OK) {
+        return to_errno(self->error.status);
+    }
+    hr_error error;
+    if (export_next(self, out, &error) != HR_OK) {
+        self->error = error;
+    }
+    if (out->release == NULL) {
+        self->ended = true;
+        hr_query_stop(self->query);
+    }
+    return to_errno(self->error.status);
+}
+
+static const char *get_last_error(struct ArrowArrayStream *stream) {
+    const result_stream *self = stream->private_data;
+    return self->error.status != HR_OK ? self->error.message : NULL;
+}
+
+static void release(struct ArrowArrayStream *stream) {
+    result_stream *self = stream->private_data;
+    hr_query_stop(self->query);
+    hr_query_close(self->query);
+    free(self);
+    stream->release = NULL;
+}
+
+hr_status hr_query_stream(hr_query *query, struct ArrowArrayStream *out, hr_error *err) {
+    out->release = NULL;
+    result_stream *self = calloc(1, sizeof *self);
+    if (self == NULL) {
+        return hr_fail(err, HR_NO_MEMORY, "out of memory");
+    }
+    const hr_status status = hr_query_start(query, &self->schema, err);
+    if (status != HR_OK) {
+        free(self);
+        return status;
+    }
+    self->query = hr_query_retain(query);
+    *out = (struct ArrowArrayStream){get_schema, get_next, get_last_error, release, self};
+    return HR_OK;
+}
