@@ -1,0 +1,67 @@
+// shard.h: the inside of the cache, for this folder only. A key's hash picks its shard.
+//
+// Locks are taken in the order claims, then one shard. Nothing is allocated or freed under either.
+#pragma once
+
+#include <pthread.h>
+
+#include "cache/cache.h"
+#include "cache/heap.h"
+
+#define HR_SHARD_BITS 6
+#define HR_SHARD_COUNT (1U << HR_SHARD_BITS)
+#define HR_SHARD_FIRST_BUCKETS 8
+
+typedef struct hr_shard hr_shard;
+
+// Unpinned slices wait for eviction in one of two heaps.
+typedef enum {
+    HR_TIER_SPARE,   // Not known to be needed.
+    HR_TIER_CLAIMED, // A running scan needed it, when last asked.
+    HR_TIER_COUNT,
+} hr_tier;
+
+struct hr_cache_entry {
+    hr_slice_key key;
+    uint64_t hash;
+    hr_shard *shard;
+    void *payload;
+    hr_payload_free_function *free_payload;
+
+    // Guarded by the shard's lock.
+    hr_cache_entry *next; // In its bucket.
+    size_t size_bytes;
+    uint32_t pin_count;
+    uint32_t early_hit_count; // Pins that found it loading.
+    bool finished;
+    bool keep;
+    uint8_t tier;
+    hr_heap_node node; // In its tier's heap while it has no pins.
+};
+
+struct hr_shard {
+    hr_cache *cache;
+    // What eviction reads without the lock, to pick a shard: each heap's lowest rank, or INT64_MAX.
+    _Atomic int64_t lowest_ranks[HR_TIER_COUNT];
+
+    pthread_mutex_t lock; // Guards what follows.
+    hr_cache_entry **buckets;
+    size_t bucket_count; // A power of two.
+    hr_heap tiers[HR_TIER_COUNT];
+    hr_cache_stats stats;
+    hr_cache_entry *first_buckets[HR_SHARD_FIRST_BUCKETS];
+};
+
+struct hr_cache {
+    hr_memory *budget;
+    _Atomic int64_t clock_bytes; // All that has been loaded: time, as eviction sees it.
+    pthread_rwlock_t claims_lock;
+    hr_cache_claim *claims;
+    _Atomic uint32_t review_count;
+    hr_shard shards[HR_SHARD_COUNT];
+};
+
+// The caller holds the shard's lock.
+void hr_shard_unlink(hr_shard *shard, hr_cache_entry *entry);
+// For an entry that is unlinked, with no lock held.
+void hr_cache_entry_free(hr_cache_entry *entry);

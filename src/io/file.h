@@ -1,0 +1,45 @@
+// file.h: the inside of an hr_io_file, for this folder only.
+#pragma once
+
+#include "io/descriptors.h"
+#include "io/io.h"
+
+// A failure is 0 for none, an errno value, or one of these.
+enum {
+    HR_FAILURE_CHANGED = -1,
+    HR_FAILURE_ENDED = -2, // The bytes ran out before the size that the file had.
+    HR_FAILURE_NOT_DIRECT = -3,
+    HR_FAILURE_CANCELLED = -4,
+};
+
+typedef enum { HR_ACCESS_BUFFERED, HR_ACCESS_DIRECT } hr_access;
+
+struct hr_io_file {
+    hr_io *io;
+    hr_file_id id;
+    bool adopted; // Its buffered descriptor stays borrowed, since there is no path to reopen.
+
+    _Atomic uint32_t references;
+    hr_descriptor descriptors[2]; // By hr_access.
+    atomic_bool direct_tried;
+    atomic_bool direct_refused;
+    _Atomic uint8_t probe; // An hr_probe.
+    _Atomic(char *) mapping;
+    _Atomic uint64_t hinted_bytes; // Fetched for the mapping, and not yet counted for a query.
+
+    char path[];
+};
+
+// Opens the descriptor if need be. Returns a failure; or 0, and the caller returns *out.
+int hr_io_file_borrow(hr_io_file *file, hr_access access, hr_descriptor **out);
+// Borrows the direct descriptor, or the buffered one if direct reads fail and the method allows.
+int hr_io_file_borrow_best(hr_io_file *file, hr_access *access, hr_descriptor **out);
+// Notes that direct reads fail on this file, and says whether buffered ones may stand in.
+bool hr_io_file_fall_back(hr_io_file *file);
+
+HR_MUST_USE hr_status hr_io_file_check_range(const hr_io_file *file, uint64_t offset,
+                                             size_t size_bytes, hr_error *err);
+// Words a failure; for 0, returns HR_OK.
+HR_MUST_USE hr_status hr_io_file_report(const hr_io_file *file, int failure, hr_error *err);
+// Ends a read: fails if the file has changed, which explains most failures, or else on `failure`.
+HR_MUST_USE hr_status hr_io_file_conclude(hr_io_file *file, int failure, hr_error *err);
