@@ -4,12 +4,12 @@
 // version of the file; a file that has changed is a different hr_file, with a different id.
 #pragma once
 
-#include "base/activity.h"
+#include "io/io.h"
 #include "ipc/metadata.h"
 #include "load/store.h"
 
-typedef struct hr_io_file hr_io_file;
 typedef struct hr_file hr_file;
+typedef struct hr_file_record hr_file_record;
 
 // Batches of one column that, joined in order, are a dictionary's entries: a base and its deltas.
 // Equal `batches` pointers mean the same dictionary. With a `count` of 0 there are no entries.
@@ -35,9 +35,10 @@ struct hr_file {
     const hr_file_dictionary *dictionaries; // In order of id.
     uint32_t dictionary_count;
 
-    // Streams joined end to end may differ in schema. Each change starts a further hr_file over
-    // the same bytes. They share one count, so holding any of them holds all.
+    // Streams joined end to end have schemas and dictionaries of their own, so each is a further
+    // hr_file over the same bytes. They share one count: holding any of them holds all.
     const hr_file *next_part;
+    hr_file_record *record; // Private.
 };
 
 // Everything that a file says about one dictionary id.
@@ -50,6 +51,9 @@ struct hr_file_dictionary {
     const uint64_t *run_offsets;   // The place in the file from which each run is in force.
     uint32_t run_count;
 };
+
+// `id` occurs in the file's schema.
+const hr_file_dictionary *hr_file_find_dictionary(const hr_file *file, int64_t id);
 
 // The dictionary that the codes of `user` name. `user` is a record batch of `file`, or one of its
 // dictionary batches whose values hold a further dictionary. `id` occurs in the file's schema.
@@ -65,9 +69,14 @@ void hr_file_release(const hr_file *file);
 HR_MUST_USE hr_status hr_file_index_open(hr_memory *budget, hr_file_index **out, hr_error *err);
 void hr_file_index_close(hr_file_index *index);
 
-// Sets out[i] to the file at paths[i] as it is now; "-" is standard input. Blocks while it reads
+// Sets out[i] to the regular file at paths[i] as it is now. Blocks while it reads
 // many at once, so it is not for a worker. On success the caller releases each; on failure all
 // are NULL, and the error names the file.
 HR_MUST_USE hr_status hr_files_open(const hr_store *store, hr_activity *activity,
                                     const char *const *paths, size_t count, const hr_file **out,
                                     hr_error *err);
+
+// The same for a pipe, or for standard input if `path` is "-". The first call copies it to its end
+// into a temporary file, which serves every later call for as long as the index lives.
+HR_MUST_USE hr_status hr_file_open_pipe(const hr_store *store, hr_activity *activity,
+                                        const char *path, const hr_file **out, hr_error *err);

@@ -1,0 +1,295 @@
+// file_index.c: remembers the metadata of files by path, and trusts it only while the path names
+// the same version of the same file.
+#include <time.h>
+
+#include "base/clock.h"
+#include "load/file_read.h"
+#include "load/file_spool.h"
+#include "vector/hash.h"
+
+#define BUCKET_COUNT 4096
+// Opening a file is a chain of waits, on its inode and then on two or three small reads. A disk
+// serves many such chains at once, however few cores there are.
+#define OPENERS_MAX 16
+#define BUDGET_BYTES_PER_OPENER (8 * HR_MIB)
+
+struct hr_file_index {
+    hr_memory *budget;
+    _Atomic uint64_t last_id;
+    hr_spools spools;
+
+    pthread_mutex_t lock; // Guards what follows. Nothing is allocated or freed under it.
+    hr_file_record *newest;
+    hr_file_record *oldest;
+    hr_file_record *buckets[BUCKET_COUNT];
+};
+
+// ---- The index holds one reference to each record in it. These need its lock. ----
+
+static uint64_t hash_path(const char *path) {
+    return hr_hash_bytes((hr_bytes){path, strlen(path)});
+}
+
+// The link that points to the path's record, or else to NULL.
+static hr_file_record **find_link(hr_file_index *index, const char *path, uint64_t hash) {
+    hr_file_record **link = &index->buckets[hash % BUCKET_COUNT];
+    while (*link != NULL &&
+           ((*link)->path_hash != hash || strcmp(hr_io_file_path((*link)->io), path) != 0)) {
+        link = &(*link)->next_in_bucket;
+    }
+    return link;
+}
+
+static void leave_order(hr_file_index *index, hr_file_record *record) {
+    *(record->newer == NULL ? &index->newest : &record->newer->older) = record->older;
+    *(record->older == NULL ? &index->oldest : &record->older->newer) = record->newer;
+}
+
+static void become_newest(hr_file_index *index, hr_file_record *record) {
+    record->newer = NULL;
+    record->older = index->newest;
+    *(index->newest == NULL ? &index->oldest : &index->newest->newer) = record;
+    index->newest = record;
+}
+
+// The index's reference passes to the caller.
+static hr_file_record *take_out(hr_file_index *index, hr_file_record **link) {
+    hr_file_record *record = *link;
+    *link = record->next_in_bucket;
+    leave_order(index, record);
+    return record;
+}
+
+// ---- These take the lock themselves. ----
+
+// Gives up the records that have gone unused the longest, and that nothing else holds.
+static size_t reclaim(void *context, size_t wanted_bytes) {
+    hr_file_index *index = context;
+    hr_file_record *evicted = NULL;
+    size_t freed_bytes = 0;
+    pthread_mutex_lock(&index->lock);
+    for (hr_file_record *record = index->oldest; record != NULL && freed_bytes < wanted_bytes;
+         record = record->newer) {
+        if (atomic_load(&record->references) == 1) {
+            take_out(index, find_link(index, hr_io_file_path(record->io), record->path_hash));
+            record->next_in_bucket = evicted;
+            evicted = record;
+            freed_bytes += record->arena.size_bytes;
+        }
+    }
+    pthread_mutex_unlock(&index->lock);
+    while (evicted != NULL) {
+        hr_file_record *next = evicted->next_in_bucket;
+        hr_file_record_release(evicted);
+        evicted = next;
+    }
+    return freed_bytes;
+}
+
+// A new reference to whatever was last read at `path`, or NULL.
+static hr_file_record *recall(hr_file_index *index, const char *path) {
+    const uint64_t hash = hash_path(path);
+    pthread_mutex_lock(&index->lock);
+    hr_file_record *record = *find_link(index, path, hash);
+    if (record != NULL) {
+        hr_file_retain(record->first_part);
+        leave_order(index, record);
+        become_newest(index, record);
+    }
+    pthread_mutex_unlock(&index->lock);
+    return record;
+}
+
+static void forget(hr_file_index *index, hr_file_record *record) {
+    pthread_mutex_lock(&index->lock);
+    hr_file_record **link = find_link(index, hr_io_file_path(record->io), record->path_hash);
+    hr_file_record *removed = *link == record ? take_out(index, link) : NULL;
+    pthread_mutex_unlock(&index->lock);
+    hr_file_record_release(removed);
+}
+
+static bool is_version(const hr_file_record *record, const hr_file_id *version) {
+    return hr_file_id_equal(hr_io_file_identity(record->io), version);
+}
+
+// Exchanges the caller's reference to `fresh` for one to the record that the index now holds.
+// Queries that read one file at the same moment thus agree on its id, and share its slices.
+static hr_file_record *remember(hr_file_index *index, hr_file_record *fresh) {
+    const char *path = hr_io_file_path(fresh->io);
+    fresh->path_hash = hash_path(path);
+    hr_file_record *dropped = fresh;
+    pthread_mutex_lock(&index->lock);
+    hr_file_record **link = find_link(index, path, fresh->path_hash);
+    if (*link == NULL || !is_version(*link, hr_io_file_identity(fresh->io))) {
+        dropped = *link == NULL ? NULL : take_out(index, link);
+        fresh->next_in_bucket = *link;
+        *link = fresh;
+        become_newest(index, fresh);
+    }
+    hr_file_record *kept = *link;
+    hr_file_retain(kept->first_part);
+    pthread_mutex_unlock(&index->lock);
+    hr_file_record_release(dropped);
+    return kept;
+}
+
+hr_status hr_file_index_open(hr_memory *budget, hr_file_index **out, hr_error *err) {
+    hr_file_index *index = *out = hr_alloc_zeroed(budget, sizeof *index, err);
+    if (index == NULL) {
+        return HR_NO_MEMORY;
+    }
+    index->budget = budget;
+    pthread_mutex_init(&index->lock, NULL);
+    hr_spools_init(&index->spools, budget);
+    hr_memory_add_reclaimer(budget, reclaim, index);
+    return HR_OK;
+}
+
+void hr_file_index_close(hr_file_index *index) {
+    if (index == NULL) {
+        return;
+    }
+    hr_memory_remove_reclaimer(index->budget, index);
+    reclaim(index, SIZE_MAX);
+    HR_ASSERT(index->oldest == NULL);
+    hr_spools_release(&index->spools);
+    pthread_mutex_destroy(&index->lock);
+    hr_free(index->budget, index, sizeof *index);
+}
+
+// ---- Opening files ----
+
+// The clock that the kernel stamps files with, which moves only every few milliseconds.
+static int64_t file_clock_ns(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME_COARSE, &now);
+    return now.tv_sec * (int64_t)HR_NS_PER_SECOND + now.tv_nsec;
+}
+
+// Whether a write after `now_ns` could get the change time that the file already has, and so go
+// unnoticed. Round stamps suggest a file system that counts in hundredths or in whole seconds.
+static bool may_change_unseen(const hr_file_id *version, int64_t now_ns) {
+    const int64_t second = (int64_t)HR_NS_PER_SECOND;
+    int64_t step = version->changed_ns % (second / 100) == 0 ? second / 100 : 0;
+    step = version->changed_ns % second == 0 ? 2 * second : step;
+    // A stamp far in the future comes from another machine's clock, and tells nothing.
+    return version->changed_ns >= now_ns - step && version->changed_ns < now_ns + 2 * second;
+}
+
+// Takes the caller's reference to `io`.
+static hr_status read_record(hr_file_index *index, hr_io_file *io, hr_schema_pool *pool,
+                             hr_activity *activity, hr_file_record **out, hr_error *err) {
+    HR_TRY(hr_file_record_create(index->budget, io, out, err));
+    const hr_status status = hr_file_record_read(*out, pool, activity, err);
+    if (status != HR_OK) {
+        hr_file_record_release(*out);
+        return status;
+    }
+    for (hr_file *part = (*out)->first_part; part != NULL; part = (hr_file *)part->next_part) {
+        part->id = atomic_fetch_add(&index->last_id, 1) + 1;
+    }
+    return HR_OK;
+}
+
+typedef struct {
+    const hr_store *store;
+    hr_activity *activity;
+    const char *const *paths;
+    const hr_file **files;
+    hr_schema_pool pool;
+} opening;
+
+// Sets *out to the index's file if that is still what `path` names, and otherwise to NULL.
+static hr_status recall_current(hr_file_index *index, const char *path, const hr_file **out,
+                                hr_error *err) {
+    *out = NULL;
+    hr_file_record *record = recall(index, path);
+    if (record == NULL) {
+        return HR_OK;
+    }
+    hr_file_id version;
+    const hr_status status = hr_io_file_identify(path, &version, err);
+    if (status == HR_OK && is_version(record, &version)) {
+        *out = record->first_part;
+        return HR_OK;
+    }
+    forget(index, record);
+    hr_file_record_release(record);
+    return status;
+}
+
+static hr_status open_if_unknown(void *context, size_t i, hr_error *err) {
+    opening *o = context;
+    if (o->files[i] != NULL) {
+        return HR_OK;
+    }
+    HR_TRY(hr_activity_check(o->activity, err));
+    const int64_t now_ns = file_clock_ns();
+    hr_io_file *io = NULL;
+    HR_TRY(hr_io_file_open(o->store->io, o->paths[i], o->activity, &io, err));
+    hr_file_record *record = NULL;
+    HR_TRY(read_record(o->store->files, io, &o->pool, o->activity, &record, err));
+    if (!may_change_unseen(hr_io_file_identity(record->io), now_ns)) {
+        record = remember(o->store->files, record);
+    }
+    o->files[i] = record->first_part;
+    return HR_OK;
+}
+
+static hr_status open_all(opening *o, size_t count, hr_error *err) {
+    size_t unknown_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        HR_TRY(hr_activity_check(o->activity, err));
+        HR_TRY(recall_current(o->store->files, o->paths[i], &o->files[i], err));
+        unknown_count += o->files[i] == NULL;
+    }
+    const size_t affordable = hr_memory_limit(o->store->memory) / BUDGET_BYTES_PER_OPENER;
+    const size_t opener_count = HR_MIN(unknown_count, HR_MIN(affordable, OPENERS_MAX));
+    if (opener_count <= 1) {
+        for (size_t i = 0; i < count; i++) {
+            HR_TRY(open_if_unknown(o, i, err));
+        }
+        return HR_OK;
+    }
+    // The openers spend their time waiting, which the engine's workers must not.
+    hr_workers *openers = NULL;
+    HR_TRY(hr_workers_open((uint32_t)opener_count, &openers, err));
+    const hr_status status = hr_workers_for_each(openers, count, open_if_unknown, o, err);
+    hr_workers_close(openers);
+    return status;
+}
+
+hr_status hr_files_open(const hr_store *store, hr_activity *activity, const char *const *paths,
+                        size_t count, const hr_file **out, hr_error *err) {
+    for (size_t i = 0; i < count; i++) {
+        out[i] = NULL;
+    }
+    opening o = {.store = store, .activity = activity, .paths = paths, .files = out};
+    const hr_status status = open_all(&o, count, err);
+    hr_schema_pool_release(&o.pool);
+    for (size_t i = 0; i < count && status != HR_OK; i++) {
+        hr_file_release(out[i]);
+        out[i] = NULL;
+    }
+    return status;
+}
+
+hr_status hr_file_open_pipe(const hr_store *store, hr_activity *activity, const char *path,
+                            const hr_file **out, hr_error *err) {
+    *out = NULL;
+    hr_io_file *io = NULL;
+    HR_TRY(hr_spools_open(&store->files->spools, store, activity, path, &io, err));
+    hr_file_record *record = recall(store->files, hr_io_file_path(io));
+    if (record != NULL && record->io == io) {
+        hr_io_file_release(io);
+        *out = record->first_part;
+        return HR_OK;
+    }
+    hr_file_record_release(record);
+    hr_schema_pool pool = {0};
+    const hr_status status = read_record(store->files, io, &pool, activity, &record, err);
+    hr_schema_pool_release(&pool);
+    HR_TRY(status);
+    *out = remember(store->files, record)->first_part;
+    return HR_OK;
+}
