@@ -22,6 +22,7 @@ const hr_schema *hr_table_partition_schema(const hr_table *table);
 
 // Leaves out the files for which `condition`, over the partition schema, is not true. This only
 // saves work: a file for which it cannot be computed stays, so the scan must still filter.
+// On an open table that no scan uses yet, it renumbers the files and leaves the schema alone.
 HR_MUST_USE hr_status hr_table_prune(hr_table *table, const hr_expr *condition, hr_error *err);
 
 // Reads the metadata of the files that are left, and joins their schemas. With `whole_schema`, or
@@ -32,13 +33,13 @@ HR_MUST_USE hr_status hr_table_open(hr_table *table, bool whole_schema, hr_error
 // The files' columns, then the partition columns. A partition key hides a column of its name.
 const hr_schema *hr_table_schema(const hr_table *table);
 // Fails, naming two files, if they give the column types that cannot be joined. Such a column has
-// the first file's type in the schema, and must not be scanned: call this for each column used.
+// the earlier files' type in the schema, and must not be scanned: call this for each column used.
 HR_MUST_USE hr_status hr_table_check_column(const hr_table *table, uint32_t column, hr_error *err);
 
 uint32_t hr_table_file_count(const hr_table *table); // To be scanned.
 uint32_t hr_table_pruned_count(const hr_table *table);
 uint64_t hr_table_rows(const hr_table *table); // Of the files to be scanned.
-// In name order, and held until the table is closed.
+// In name order, and held until the table is closed. Each part of a file counts as a file.
 const hr_file *hr_table_file(const hr_table *table, uint32_t file);
 
 typedef enum { HR_SOURCE_FILE, HR_SOURCE_MISSING, HR_SOURCE_PARTITION } hr_source_kind;

@@ -1,0 +1,331 @@
+#include "table/drift.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "vector/compare.h"
+
+#define DECIMAL128_DIGITS 38
+#define DECIMAL256_DIGITS 76
+
+typedef struct {
+    const char *name;
+    uint32_t place;
+} placed_name;
+
+static int compare_names(const void *left, const void *right) {
+    const placed_name *a = left;
+    const placed_name *b = right;
+    const int order = strcmp(a->name, b->name);
+    return order != 0 ? order : (a->place > b->place) - (a->place < b->place);
+}
+
+static void sort_names(const hr_field *fields, uint32_t count, placed_name *out) {
+    for (uint32_t i = 0; i < count; i++) {
+        out[i] = (placed_name){fields[i].name, i};
+    }
+    qsort(out, count, sizeof *out, compare_names);
+}
+
+hr_status hr_drift_match(const hr_field *known, uint32_t known_count, const hr_field *fields,
+                         uint32_t field_count, hr_memory *memory, uint32_t *places, hr_error *err) {
+    uint32_t same = 0;
+    while (same < field_count &&
+           (same >= known_count || strcmp(known[same].name, fields[same].name) == 0)) {
+        places[same] = same;
+        same++;
+    }
+    if (same == field_count) {
+        return HR_OK;
+    }
+    const size_t size_bytes = ((size_t)known_count + field_count) * sizeof(placed_name);
+    placed_name *known_names = hr_alloc(memory, size_bytes, err);
+    if (known_names == NULL) {
+        return HR_NO_MEMORY;
+    }
+    placed_name *names = known_names + known_count;
+    sort_names(known, known_count, known_names);
+    sort_names(fields, field_count, names);
+    for (uint32_t i = 0, k = 0; i < field_count; i++) {
+        while (k < known_count && strcmp(known_names[k].name, names[i].name) < 0) {
+            k++;
+        }
+        const bool found = k < known_count && strcmp(known_names[k].name, names[i].name) == 0;
+        places[names[i].place] = found ? known_names[k++].place : HR_NO_FIELD;
+    }
+    hr_free(memory, known_names, size_bytes);
+    for (uint32_t i = 0, next = known_count; i < field_count; i++) {
+        places[i] = places[i] == HR_NO_FIELD ? next++ : places[i];
+    }
+    return HR_OK;
+}
+
+// ---- Types without fields. Each function returns false for a conflict. ----
+
+// 0 for 8 bits, up to 3 for 64.
+static int integer_rank(hr_type_kind kind) {
+    return (int)(kind >= HR_TYPE_UINT8 ? kind - HR_TYPE_UINT8 : kind - HR_TYPE_INT8);
+}
+
+// HR_TYPE_DECIMAL if no integer holds both.
+static hr_type_kind join_integers(hr_type_kind a, hr_type_kind b) {
+    if ((a >= HR_TYPE_UINT8) == (b >= HR_TYPE_UINT8)) {
+        return HR_MAX(a, b);
+    }
+    const hr_type_kind with_sign = HR_MIN(a, b);
+    const hr_type_kind without = HR_MAX(a, b);
+    if (without == HR_TYPE_UINT64) {
+        return HR_TYPE_DECIMAL;
+    }
+    return HR_TYPE_INT8 + HR_MAX(integer_rank(with_sign), integer_rank(without) + 1);
+}
+
+// The narrowest float that holds every value, or else float64.
+static hr_type_kind float_for(const hr_type *type) {
+    if (hr_type_is_float(type)) {
+        return type->kind;
+    }
+    return hr_type_is_integer(type) && integer_rank(type->kind) <= 1 ? HR_TYPE_FLOAT32
+                                                                     : HR_TYPE_FLOAT64;
+}
+
+static int32_t whole_digits(const hr_type *type) {
+    static const int32_t digits[] = {3, 5, 10, 19};
+    if (type->kind == HR_TYPE_DECIMAL) {
+        return type->precision - type->scale;
+    }
+    return digits[integer_rank(type->kind)] + (type->kind == HR_TYPE_UINT64);
+}
+
+static bool join_numbers(const hr_type *a, const hr_type *b, hr_type *out) {
+    if (hr_type_is_float(a) || hr_type_is_float(b)) {
+        out->kind = HR_MAX(float_for(a), float_for(b));
+        return true;
+    }
+    const bool integers = hr_type_is_integer(a) && hr_type_is_integer(b);
+    out->kind = integers ? join_integers(a->kind, b->kind) : HR_TYPE_DECIMAL;
+    if (out->kind != HR_TYPE_DECIMAL) {
+        return true;
+    }
+    out->scale = HR_MAX(a->scale, b->scale);
+    out->precision = HR_MAX(whole_digits(a), whole_digits(b)) + out->scale;
+    const bool wide =
+        out->precision > DECIMAL128_DIGITS || HR_MAX(a->bit_width, b->bit_width) > 128;
+    out->bit_width = wide ? 256 : 128;
+    return out->precision <= DECIMAL256_DIGITS;
+}
+
+// For strings, binaries and lists.
+static void join_layouts(const hr_type *a, const hr_type *b, hr_type *out) {
+    if (a->layout == b->layout && a->fixed_size == b->fixed_size) {
+        out->layout = a->layout;
+        out->fixed_size = a->fixed_size;
+        return;
+    }
+    const bool large = a->layout == HR_LAYOUT_LARGE || a->layout == HR_LAYOUT_LARGE_VIEW ||
+                       b->layout == HR_LAYOUT_LARGE || b->layout == HR_LAYOUT_LARGE_VIEW;
+    out->layout = large ? HR_LAYOUT_LARGE : HR_LAYOUT_DEFAULT;
+}
+
+static bool is_instant(const hr_type *type) {
+    return type->kind == HR_TYPE_DATE32 || type->kind == HR_TYPE_DATE64 ||
+           type->kind == HR_TYPE_TIMESTAMP;
+}
+
+static void join_instants(const hr_type *a, const hr_type *b, hr_type *out) {
+    out->kind = HR_MAX(a->kind, b->kind);
+    out->unit = HR_MAX(a->unit, b->unit);
+    out->timezone = a->timezone != NULL ? a->timezone : b->timezone;
+    if (a->timezone != NULL && b->timezone != NULL && strcmp(a->timezone, b->timezone) != 0) {
+        out->timezone = "UTC";
+    }
+}
+
+static bool join_scalars(const hr_type *a, const hr_type *b, hr_type *out) {
+    if (hr_type_is_numeric(a) && hr_type_is_numeric(b)) {
+        return join_numbers(a, b, out);
+    }
+    if (hr_type_storage(a) == HR_STORAGE_BYTES && hr_type_storage(b) == HR_STORAGE_BYTES) {
+        out->kind = a->kind == b->kind ? a->kind : HR_TYPE_BINARY;
+        join_layouts(a, b, out);
+        return true;
+    }
+    if (is_instant(a) && is_instant(b)) {
+        join_instants(a, b, out);
+        return true;
+    }
+    // Times and durations take the finer unit, and intervals the form that has every part.
+    out->kind = a->kind;
+    out->unit = HR_MAX(a->unit, b->unit);
+    return a->kind == b->kind;
+}
+
+// ---- Types with fields ----
+
+typedef struct {
+    hr_arena *arena;
+    hr_error *err;
+    bool conflict;
+} joiner;
+
+static hr_status join_field(joiner *j, hr_field *joint, const hr_field *other);
+
+static hr_field *copy_fields(joiner *j, const hr_type *type, uint32_t spare_count) {
+    hr_field *fields = HR_NEW(j->arena, hr_field, (size_t)type->field_count + spare_count, j->err);
+    for (uint32_t i = 0; fields != NULL && i < type->field_count; i++) {
+        fields[i] = type->fields[i];
+    }
+    return fields;
+}
+
+// For types whose fields correspond whatever their names. *out starts as a copy of `a`.
+static hr_status join_by_place(joiner *j, const hr_type *a, const hr_type *b, hr_type *out) {
+    hr_field *fields = copy_fields(j, a, 0);
+    if (fields == NULL) {
+        return HR_NO_MEMORY;
+    }
+    out->fields = fields;
+    out->ordered = a->ordered && b->ordered;
+    for (uint32_t i = 0; i < a->field_count; i++) {
+        HR_TRY(join_field(j, &fields[i], &b->fields[i]));
+    }
+    return HR_OK;
+}
+
+static hr_status join_structs(joiner *j, const hr_type *a, const hr_type *b, hr_type *out) {
+    hr_field *fields = copy_fields(j, a, b->field_count);
+    uint32_t *places = HR_NEW(j->arena, uint32_t, b->field_count, j->err);
+    bool *shared = HR_NEW(j->arena, bool, (size_t)a->field_count + b->field_count, j->err);
+    if (fields == NULL || places == NULL || shared == NULL) {
+        return HR_NO_MEMORY;
+    }
+    HR_TRY(hr_drift_match(a->fields, a->field_count, b->fields, b->field_count, j->arena->memory,
+                          places, j->err));
+    out->fields = fields;
+    for (uint32_t i = 0; i < b->field_count; i++) {
+        shared[places[i]] = places[i] < a->field_count;
+        if (shared[places[i]]) {
+            HR_TRY(join_field(j, &fields[places[i]], &b->fields[i]));
+        } else {
+            fields[out->field_count++] = b->fields[i];
+        }
+    }
+    for (uint32_t i = 0; i < out->field_count; i++) {
+        fields[i].nullable = fields[i].nullable || !shared[i];
+    }
+    return HR_OK;
+}
+
+// Writers disagree about the names of the key and the value, so these are joined by place.
+static hr_status join_maps(joiner *j, const hr_type *a, const hr_type *b, hr_type *out) {
+    hr_field *entries = copy_fields(j, a, 0);
+    hr_type *entry = HR_NEW(j->arena, hr_type, 1, j->err);
+    if (entries == NULL || entry == NULL) {
+        return HR_NO_MEMORY;
+    }
+    *entry = *a->fields[0].type;
+    entries->type = entry;
+    out->fields = entries;
+    out->ordered = a->ordered && b->ordered;
+    return join_by_place(j, a->fields[0].type, b->fields[0].type, entry);
+}
+
+// `a` and `b` have no wrappers, and are not of the null type.
+static hr_status join_values(joiner *j, const hr_type *a, const hr_type *b, hr_type *out) {
+    if (!hr_type_is_nested(a) && !hr_type_is_nested(b)) {
+        j->conflict |= !join_scalars(a, b, out);
+        return HR_OK;
+    }
+    *out = *a;
+    if (a->kind != b->kind || (a->kind == HR_TYPE_UNION && !hr_type_same_values(a, b))) {
+        j->conflict = true;
+        return HR_OK;
+    }
+    if (a->kind == HR_TYPE_STRUCT) {
+        return join_structs(j, a, b, out);
+    }
+    if (a->kind == HR_TYPE_MAP) {
+        return join_maps(j, a, b, out);
+    }
+    if (a->kind == HR_TYPE_LIST) {
+        out->fixed_size = 0;
+        join_layouts(a, b, out);
+    }
+    return join_by_place(j, a, b, out);
+}
+
+static hr_status join_types(joiner *j, const hr_type *a, const hr_type *b, const hr_type **out) {
+    if (b->kind == HR_TYPE_NULL || hr_type_equal(a, b)) {
+        *out = a;
+        return HR_OK;
+    }
+    if (a->kind == HR_TYPE_NULL) {
+        *out = b;
+        return HR_OK;
+    }
+    // A dictionary stays one only if no file's entries need a cast.
+    const bool dictionaries =
+        a->kind == HR_TYPE_DICTIONARY && b->kind == HR_TYPE_DICTIONARY && hr_type_same_values(a, b);
+    if (!dictionaries && (hr_type_value(a) != a || hr_type_value(b) != b)) {
+        return join_types(j, hr_type_value(a), hr_type_value(b), out);
+    }
+    hr_type *joint = HR_NEW(j->arena, hr_type, 1, j->err);
+    if (joint == NULL) {
+        return HR_NO_MEMORY;
+    }
+    *out = joint;
+    if (!dictionaries) {
+        return join_values(j, a, b, joint);
+    }
+    *joint = *a;
+    joint->index_kind = join_integers(a->index_kind, b->index_kind);
+    joint->index_kind = joint->index_kind == HR_TYPE_DECIMAL ? HR_TYPE_INT64 : joint->index_kind;
+    return join_by_place(j, a, b, joint);
+}
+
+static hr_bytes find_metadata(const hr_field *field, const char *key) {
+    for (uint32_t i = 0; i < field->metadata.count; i++) {
+        if (hr_bytes_compare(field->metadata.pairs[i].key, (hr_bytes){key, strlen(key)}) == 0) {
+            return field->metadata.pairs[i].value;
+        }
+    }
+    return (hr_bytes){"", 0};
+}
+
+// An extension type is a claim about every value, and about the type that stores them.
+static bool extension_holds(const hr_field *joint, const hr_field *other) {
+    static const char *const keys[] = {"ARROW:extension:name", "ARROW:extension:metadata"};
+    if (find_metadata(joint, keys[0]).size == 0) {
+        return true;
+    }
+    for (size_t i = 0; i < HR_COUNT_OF(keys); i++) {
+        if (hr_bytes_compare(find_metadata(joint, keys[i]), find_metadata(other, keys[i])) != 0) {
+            return false;
+        }
+    }
+    return hr_type_equal(joint->type, other->type);
+}
+
+static hr_status join_field(joiner *j, hr_field *joint, const hr_field *other) {
+    const bool joint_is_null = hr_type_value(joint->type)->kind == HR_TYPE_NULL;
+    const bool other_is_null = hr_type_value(other->type)->kind == HR_TYPE_NULL;
+    joint->nullable = joint->nullable || other->nullable || joint_is_null != other_is_null;
+    if (joint_is_null && !other_is_null) {
+        joint->metadata = other->metadata;
+    } else if (!other_is_null && !extension_holds(joint, other)) {
+        joint->metadata = (hr_metadata){0};
+    }
+    return join_types(j, joint->type, other->type, &joint->type);
+}
+
+hr_status hr_drift_join(hr_field *joint, const hr_field *other, hr_arena *arena, bool *conflict,
+                        hr_error *err) {
+    joiner j = {.arena = arena, .err = err};
+    hr_field widened = *joint;
+    HR_TRY(join_field(&j, &widened, other));
+    *conflict = j.conflict;
+    if (!j.conflict) {
+        *joint = widened;
+    }
+    return HR_OK;
+}

@@ -1,0 +1,17 @@
+// drift.h: finds the type that can hold a column whose type differs from file to file.
+// Results live in `arena`, and borrow from the inputs.
+#pragma once
+
+#include "vector/type.h"
+
+#define HR_NO_FIELD UINT32_MAX
+
+// Sets places[i] to the place in `known` of fields[i]. The nth field of a name matches the nth
+// known field of that name; those left over get the places from `known_count` on, in order.
+HR_MUST_USE hr_status hr_drift_match(const hr_field *known, uint32_t known_count,
+                                     const hr_field *fields, uint32_t field_count,
+                                     hr_memory *memory, uint32_t *places, hr_error *err);
+
+// Widens *joint so that it can also hold `other`; or leaves it alone and sets *conflict.
+HR_MUST_USE hr_status hr_drift_join(hr_field *joint, const hr_field *other, hr_arena *arena,
+                                    bool *conflict, hr_error *err);

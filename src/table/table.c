@@ -1,0 +1,220 @@
+#include "table/table.h"
+
+#include <inttypes.h>
+
+#include "table/joint_schema.h"
+#include "table/partitions.h"
+
+// A part of a file whose rows belong to the table.
+typedef struct {
+    const hr_file *file;
+    uint32_t listed;  // The place of its path in the listing.
+    uint32_t variant; // Of the joint schema.
+} scanned_file;
+
+struct hr_table {
+    hr_arena arena; // Holds this too.
+    const hr_store *store;
+    hr_activity *activity;
+    hr_listing listing;
+    hr_partitions partitions;
+    // One for each listed path.
+    bool *pruned;
+    const hr_file **opened; // Held; NULL until it is needed.
+
+    // Once open.
+    hr_joint_schema joint;
+    scanned_file *scanned;
+    uint32_t scanned_count;
+    uint64_t rows;
+};
+
+static hr_status list(hr_table *table, const char *path, hr_error *err) {
+    HR_TRY(hr_listing_make(path, table->activity, &table->arena, &table->listing, err));
+    HR_TRY(hr_partitions_parse(&table->listing, &table->arena, &table->partitions, err));
+    table->pruned = HR_NEW(&table->arena, bool, table->listing.count, err);
+    table->opened = HR_NEW(&table->arena, const hr_file *, table->listing.count, err);
+    return table->pruned == NULL || table->opened == NULL ? HR_NO_MEMORY : HR_OK;
+}
+
+hr_status hr_table_list(const hr_store *store, hr_memory *memory, hr_activity *activity,
+                        const char *path, hr_table **out, hr_error *err) {
+    *out = NULL;
+    hr_arena arena = hr_arena_make(memory);
+    hr_table *table = HR_NEW(&arena, hr_table, 1, err);
+    if (table == NULL) {
+        return HR_NO_MEMORY;
+    }
+    *table = (hr_table){.arena = arena, .store = store, .activity = activity};
+    const hr_status status = list(table, path, err);
+    if (status != HR_OK) {
+        hr_table_close(table);
+        return status;
+    }
+    *out = table;
+    return HR_OK;
+}
+
+void hr_table_close(hr_table *table) {
+    if (table == NULL) {
+        return;
+    }
+    for (uint32_t i = 0; table->opened != NULL && i < table->listing.count; i++) {
+        hr_file_release(table->opened[i]);
+    }
+    hr_arena arena = table->arena;
+    hr_arena_release(&arena);
+}
+
+const hr_schema *hr_table_partition_schema(const hr_table *table) {
+    return &table->partitions.schema;
+}
+
+static hr_status drop_pruned(hr_table *table, hr_error *err) {
+    uint32_t kept = 0;
+    table->rows = 0;
+    for (uint32_t i = 0; i < table->scanned_count; i++) {
+        const scanned_file scanned = table->scanned[i];
+        if (table->pruned[scanned.listed]) {
+            continue;
+        }
+        table->scanned[kept++] = scanned;
+        table->rows += scanned.file->rows;
+        if (table->rows > INT64_MAX) {
+            return hr_fail(err, HR_UNSUPPORTED, "%s brings the table to more than %" PRId64 " rows",
+                           scanned.file->path, INT64_MAX);
+        }
+    }
+    table->scanned_count = kept;
+    return HR_OK;
+}
+
+hr_status hr_table_prune(hr_table *table, const hr_expr *condition, hr_error *err) {
+    HR_TRY(hr_partitions_prune(&table->partitions, condition, table->arena.memory,
+                               table->store->simd, table->pruned, err));
+    return drop_pruned(table, err);
+}
+
+static bool gives_columns(const hr_table *table, uint32_t listed, bool whole_schema) {
+    return whole_schema || !table->pruned[listed];
+}
+
+static bool must_open(const hr_table *table, uint32_t listed, bool whole_schema) {
+    return gives_columns(table, listed, whole_schema) && table->opened[listed] == NULL;
+}
+
+static hr_status open_files(hr_table *table, bool whole_schema, hr_error *err) {
+    const hr_listing *listing = &table->listing;
+    if (listing->is_pipe) {
+        return table->opened[0] != NULL ? HR_OK
+                                        : hr_file_open_pipe(table->store, table->activity,
+                                                            listing->paths[0], table->opened, err);
+    }
+    const char **paths = HR_NEW(&table->arena, const char *, listing->count, err);
+    const hr_file **files = HR_NEW(&table->arena, const hr_file *, listing->count, err);
+    if (paths == NULL || files == NULL) {
+        return HR_NO_MEMORY;
+    }
+    size_t count = 0;
+    for (uint32_t i = 0; i < listing->count; i++) {
+        if (must_open(table, i, whole_schema)) {
+            paths[count++] = listing->paths[i];
+        }
+    }
+    HR_TRY(hr_files_open(table->store, table->activity, paths, count, files, err));
+    for (uint32_t i = 0; i < listing->count; i++) {
+        if (must_open(table, i, whole_schema)) {
+            table->opened[i] = *files++;
+        }
+    }
+    return HR_OK;
+}
+
+// The first of the parts that a listed file adds to the schema, or NULL.
+static const hr_file *first_part(const hr_table *table, uint32_t listed, bool whole_schema) {
+    return gives_columns(table, listed, whole_schema) ? table->opened[listed] : NULL;
+}
+
+static hr_status join_schemas(hr_table *table, bool whole_schema, hr_error *err) {
+    size_t count = 0;
+    for (uint32_t i = 0; i < table->listing.count; i++) {
+        for (const hr_file *part = first_part(table, i, whole_schema); part != NULL;
+             part = part->next_part) {
+            count++;
+        }
+    }
+    if (count > INT32_MAX) {
+        return hr_fail(err, HR_UNSUPPORTED, "the table has too many streams: %zu", count);
+    }
+    const hr_file **parts = HR_NEW(&table->arena, const hr_file *, count, err);
+    table->scanned = HR_NEW(&table->arena, scanned_file, count, err);
+    if (parts == NULL || table->scanned == NULL) {
+        return HR_NO_MEMORY;
+    }
+    count = 0;
+    for (uint32_t i = 0; i < table->listing.count; i++) {
+        for (const hr_file *part = first_part(table, i, whole_schema); part != NULL;
+             part = part->next_part) {
+            table->scanned[count] = (scanned_file){.file = part, .listed = i};
+            parts[count++] = part;
+        }
+    }
+    table->scanned_count = (uint32_t)count;
+    HR_TRY(hr_joint_schema_make(parts, table->scanned_count, &table->partitions.schema,
+                                &table->arena, &table->joint, err));
+    for (uint32_t i = 0; i < table->scanned_count; i++) {
+        table->scanned[i].variant = table->joint.file_variants[i];
+    }
+    return HR_OK;
+}
+
+hr_status hr_table_open(hr_table *table, bool whole_schema, hr_error *err) {
+    whole_schema = whole_schema || hr_table_pruned_count(table) == table->listing.count;
+    HR_TRY(open_files(table, whole_schema, err));
+    HR_TRY(join_schemas(table, whole_schema, err));
+    return drop_pruned(table, err);
+}
+
+const hr_schema *hr_table_schema(const hr_table *table) {
+    return &table->joint.schema;
+}
+
+hr_status hr_table_check_column(const hr_table *table, uint32_t column, hr_error *err) {
+    return hr_joint_schema_check(&table->joint, column, table->arena.memory, err);
+}
+
+uint32_t hr_table_file_count(const hr_table *table) {
+    return table->scanned_count;
+}
+
+uint32_t hr_table_pruned_count(const hr_table *table) {
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < table->listing.count; i++) {
+        count += table->pruned[i];
+    }
+    return count;
+}
+
+uint64_t hr_table_rows(const hr_table *table) {
+    return table->rows;
+}
+
+const hr_file *hr_table_file(const hr_table *table, uint32_t file) {
+    HR_ASSERT(file < table->scanned_count);
+    return table->scanned[file].file;
+}
+
+hr_column_source hr_table_source(const hr_table *table, uint32_t file, uint32_t column) {
+    const hr_joint_schema *joint = &table->joint;
+    HR_ASSERT(file < table->scanned_count && column < joint->schema.field_count);
+    const scanned_file *scanned = &table->scanned[file];
+    if (column >= joint->file_column_count) {
+        const uint32_t key = column - joint->file_column_count;
+        return (hr_column_source){
+            .kind = HR_SOURCE_PARTITION,
+            .value = hr_partitions_value(&table->partitions, key, scanned->listed)};
+    }
+    const uint32_t field = joint->variants[scanned->variant].fields[column];
+    return (hr_column_source){.kind = field == HR_NO_FIELD ? HR_SOURCE_MISSING : HR_SOURCE_FILE,
+                              .field = field};
+}
