@@ -8,7 +8,8 @@
 
 #include "ipc/limits.h"
 
-// An LZ4 match grows by 255 for each byte of length; a 4-byte ZSTD block repeats a byte 128 Ki times.
+// An LZ4 match grows by 255 for each byte of length; a 4-byte ZSTD block repeats a byte 128 Ki
+// times.
 #define LZ4_RATIO_MAX 255
 #define ZSTD_RATIO_MAX 32768
 

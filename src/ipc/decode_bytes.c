@@ -25,7 +25,8 @@ static hr_status check_text(const hr_node_build *build, hr_bytes text, hr_bytes 
     if (hr_utf8_is_valid(text.data, text.size)) {
         bool splits_character = false;
         for (uint32_t row = 0; row < count; row++) {
-            splits_character |= entries[row].size > 0 && hr_utf8_is_continuation(*entries[row].data);
+            splits_character |=
+                entries[row].size > 0 && hr_utf8_is_continuation(*entries[row].data);
         }
         if (!splits_character) {
             return HR_OK;
