@@ -60,11 +60,24 @@ static hr_status compile_rows(hr_pipeline_set *set, const hr_plan *plan, hr_dema
     return hr_pipeline_open(set, source, plan->id, out, err);
 }
 
+static bool may_hold_much(const hr_plan *plan) {
+    if (plan->kind == HR_PLAN_SORT) {
+        return plan->sort.keep > HR_CHUNK_ROWS;
+    }
+    if (plan->kind != HR_PLAN_AGGREGATE) {
+        return false;
+    }
+    bool has_distinct = false;
+    for (uint32_t i = 0; i < plan->aggregate.aggregate_count; i++) {
+        has_distinct = has_distinct || plan->aggregate.aggregates[i].distinct;
+    }
+    return plan->aggregate.key_count > 0 || has_distinct;
+}
+
 uint32_t hr_compile_count_holders(const hr_plan *plan) {
     uint32_t count = 0;
     for (; plan != NULL; plan = plan->input) {
-        count += (plan->kind == HR_PLAN_AGGREGATE && plan->aggregate.key_count > 0) ||
-                 (plan->kind == HR_PLAN_SORT && plan->sort.keep > HR_CHUNK_ROWS);
+        count += may_hold_much(plan);
     }
     // In a chain, an operator's memory is freed once the next has read it.
     return HR_MIN(count, 2);

@@ -1,0 +1,73 @@
+// aggregate_fold.inc: the `update` of a function of one fixed-width argument, named HR_NAME.
+//
+// The includer gives two inline functions that add values to a state: HR_FOLD_ONE(storage, state,
+// data, row), and HR_FOLD_MANY(storage, state, data, index, begin, end), whose `index` may be
+// NULL. HR_FOLD_STORAGES(X) lists the storages. Both see a constant `storage`, so each storage
+// gets loops of its own.
+#define HR_FOLD_JOIN(name, suffix) name##suffix
+#define HR_FOLD_LOCAL(name, suffix) HR_FOLD_JOIN(name, suffix)
+
+static HR_ALWAYS_INLINE void HR_FOLD_LOCAL(HR_NAME, _loops)(hr_storage storage, size_t offset,
+                                                            const void *data,
+                                                            hr_grouped_rows rows) {
+    if (rows.groups != NULL && rows.index != NULL) {
+        for (uint32_t i = 0; i < rows.count; i++) {
+            HR_FOLD_ONE(storage, (void *)(rows.groups[i] + offset), data, rows.index[i]);
+        }
+    } else if (rows.groups != NULL) {
+        for (uint32_t i = 0; i < rows.count; i++) {
+            HR_FOLD_ONE(storage, (void *)(rows.groups[i] + offset), data, i);
+        }
+    } else if (rows.index != NULL) {
+        for (const hr_segment *at = rows.segments; at < rows.segments + rows.count; at++) {
+            HR_FOLD_MANY(storage, (void *)(at->group + offset), data, rows.index, at->begin,
+                         at->end);
+        }
+    } else {
+        for (const hr_segment *at = rows.segments; at < rows.segments + rows.count; at++) {
+            HR_FOLD_MANY(storage, (void *)(at->group + offset), data, NULL, at->begin, at->end);
+        }
+    }
+}
+
+static HR_ALWAYS_INLINE void HR_FOLD_LOCAL(HR_NAME, _any)(size_t offset, const hr_vector *values,
+                                                          hr_grouped_rows rows) {
+    switch (values->storage) {
+#define HR_FOLD_CASE(storage)                                                                      \
+    case storage:                                                                                  \
+        HR_FOLD_LOCAL(HR_NAME, _loops)(storage, offset, values->data, rows);                       \
+        break;
+        HR_FOLD_STORAGES(HR_FOLD_CASE)
+#undef HR_FOLD_CASE
+    default:
+        HR_UNREACHABLE();
+    }
+}
+
+#if HR_HAS_AVX2_KERNELS
+// Only dense segments gain from wider registers.
+HR_AVX2 static void HR_FOLD_LOCAL(HR_NAME, _avx2)(size_t offset, const hr_vector *values,
+                                                  const hr_segment *segments, uint32_t count) {
+    const hr_grouped_rows rows = {.segments = segments, .count = count};
+    HR_FOLD_LOCAL(HR_NAME, _any)(offset, values, rows);
+}
+#endif
+
+static hr_status HR_NAME(const hr_states *states, const hr_vector *arguments,
+                         const hr_grouped_rows *rows, hr_error *err) {
+    (void)err;
+#if HR_HAS_AVX2_KERNELS
+    if (states->simd && rows->groups == NULL && rows->index == NULL) {
+        HR_FOLD_LOCAL(HR_NAME, _avx2)(states->offset, arguments, rows->segments, rows->count);
+        return HR_OK;
+    }
+#endif
+    HR_FOLD_LOCAL(HR_NAME, _any)(states->offset, arguments, *rows);
+    return HR_OK;
+}
+
+#undef HR_FOLD_JOIN
+#undef HR_FOLD_LOCAL
+#undef HR_FOLD_ONE
+#undef HR_FOLD_MANY
+#undef HR_NAME

@@ -1,0 +1,78 @@
+// aggregate_function.h: what an aggregate function provides.
+//
+// A group is a row of bytes that holds its key and one state for each aggregate. A state is
+// 8-byte aligned, and starts as zeros. It is plain data, but for an hr_blob at its start, so the
+// bytes of a state and of its blob are all that another thread, a spill file or a peer needs.
+#pragma once
+
+#include "exec/aggregate.h"
+
+// Bytes that a state keeps in the heap of its table.
+typedef struct {
+    char *data;
+    size_t size;
+    size_t capacity;
+} hr_blob;
+
+// Positions [begin, end), all of one group. Never empty.
+typedef struct {
+    char *group;
+    uint32_t begin;
+    uint32_t end;
+} hr_segment;
+
+// Rows and their groups, in one of two forms. Segments let a state stay in registers.
+typedef struct {
+    const uint32_t *index; // The row at each position; NULL if they are the same.
+    char *const *groups;   // The group at each position; NULL if there are segments.
+    const hr_segment *segments;
+    uint32_t count; // Of groups, or of segments.
+} hr_grouped_rows;
+
+// For code that serves both forms with one loop.
+static inline hr_segment hr_grouped_segment(const hr_grouped_rows *rows, uint32_t at) {
+    return rows->groups != NULL ? (hr_segment){rows->groups[at], at, at + 1} : rows->segments[at];
+}
+
+// One aggregate within the groups of one table.
+typedef struct {
+    const hr_aggregate *aggregate;
+    size_t offset; // Of the state in a group.
+    hr_arena *heap;
+    bool simd;
+} hr_states;
+
+// Room for one flat result for each group: zeroed, and all valid.
+typedef struct {
+    void *data;
+    uint8_t *validity;
+} hr_results;
+
+struct hr_aggregate_function {
+    uint32_t state_bytes;
+    bool has_blob;
+    bool ignores_values;  // It only asks which rows are null.
+    bool ignores_repeats; // DISTINCT changes nothing.
+    // The arguments are flat, and `rows` leaves out those in which one is null.
+    hr_status (*update)(const hr_states *states, const hr_vector *arguments,
+                        const hr_grouped_rows *rows, hr_error *err);
+    // Adds the state of from[i] to that of into[i]. A group may come more than once in `into`.
+    hr_status (*merge)(const hr_states *states, char *const *into, char *const *from,
+                       uint32_t count, hr_error *err);
+    // The results may borrow from the groups and the heap.
+    hr_status (*finish)(const hr_states *states, char *const *groups, uint32_t count,
+                        hr_results results, hr_error *err);
+};
+
+static inline void *hr_state(const hr_states *states, char *group) {
+    return group + states->offset;
+}
+
+// Each family's part of hr_aggregate_bind. `arguments` is the aggregate's own array, and has as
+// many entries as the function's entry in the catalogue allows.
+typedef hr_status hr_aggregate_binder(hr_expr_builder *builder, hr_aggregate *aggregate,
+                                      const hr_expr **arguments);
+hr_aggregate_binder hr_bind_count, hr_bind_sum, hr_bind_avg, hr_bind_min, hr_bind_max;
+
+// Fails, saying that the aggregate does not take the type of its first argument.
+HR_MUST_USE hr_status hr_aggregate_refuse_type(const hr_aggregate *aggregate, hr_error *err);

@@ -1,0 +1,191 @@
+#include "exec/group_assign.h"
+
+#include "exec/group_key.h"
+#include "exec/group_shape.h"
+
+#define PAUSE_CHUNKS 32
+#define RUN_ROWS_MIN 4
+#define LISTED_CODES_MAX 16
+// Longer than a chunk by a cache line, so that the lists' ends fall in different cache sets.
+#define LIST_STRIDE (HR_CHUNK_ROWS + 16)
+#define NO_ROW UINT32_MAX
+
+typedef struct {
+    hr_group_table *table;
+    const hr_vector *keys;
+    hr_rows rows;
+    hr_arena *scratch;
+    hr_error *err;
+} assignment;
+
+static hr_status look_up(const assignment *job, hr_rows rows, char ***groups) {
+    const hr_group_layout *layout = job->table->layout;
+    char *keys = hr_arena_alloc(job->scratch, (size_t)rows.count * layout->key_bytes, job->err);
+    char **found = hr_arena_alloc(job->scratch, rows.count * sizeof *found, job->err);
+    if (keys == NULL || found == NULL) {
+        return HR_NO_MEMORY;
+    }
+    HR_TRY(hr_keys_encode(layout, job->keys, rows, job->scratch, keys, job->err));
+    for (uint32_t i = 0; i < rows.count; i++) {
+        found[i] = keys + (size_t)i * layout->key_bytes;
+    }
+    *groups = found;
+    return hr_group_table_find(job->table, found, rows.count, found, job->err);
+}
+
+// Fills in the groups of segments whose bounds are set, from the first row of each.
+static hr_status assign_segments(const assignment *job, const uint32_t *index, hr_segment *segments,
+                                 uint32_t count, hr_grouped_rows *out) {
+    uint32_t *first_rows = hr_arena_alloc(job->scratch, count * sizeof *first_rows, job->err);
+    if (first_rows == NULL) {
+        return HR_NO_MEMORY;
+    }
+    for (uint32_t i = 0; i < count; i++) {
+        first_rows[i] = index != NULL ? index[segments[i].begin] : segments[i].begin;
+    }
+    char **groups = NULL;
+    HR_TRY(look_up(job, (hr_rows){first_rows, count}, &groups));
+    for (uint32_t i = 0; i < count; i++) {
+        segments[i].group = groups[i];
+    }
+    *out = (hr_grouped_rows){.index = index, .segments = segments, .count = count};
+    return HR_OK;
+}
+
+static hr_status assign_runs(const assignment *job, const uint16_t *starts, uint32_t count,
+                             hr_grouped_rows *out) {
+    hr_segment *segments = hr_arena_alloc(job->scratch, count * sizeof *segments, job->err);
+    if (segments == NULL) {
+        return HR_NO_MEMORY;
+    }
+    for (uint32_t i = 0; i < count; i++) {
+        segments[i].begin = starts[i];
+        segments[i].end = i + 1 < count ? starts[i + 1] : job->rows.count;
+    }
+    return assign_segments(job, job->rows.index, segments, count, out);
+}
+
+// With very few keys it pays to sort the rows into a list for each, once for all aggregates.
+static hr_status assign_lists(const assignment *job, const uint16_t *codes, uint32_t code_count,
+                              hr_grouped_rows *out) {
+    const hr_rows rows = job->rows;
+    const size_t list_bytes = LIST_STRIDE * sizeof(uint32_t);
+    uint32_t *lists = hr_arena_alloc(job->scratch, code_count * list_bytes, job->err);
+    hr_segment *segments = hr_arena_alloc(job->scratch, code_count * sizeof *segments, job->err);
+    if (lists == NULL || segments == NULL) {
+        return HR_NO_MEMORY;
+    }
+    uint32_t *ends[LISTED_CODES_MAX];
+    for (size_t code = 0; code < LISTED_CODES_MAX; code++) {
+        ends[code] = lists + (code < code_count ? code * LIST_STRIDE : 0);
+    }
+    for (uint32_t i = 0; i < rows.count; i++) {
+        *ends[codes[i]]++ = hr_rows_at(rows, i);
+    }
+    uint32_t count = 0;
+    for (uint32_t code = 0; code < code_count; code++) {
+        segments[count].begin = code * LIST_STRIDE;
+        segments[count].end = (uint32_t)(ends[code] - lists);
+        count += segments[count].end > segments[count].begin;
+    }
+    return assign_segments(job, lists, segments, count, out);
+}
+
+static hr_status assign_codes(const assignment *job, const uint16_t *codes, uint32_t code_count,
+                              hr_grouped_rows *out) {
+    const hr_rows rows = job->rows;
+    uint32_t sample_rows[HR_KEY_CODES_MAX];
+    uint16_t sample_of_code[HR_KEY_CODES_MAX];
+    memset(sample_rows, 0xFF, code_count * sizeof *sample_rows);
+    for (uint32_t i = 0; i < rows.count; i++) {
+        sample_rows[codes[i]] = hr_rows_at(rows, i);
+    }
+    uint32_t sample_count = 0;
+    for (uint32_t code = 0; code < code_count; code++) {
+        sample_of_code[code] = (uint16_t)sample_count;
+        sample_rows[sample_count] = sample_rows[code];
+        sample_count += sample_rows[code] != NO_ROW;
+    }
+    char **sample_groups = NULL;
+    HR_TRY(look_up(job, (hr_rows){sample_rows, sample_count}, &sample_groups));
+    char **groups = hr_arena_alloc(job->scratch, rows.count * sizeof *groups, job->err);
+    if (groups == NULL) {
+        return HR_NO_MEMORY;
+    }
+    for (uint32_t i = 0; i < rows.count; i++) {
+        groups[i] = sample_groups[sample_of_code[codes[i]]];
+    }
+    *out = (hr_grouped_rows){.index = rows.index, .groups = groups, .count = rows.count};
+    return HR_OK;
+}
+
+static bool is_due(uint32_t *pause) {
+    if (*pause == 0) {
+        return true;
+    }
+    --*pause;
+    return false;
+}
+
+hr_status hr_assign_groups(hr_group_table *table, hr_assign_history *history, const hr_vector *keys,
+                           hr_rows rows, hr_arena *scratch, hr_grouped_rows *out, hr_error *err) {
+    const assignment job = {table, keys, rows, scratch, err};
+    const uint32_t key_count = table->layout->column_count;
+    uint16_t shape[HR_CHUNK_ROWS];
+    if (is_due(&history->runs_pause)) {
+        const uint32_t run_count = hr_keys_find_runs(keys, key_count, rows, shape);
+        if (run_count <= rows.count / RUN_ROWS_MIN + 1) {
+            return assign_runs(&job, shape, run_count, out);
+        }
+        history->runs_pause = PAUSE_CHUNKS;
+    }
+    if (is_due(&history->codes_pause)) {
+        const uint32_t code_count = hr_keys_make_codes(keys, key_count, rows, shape);
+        if (code_count > 0) {
+            return code_count <= LISTED_CODES_MAX ? assign_lists(&job, shape, code_count, out)
+                                                  : assign_codes(&job, shape, code_count, out);
+        }
+        history->codes_pause = PAUSE_CHUNKS;
+    }
+    char **groups = NULL;
+    HR_TRY(look_up(&job, rows, &groups));
+    *out = (hr_grouped_rows){.index = rows.index, .groups = groups, .count = rows.count};
+    return HR_OK;
+}
+
+hr_status hr_grouped_narrow(const hr_grouped_rows *rows, const uint8_t *keep, hr_arena *scratch,
+                            hr_grouped_rows *out, hr_error *err) {
+    const hr_grouped_rows all = *rows;
+    uint32_t *index = hr_arena_alloc(scratch, HR_CHUNK_ROWS * sizeof *index, err);
+    void *room = hr_arena_alloc(scratch, all.count * sizeof(hr_segment), err);
+    if (index == NULL || room == NULL) {
+        return HR_NO_MEMORY;
+    }
+    uint32_t kept = 0;
+    if (all.groups != NULL) {
+        char **groups = room;
+        for (uint32_t i = 0; i < all.count; i++) {
+            const uint32_t row = all.index != NULL ? all.index[i] : i;
+            index[kept] = row;
+            groups[kept] = all.groups[i];
+            kept += keep[row];
+        }
+        *out = (hr_grouped_rows){.index = index, .groups = groups, .count = kept};
+        return HR_OK;
+    }
+    hr_segment *segments = room;
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < all.count; i++) {
+        const hr_segment segment = all.segments[i];
+        const uint32_t begin = kept;
+        for (uint32_t position = segment.begin; position < segment.end; position++) {
+            const uint32_t row = all.index != NULL ? all.index[position] : position;
+            index[kept] = row;
+            kept += keep[row];
+        }
+        segments[count] = (hr_segment){segment.group, begin, kept};
+        count += kept > begin;
+    }
+    *out = (hr_grouped_rows){.index = index, .segments = segments, .count = count};
+    return HR_OK;
+}

@@ -1,0 +1,28 @@
+// group_input.h: the keys, arguments and filters of an AGGREGATE plan, over one chunk.
+#pragma once
+
+#include "exec/plan.h"
+#include "expr/evaluator.h"
+
+typedef struct {
+    const hr_vector *arguments; // Flat, unless the function ignores values.
+    const hr_vector *filter;    // Flat, or NULL.
+} hr_aggregate_input;
+
+// All the vectors have the same row numbers.
+typedef struct {
+    const hr_vector *keys;
+    const hr_aggregate_input *aggregates;
+    hr_rows rows;
+} hr_group_input;
+
+// *out lives in `scratch` and the evaluator, and borrows from the chunk.
+HR_MUST_USE hr_status hr_group_input_evaluate(const hr_plan *plan, const hr_chunk *chunk,
+                                              hr_evaluator *evaluator, hr_arena *scratch,
+                                              hr_group_input *out, hr_error *err);
+
+// A byte for each row: 1 if it passes the filter and none of the first `argument_count` arguments
+// is null. It reaches the last of `rows`, which ascend. *keep is NULL if that holds for all.
+HR_MUST_USE hr_status hr_aggregate_input_mask(hr_aggregate_input input, uint32_t argument_count,
+                                              hr_rows rows, hr_arena *scratch, const uint8_t **keep,
+                                              hr_error *err);

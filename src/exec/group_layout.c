@@ -1,0 +1,64 @@
+#include "exec/group_layout.h"
+
+#define WORD_BYTES 8
+
+static hr_status lay_out_key(const hr_expr *const *keys, hr_key_column *columns,
+                             hr_key_column *texts, hr_group_layout *layout, hr_error *err) {
+    uint32_t offset = 0;
+    for (uint32_t i = 0; i < layout->column_count; i++) {
+        if (hr_type_is_nested(keys[i]->type)) {
+            return hr_fail_at(err, HR_UNSUPPORTED, keys[i]->position,
+                              "GROUP BY and DISTINCT do not take a value of type %s; name its "
+                              "fields or items, or cast it to text",
+                              hr_type_name(keys[i]->type).text);
+        }
+        columns[i] = (hr_key_column){.storage = hr_type_storage(keys[i]->type), .offset = offset};
+        offset += (uint32_t)hr_storage_bytes(columns[i].storage);
+    }
+    layout->nulls_offset = offset;
+    offset += (uint32_t)hr_bits_size(layout->column_count);
+    offset = (uint32_t)hr_align_up(HR_MAX(offset, 1), WORD_BYTES);
+    layout->compared_words = offset / WORD_BYTES;
+    for (uint32_t i = 0; i < layout->column_count; i++) {
+        columns[i].carried_offset = offset;
+        if (columns[i].storage == HR_STORAGE_INTERVAL) {
+            offset += sizeof(hr_interval);
+        } else if (columns[i].storage == HR_STORAGE_BYTES) {
+            offset += sizeof(const char *);
+            texts[layout->text_count++] = columns[i];
+        }
+    }
+    layout->key_bytes = offset;
+    return HR_OK;
+}
+
+hr_status hr_group_layout_make(const hr_expr *const *keys, uint32_t key_count,
+                               const hr_aggregate *aggregates, uint32_t aggregate_count,
+                               hr_arena *arena, hr_group_layout *out, hr_error *err) {
+    hr_key_column *columns = HR_NEW(arena, hr_key_column, key_count, err);
+    hr_key_column *texts = HR_NEW(arena, hr_key_column, key_count, err);
+    uint32_t *state_offsets = HR_NEW(arena, uint32_t, aggregate_count, err);
+    uint32_t *blob_offsets = HR_NEW(arena, uint32_t, aggregate_count, err);
+    if (columns == NULL || texts == NULL || state_offsets == NULL || blob_offsets == NULL) {
+        return HR_NO_MEMORY;
+    }
+    *out = (hr_group_layout){
+        .columns = columns,
+        .column_count = key_count,
+        .texts = texts,
+        .aggregates = aggregates,
+        .state_offsets = state_offsets,
+        .aggregate_count = aggregate_count,
+        .blob_offsets = blob_offsets,
+    };
+    HR_TRY(lay_out_key(keys, columns, texts, out, err));
+    out->group_bytes = out->key_bytes;
+    for (uint32_t i = 0; i < aggregate_count; i++) {
+        state_offsets[i] = out->group_bytes;
+        if (aggregates[i].function->has_blob) {
+            blob_offsets[out->blob_count++] = out->group_bytes;
+        }
+        out->group_bytes += (uint32_t)hr_align_up(aggregates[i].function->state_bytes, WORD_BYTES);
+    }
+    return HR_OK;
+}

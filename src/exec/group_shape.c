@@ -1,0 +1,175 @@
+#include "exec/group_shape.h"
+
+#include <string.h>
+
+// A code or a value of up to 8 bytes, as unsigned bits.
+static HR_ALWAYS_INLINE uint64_t bits_at(const void *data, size_t width_bytes, size_t row) {
+    switch (width_bytes) {
+    case 1:
+        return ((const uint8_t *)data)[row];
+    case 2:
+        return ((const uint16_t *)data)[row];
+    case 4:
+        return ((const uint32_t *)data)[row];
+    default: {
+        uint64_t bits = 0;
+        memcpy(&bits, (const char *)data + row * sizeof bits, sizeof bits);
+        return bits;
+    }
+    }
+}
+
+static size_t width_of(const hr_vector *key) {
+    return key->encoding == HR_DICTIONARY ? key->code_bytes : hr_storage_bytes(key->storage);
+}
+
+// Calls `kernel` with a constant width after its other arguments.
+#define FOR_WIDTH(width_bytes, kernel, ...)                                                        \
+    ((width_bytes) == 1   ? kernel(__VA_ARGS__, 1)                                                 \
+     : (width_bytes) == 2 ? kernel(__VA_ARGS__, 2)                                                 \
+     : (width_bytes) == 4 ? kernel(__VA_ARGS__, 4)                                                 \
+                          : kernel(__VA_ARGS__, 8))
+
+static HR_ALWAYS_INLINE void mark_changed_bits(const void *restrict data, hr_rows rows,
+                                               uint8_t *restrict changes, size_t width_bytes) {
+    if (rows.index == NULL) {
+        for (size_t i = 1; i < rows.count; i++) {
+            // Folded to 32 bits, because SSE2 cannot compare 64.
+            const uint64_t bits = bits_at(data, width_bytes, i) ^ bits_at(data, width_bytes, i - 1);
+            changes[i] |= (uint32_t)(bits | bits >> 32) != 0;
+        }
+        return;
+    }
+    for (size_t i = 1; i < rows.count; i++) {
+        changes[i] |= bits_at(data, width_bytes, rows.index[i]) !=
+                      bits_at(data, width_bytes, rows.index[i - 1]);
+    }
+}
+
+static hr_bytes wide_value(const hr_vector *key, size_t width_bytes, size_t row) {
+    return key->storage == HR_STORAGE_BYTES
+               ? ((const hr_bytes *)key->data)[row]
+               : (hr_bytes){(const char *)key->data + row * width_bytes, width_bytes};
+}
+
+static void mark_changes(const hr_vector *key, hr_rows rows, uint8_t *changes) {
+    const size_t width_bytes = width_of(key);
+    if (width_bytes <= sizeof(uint64_t)) {
+        FOR_WIDTH(width_bytes, mark_changed_bits, key->data, rows, changes);
+    } else {
+        for (uint32_t i = 1; i < rows.count; i++) {
+            const hr_bytes a = wide_value(key, width_bytes, hr_rows_at(rows, i));
+            const hr_bytes b = wide_value(key, width_bytes, hr_rows_at(rows, i - 1));
+            changes[i] = changes[i] || a.size != b.size || memcmp(a.data, b.data, a.size) != 0;
+        }
+    }
+    for (uint32_t i = 1; key->validity != NULL && i < rows.count; i++) {
+        changes[i] |= hr_bit_get(key->validity, hr_rows_at(rows, i)) !=
+                      hr_bit_get(key->validity, hr_rows_at(rows, i - 1));
+    }
+}
+
+// One bit for each of 64 bytes that are 0 or 1.
+static uint64_t pack_flags(const uint8_t *flags) {
+    uint64_t bits = 0;
+    for (size_t i = 0; i < 8; i++) {
+        bits |= (bits_at(flags, 8, i) * UINT64_C(0x0102040810204080)) >> 56 << (8 * i);
+    }
+    return bits;
+}
+
+uint32_t hr_keys_find_runs(const hr_vector *keys, uint32_t key_count, hr_rows rows,
+                           uint16_t *starts) {
+    uint8_t changes[HR_CHUNK_ROWS];
+    size_t marked_count = 0;
+    for (uint32_t i = 0; i < key_count; i++) {
+        if (keys[i].encoding == HR_CONSTANT) {
+            continue;
+        }
+        if (marked_count == 0) {
+            marked_count = hr_align_up(rows.count, 64);
+            memset(changes, 0, marked_count);
+        }
+        mark_changes(&keys[i], rows, changes);
+    }
+    uint32_t count = 0;
+    starts[count++] = 0;
+    for (size_t base = 0; base < marked_count; base += 64) {
+        for (uint64_t bits = pack_flags(changes + base); bits != 0; bits &= bits - 1) {
+            starts[count++] = (uint16_t)(base + (size_t)__builtin_ctzll(bits));
+        }
+    }
+    return count;
+}
+
+// The values of one key, as `count` numbers from `lowest` on. The bits wrap, so a range may cross
+// zero.
+typedef struct {
+    uint64_t lowest;
+    uint64_t count;
+} value_range;
+
+static HR_ALWAYS_INLINE value_range find_range(const void *data, hr_rows rows, size_t width_bytes) {
+    const uint64_t first = bits_at(data, width_bytes, hr_rows_at(rows, 0));
+    const unsigned unused_bits = 64 - 8 * (unsigned)width_bytes;
+    int64_t below = 0;
+    int64_t above = 0;
+    for (uint32_t i = 1; i < rows.count; i++) {
+        const uint64_t bits = bits_at(data, width_bytes, hr_rows_at(rows, i));
+        const int64_t distance = (int64_t)((bits - first) << unused_bits) >> unused_bits;
+        below = HR_MIN(below, distance);
+        above = HR_MAX(above, distance);
+    }
+    const uint64_t span = (uint64_t)above - (uint64_t)below;
+    return (value_range){first + (uint64_t)below, HR_MIN(span, HR_KEY_CODES_MAX) + 1};
+}
+
+static value_range range_of(const hr_vector *key, hr_rows rows) {
+    if (key->encoding == HR_DICTIONARY) {
+        return (value_range){0, key->dictionary->values.length};
+    }
+    const size_t width_bytes = width_of(key);
+    if (width_bytes > sizeof(uint64_t)) {
+        return (value_range){0, HR_KEY_CODES_MAX + 1};
+    }
+    return FOR_WIDTH(width_bytes, find_range, key->data, rows);
+}
+
+static HR_ALWAYS_INLINE void put_digits(const void *restrict data, hr_rows rows, uint64_t lowest,
+                                        uint16_t *restrict digits, size_t width_bytes) {
+    const uint16_t mask = width_bytes == 1 ? UINT8_MAX : UINT16_MAX;
+    for (uint32_t i = 0; i < rows.count; i++) {
+        digits[i] = (uint16_t)(bits_at(data, width_bytes, hr_rows_at(rows, i)) - lowest) & mask;
+    }
+}
+
+// A code is a number with one digit for each key, in mixed bases.
+uint32_t hr_keys_make_codes(const hr_vector *keys, uint32_t key_count, hr_rows rows,
+                            uint16_t *codes) {
+    const uint64_t code_count_max = HR_MIN(HR_KEY_CODES_MAX, rows.count);
+    uint16_t later_digits[HR_CHUNK_ROWS];
+    uint16_t *digits = codes;
+    uint64_t code_count = 1;
+    for (const hr_vector *key = keys; key < keys + key_count; key++) {
+        if (key->encoding == HR_CONSTANT) {
+            continue;
+        }
+        const value_range range = range_of(key, rows);
+        const uint64_t base = range.count + (key->validity != NULL);
+        if (code_count * base > code_count_max) {
+            return 0;
+        }
+        const size_t width_bytes = width_of(key);
+        FOR_WIDTH(width_bytes, put_digits, key->data, rows, range.lowest, digits);
+        for (uint32_t i = 0; key->validity != NULL && i < rows.count; i++) {
+            const bool valid = hr_bit_get(key->validity, hr_rows_at(rows, i));
+            digits[i] = valid ? digits[i] : (uint16_t)range.count;
+        }
+        for (uint32_t i = 0; digits != codes && i < rows.count; i++) {
+            codes[i] = (uint16_t)(codes[i] + digits[i] * (uint16_t)code_count);
+        }
+        code_count *= base;
+        digits = later_digits;
+    }
+    return digits != codes ? (uint32_t)code_count : 0;
+}

@@ -1,0 +1,17 @@
+// group_shape.h: cheap ways to tell which rows of a chunk share a key. Both look at raw bits, so
+// rows that they join have equal keys, but rows that they part may have equal keys too.
+#pragma once
+
+#include "vector/vector.h"
+
+#define HR_KEY_CODES_MAX 1024
+
+// Writes the position at which each run of one key starts, and returns how many there are.
+// `rows` is not empty, and `starts` has room for all.
+uint32_t hr_keys_find_runs(const hr_vector *keys, uint32_t key_count, hr_rows rows,
+                           uint16_t *starts);
+
+// Writes a code for each position, and returns a bound on the codes; or returns 0 if that bound
+// would pass HR_KEY_CODES_MAX, or be large beside the number of rows.
+uint32_t hr_keys_make_codes(const hr_vector *keys, uint32_t key_count, hr_rows rows,
+                            uint16_t *codes);
