@@ -1,0 +1,24 @@
+#include <stdlib.h>
+#include <string.h>
+
+#include "api/tools.h"
+#include "vector/text.h"
+
+#define GROWTH_MAX 4 // One byte becomes at most \xff.
+
+char *hr_terminal_text(const char *text, size_t size, size_t *width) {
+    char *copy = size < SIZE_MAX / GROWTH_MAX ? malloc(size * GROWTH_MAX + 1) : NULL;
+    if (copy == NULL) {
+        return NULL;
+    }
+    char *end = copy;
+    *width = 0;
+    for (size_t at = 0; at < size;) {
+        const hr_shown_character shown = hr_text_show_character((hr_bytes){text + at, size - at});
+        end = mempcpy(end, shown.text, shown.size);
+        *width += shown.width;
+        at += shown.source_size;
+    }
+    *end = '\0';
+    return copy;
+}

@@ -1,0 +1,101 @@
+// main.c: picks the command, and answers --help and --version.
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cli/command.h"
+#include "cli/report.h"
+#include "cli/signals.h"
+#include "cli/sink.h"
+
+static const cli_command *const commands[] = {
+    &cli_query_command,
+    &cli_inspect_command,
+    &cli_gen_command,
+};
+
+static int print_overview(void) {
+    int status = cli_print("Usage: headrace COMMAND [options]\n"
+                           "\n"
+                           "SQL over Arrow IPC files, at the speed of the disk, in fixed memory.\n"
+                           "\n"
+                           "Commands:\n");
+    for (size_t i = 0; i < COUNT_OF(commands) && status == STATUS_OK; i++) {
+        char line[128];
+        snprintf(line, sizeof line, "  %-9s%s\n", commands[i]->name, commands[i]->summary);
+        status = cli_print(line);
+    }
+    if (status != STATUS_OK) {
+        return status;
+    }
+    return cli_print(
+        "\n"
+        "Examples:\n"
+        "  headrace gen events --rows 100000\n"
+        "  headrace inspect events\n"
+        "  headrace query -t e=events 'SELECT cdn, count(*) FROM e GROUP BY cdn'\n"
+        "\n"
+        "`headrace COMMAND --help` lists a command's options, and `headrace --version`\n"
+        "prints the release.\n");
+}
+
+static int print_help(const cli_command *command) {
+    const int status = cli_print(command->help);
+    return status == STATUS_OK && command->takes_engine_options ? cli_print(cli_engine_options_help)
+                                                                : status;
+}
+
+static int print_version(void) {
+    char line[64];
+    snprintf(line, sizeof line, "headrace %s\n", hr_version());
+    return cli_print(line);
+}
+
+// `words` starts with the command's name.
+static int run_command(const cli_command *command, char **words, size_t word_count) {
+    cli_arguments arguments;
+    int status = cli_arguments_parse(words, word_count, command->options,
+                                     command->takes_engine_options, &arguments);
+    if (status == STATUS_OK) {
+        status = arguments.wants_help ? print_help(command) : command->run(&arguments);
+    }
+    free(arguments.items);
+    return status;
+}
+
+// If a standard descriptor is closed, the next file opened would take its number, and get what is
+// meant for it. This fills the gap with one that fails when used.
+static void fill_standard_descriptors(void) {
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+        if (fcntl(fd, F_GETFD) < 0) {
+            open("/dev/null", fd == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+        }
+    }
+}
+
+int main(int argc, char **argv) {
+    fill_standard_descriptors();
+    setvbuf(stderr, NULL, _IOLBF, BUFSIZ);
+    cli_signals_install();
+    if (argc < 2) {
+        return cli_report_usage(NULL, "give a command, such as query");
+    }
+    if (strcmp(argv[1], "--version") == 0) {
+        return print_version();
+    }
+    const bool wants_help = strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0 ||
+                            strcmp(argv[1], "help") == 0;
+    if (wants_help && argc == 2) {
+        return print_overview();
+    }
+    const char *name = argv[1 + wants_help];
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        if (strcmp(commands[i]->name, name) == 0) {
+            return wants_help ? print_help(commands[i])
+                              : run_command(commands[i], argv + 1, (size_t)argc - 1);
+        }
+    }
+    return cli_report_usage(NULL, "unknown command \"%s\"", name);
+}

@@ -1,0 +1,240 @@
+// query.c: `headrace query`.
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/command.h"
+#include "cli/report.h"
+#include "cli/script.h"
+#include "cli/watch.h"
+
+typedef struct {
+    const char *output_path; // NULL for standard output.
+    bool has_format;
+    hr_format format;
+    const char *stats; // NULL, "text" or "json".
+    char *script;
+    hr_engine *engine;
+    hr_statement_span *statements;
+    size_t statement_count;
+    cli_sink sink;
+} query_run;
+
+typedef struct {
+    const char *name;
+    hr_format format;
+} named_format;
+
+static const named_format format_names[] = {
+    {"table", HR_FORMAT_TABLE}, {"csv", HR_FORMAT_CSV},          {"json", HR_FORMAT_JSON},
+    {"jsonl", HR_FORMAT_JSONL}, {"arrow", HR_FORMAT_ARROW_FILE},
+};
+
+static const named_format format_endings[] = {
+    {".csv", HR_FORMAT_CSV},          {".json", HR_FORMAT_JSON},
+    {".jsonl", HR_FORMAT_JSONL},      {".ndjson", HR_FORMAT_JSONL},
+    {".arrow", HR_FORMAT_ARROW_FILE}, {".feather", HR_FORMAT_ARROW_FILE},
+    {".ipc", HR_FORMAT_ARROW_FILE},   {".arrows", HR_FORMAT_ARROW_STREAM},
+};
+
+// CSV under one of these names would mislead whoever opens it.
+static const char *const foreign_endings[] = {".parquet", ".orc", ".avro", ".xlsx", ".xls", ".tsv",
+                                              ".gz",      ".bz2", ".xz",   ".zst",  ".lz4", ".zip"};
+
+static bool find_format(const named_format *formats, size_t count, const char *name,
+                        hr_format *out) {
+    for (size_t i = 0; i < count; i++) {
+        if (strcasecmp(formats[i].name, name) == 0) {
+            *out = formats[i].format;
+            return true;
+        }
+    }
+    return false;
+}
+
+static int parse_format(const char *name, query_run *run) {
+    const char *dot = run->output_path == NULL ? NULL : strrchr(run->output_path, '.');
+    const char *ending = dot == NULL ? "" : dot;
+    run->has_format = find_format(format_endings, COUNT_OF(format_endings), ending, &run->format);
+    if (name == NULL) {
+        for (size_t i = 0; i < COUNT_OF(foreign_endings); i++) {
+            if (strcasecmp(foreign_endings[i], ending) == 0) {
+                return cli_report_usage("query",
+                                        "cannot write a %s file: end the name in .csv, .json, "
+                                        ".jsonl or .arrow, or give --format",
+                                        ending);
+            }
+        }
+        return STATUS_OK;
+    }
+    const bool prefers_stream =
+        run->output_path == NULL || (run->has_format && run->format == HR_FORMAT_ARROW_STREAM);
+    if (!find_format(format_names, COUNT_OF(format_names), name, &run->format)) {
+        return cli_report_usage("query", "--format is table, csv, json, jsonl or arrow, not \"%s\"",
+                                name);
+    }
+    run->has_format = true;
+    if (run->format == HR_FORMAT_ARROW_FILE && prefers_stream) {
+        run->format = HR_FORMAT_ARROW_STREAM;
+    }
+    return STATUS_OK;
+}
+
+static int parse_options(const cli_arguments *arguments, query_run *run) {
+    const char *path = cli_arguments_value(arguments, "output");
+    if (path != NULL && path[0] == '\0') {
+        return cli_report_usage("query", "--output needs the name of a file");
+    }
+    run->output_path = path != NULL && strcmp(path, "-") == 0 ? NULL : path;
+    run->stats = cli_arguments_value(arguments, "stats");
+    if (run->stats != NULL && strcmp(run->stats, "text") != 0 && strcmp(run->stats, "json") != 0) {
+        return cli_report_usage("query", "--stats is text or json, not \"%s\"", run->stats);
+    }
+    return parse_format(cli_arguments_value(arguments, "format"), run);
+}
+
+static int split_script(query_run *run) {
+    hr_error err;
+    if (hr_engine_split(run->engine, run->script, &run->statements, &run->statement_count, &err) !=
+        HR_OK) {
+        run->statements = NULL;
+        return cli_report_sql_error(&err, run->script, 0);
+    }
+    if (run->statement_count == 0) {
+        return cli_report_usage("query", "the SQL holds no statement");
+    }
+    if (run->statement_count > 1 && run->format == HR_FORMAT_ARROW_FILE) {
+        return cli_report_usage("query",
+                                "an Arrow file holds one result, not %zu: run one statement, or "
+                                "end the name in .arrows for one stream after another",
+                                run->statement_count);
+    }
+    return STATUS_OK;
+}
+
+// Settles what depends on where the output goes.
+static int fit_format_to_sink(query_run *run) {
+    if (!run->has_format) {
+        run->format = run->sink.is_terminal ? HR_FORMAT_TABLE : HR_FORMAT_CSV;
+    }
+    if (run->sink.is_terminal &&
+        (run->format == HR_FORMAT_ARROW_STREAM || run->format == HR_FORMAT_ARROW_FILE)) {
+        return cli_report_usage("query", "Arrow is binary: send it to a pipe, or use -o FILE");
+    }
+    if (run->format == HR_FORMAT_ARROW_FILE && !run->sink.is_staged) {
+        run->format = HR_FORMAT_ARROW_FILE_WIDE; // There can be no second try.
+    }
+    return STATUS_OK;
+}
+
+static hr_status try_statement(query_run *run, const char *sql, bool *outgrew_codes,
+                               hr_error *err) {
+    hr_query *query;
+    hr_status status = hr_query_open(run->engine, sql, &query, err);
+    if (status != HR_OK) {
+        return status;
+    }
+    status = cli_watch_query(query, run->format, &run->sink, err);
+    *outgrew_codes = status != HR_OK && hr_query_outgrew_codes(query);
+    if (status == HR_OK && run->stats != NULL) {
+        hr_query_stats stats;
+        hr_query_read_stats(query, &stats);
+        cli_report_stats(&stats, strcmp(run->stats, "json") == 0);
+    }
+    hr_query_close(query);
+    return status;
+}
+
+static int run_statement(query_run *run, hr_statement_span span) {
+    char *sql = strndup(run->script + span.offset, span.size);
+    if (sql == NULL) {
+        return cli_report_no_memory();
+    }
+    hr_error err;
+    bool outgrew_codes = false;
+    hr_status status = try_statement(run, sql, &outgrew_codes, &err);
+    if (outgrew_codes && run->format == HR_FORMAT_ARROW_FILE) {
+        run->format = HR_FORMAT_ARROW_FILE_WIDE;
+        status = cli_sink_rewind(&run->sink, &err);
+        if (status == HR_OK) {
+            status = try_statement(run, sql, &outgrew_codes, &err);
+        }
+    }
+    free(sql);
+    return status == HR_OK ? STATUS_OK : cli_report_sql_error(&err, run->script, span.offset);
+}
+
+static int run_statements(query_run *run) {
+    hr_error err;
+    if (cli_sink_open(&run->sink, run->output_path, &err) != HR_OK) {
+        return cli_report_error(&err);
+    }
+    int status = fit_format_to_sink(run);
+    for (size_t i = 0; i < run->statement_count && status == STATUS_OK; i++) {
+        if (i + 1 == run->statement_count) {
+            hr_engine_expect_last_statement(run->engine);
+        }
+        status = run_statement(run, run->statements[i]);
+    }
+    if (status == STATUS_OK && cli_sink_commit(&run->sink, &err) != HR_OK) {
+        return cli_report_error(&err);
+    }
+    return status;
+}
+
+static int run_query(const cli_arguments *arguments) {
+    query_run run = {.sink = {.fd = -1}};
+    int status = parse_options(arguments, &run);
+    if (status == STATUS_OK) {
+        status = cli_script_read(arguments, &run.script);
+    }
+    if (status == STATUS_OK) {
+        status = cli_arguments_open_engine(arguments, &run.engine);
+    }
+    if (status == STATUS_OK) {
+        status = split_script(&run);
+    }
+    if (status == STATUS_OK) {
+        status = run_statements(&run);
+    }
+    cli_sink_close(&run.sink);
+    free(run.statements);
+    hr_engine_close(run.engine);
+    free(run.script);
+    return status;
+}
+
+static const cli_option options[] = {
+    {.name = "table", .letter = 't'},
+    {.name = "file", .letter = 'f'},
+    {.name = "output", .letter = 'o'},
+    {.name = "stats", .implied_value = "text"},
+    {.name = "format"},
+    {.name = NULL},
+};
+
+const cli_command cli_query_command = {
+    .name = "query",
+    .summary = "run SQL over Arrow files",
+    .help = "Usage: headrace query [options] 'SQL[; SQL...]'\n"
+            "\n"
+            "Runs SQL over Arrow IPC files. Without an argument or -f, the SQL is read from\n"
+            "standard input. Statements run in order, up to the first error.\n"
+            "\n"
+            "Examples:\n"
+            "  headrace query \"SELECT count(*) FROM 'events/'\"\n"
+            "  headrace query -t e=events/ 'SELECT cdn, sum(bytes) FROM e GROUP BY cdn'\n"
+            "  headrace query -t 'e=events/*/part-0.arrow' -f report.sql -o report.csv\n"
+            "  cat rows.arrows | headrace query -t t=- --format jsonl 'SELECT * FROM t'\n"
+            "\n"
+            "Options:\n"
+            "  -t, --table NAME=PATH  a file, folder or glob, or - for standard input;\n"
+            "                         repeatable. FROM 'PATH' needs no -t\n"
+            "  -f, --file FILE        read the SQL from a file\n"
+            "  -o, --output FILE      appears whole or not at all; its ending picks the format\n"
+            "  --format FORMAT        table, csv, json, jsonl or arrow;\n"
+            "                         default: table on a terminal, else csv\n"
+            "  --stats[=json]         what each statement cost, on standard error\n",
+    .options = options,
+    .takes_engine_options = true,
+    .run = run_query,
+};

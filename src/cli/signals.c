@@ -1,0 +1,68 @@
+#include "cli/signals.h"
+
+#include <limits.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "cli/command.h"
+
+#define SIGNAL_STATUS_BASE 128 // As shells report a death by signal.
+
+static char guarded_path[PATH_MAX];
+static atomic_bool has_guarded_path;
+static atomic_bool has_open_line;
+
+// Calls only what is safe in a signal handler.
+static _Noreturn void end_process(int number) {
+    if (has_guarded_path) {
+        unlink(guarded_path);
+    }
+    if (has_open_line && write(STDERR_FILENO, "\n", 1) == 1) {
+        has_open_line = false;
+    }
+    if (number == SIGINT) {
+        _exit(STATUS_INTERRUPTED);
+    }
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, number);
+    signal(number, SIG_DFL);
+    pthread_sigmask(SIG_UNBLOCK, &only, NULL);
+    raise(number);
+    _exit(SIGNAL_STATUS_BASE + number); // The first process of a container outlives that.
+}
+
+static void handle_signal(int number) {
+    end_process(number);
+}
+
+void cli_signals_install(void) {
+    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE};
+    const struct sigaction action = {.sa_handler = handle_signal};
+    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
+        struct sigaction inherited;
+        sigaction(numbers[i], NULL, &inherited);
+        if (numbers[i] != SIGHUP || inherited.sa_handler != SIG_IGN) { // As under nohup.
+            sigaction(numbers[i], &action, NULL);
+        }
+    }
+    signal(SIGXFSZ, SIG_IGN); // The write then fails, and is reported like a full disk.
+}
+
+void cli_signals_guard_file(const char *path) {
+    has_guarded_path = false;
+    if (path != NULL) {
+        snprintf(guarded_path, sizeof guarded_path, "%s", path);
+        has_guarded_path = true;
+    }
+}
+
+void cli_signals_guard_line(bool is_open) {
+    has_open_line = is_open;
+}
+
+void cli_signals_end_unread(void) {
+    end_process(SIGPIPE);
+}

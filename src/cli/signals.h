@@ -1,0 +1,17 @@
+// signals.h: how the process ends when it is told to. It does not wait for the query to wind down,
+// since the kernel takes back all that the engine holds: only a half-written file and a half-drawn
+// line need tidying.
+#pragma once
+
+#include <stdbool.h>
+
+void cli_signals_install(void);
+
+// Names the one file to remove if a signal ends the process, or NULL for none. Copies `path`.
+void cli_signals_guard_file(const char *path);
+
+// Says whether the cursor stands after a progress bar. From any thread.
+void cli_signals_guard_line(bool is_open);
+
+// Ends the process quietly, by SIGPIPE, because nobody reads its output any more.
+_Noreturn void cli_signals_end_unread(void);
