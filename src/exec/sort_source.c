@@ -11,7 +11,7 @@
 #define MORSEL_BYTES_MAX (4 * HR_MIB)
 
 typedef struct {
-    hr_task *waiting; // Guarded by the source's mutex.
+    const hr_lane *waiting; // Guarded by the source's mutex.
     hr_sort_morsel morsel;
     hr_sorted_rows rows;
     bool holds_morsel;
@@ -142,7 +142,7 @@ static hr_status take_turn(sort_source *self, lane_state *lane, hr_source_state 
 static void wake_all(sort_source *self) {
     for (uint32_t i = 0; i < self->order->context->lane_count; i++) {
         if (self->lanes[i].waiting != NULL) {
-            hr_task_wake(self->lanes[i].waiting);
+            hr_lane_wake(self->lanes[i].waiting);
             self->lanes[i].waiting = NULL;
         }
     }
@@ -170,7 +170,7 @@ static bool claim_turn(sort_source *self, const hr_lane *lane, hr_source_state *
         return false;
     }
     const bool waits = self->turn_taken || crowded;
-    self->lanes[lane->index].waiting = waits ? lane->task : NULL;
+    self->lanes[lane->index].waiting = waits ? lane : NULL;
     self->turn_taken |= !waits;
     return !waits;
 }
@@ -207,7 +207,7 @@ static hr_status poll_source(hr_source *source, hr_lane *lane, hr_source_state *
     }
     self->ended = status == HR_OK && *state == HR_SOURCE_DONE;
     if (status == HR_OK && *state == HR_SOURCE_PENDING) {
-        hr_task_wake(lane->task); // It takes the next step too, after other queries have run.
+        hr_lane_wake(lane); // It takes the next step too, after other queries have run.
     } else {
         wake_all(self);
     }
