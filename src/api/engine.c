@@ -1,0 +1,177 @@
+#include "api/engine.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "api/inspect.h"
+#include "api/tools.h"
+#include "cache/cache.h"
+#include "load/file.h"
+#include "load/loader.h"
+
+const char *hr_version(void) {
+    return HR_VERSION;
+}
+
+static hr_status open_store(hr_engine *engine, hr_error *err) {
+    const hr_options *options = &engine->options;
+    hr_store *store = &engine->store;
+    *store = (hr_store){
+        .temp_dir = options->temp_dir,
+        .temp_limit_bytes = options->temp_limit_bytes,
+        .temp_used_bytes = &engine->temp_used_bytes,
+        .io_in_flight_bytes = options->io.in_flight_bytes,
+        .morsel_rows = options->morsel_rows,
+        .keep_slices = true,
+        .simd = options->simd,
+    };
+    HR_TRY(hr_memory_open(options->memory_bytes, &store->memory, err));
+    HR_TRY(hr_io_open(store->memory, &options->io, &store->io, err));
+    // Each of these gives memory back when the budget is short, in this order.
+    HR_TRY(hr_cache_open(store->memory, &store->cache, err));
+    HR_TRY(hr_loader_open(store->memory, options->thread_count, &store->loader, err));
+    HR_TRY(hr_file_index_open(store->memory, &store->files, err));
+    return hr_workers_open(options->thread_count, &store->workers, err);
+}
+
+static void close_store(hr_store *store) {
+    if (store->io != NULL) {
+        hr_io_drain(store->io);
+    }
+    hr_workers_close(store->workers);
+    hr_cache_close(store->cache);
+    hr_loader_close(store->loader);
+    hr_file_index_close(store->files);
+    hr_io_close(store->io);
+    hr_memory_close(store->memory);
+}
+
+hr_status hr_engine_open(const char *const *options, hr_engine **out, hr_error *err) {
+    *out = NULL;
+    hr_engine *engine = calloc(1, sizeof *engine);
+    if (engine == NULL) {
+        return hr_fail(err, HR_NO_MEMORY, "out of memory");
+    }
+    engine->references = 1;
+    pthread_mutex_init(&engine->tables_lock, NULL);
+    hr_status status = hr_options_parse(options, &engine->options, err);
+    if (status == HR_OK) {
+        status = open_store(engine, err);
+    }
+    if (status != HR_OK) {
+        hr_engine_close(engine);
+        return status;
+    }
+    *out = engine;
+    return HR_OK;
+}
+
+hr_engine *hr_engine_retain(hr_engine *engine) {
+    atomic_fetch_add(&engine->references, 1);
+    return engine;
+}
+
+void hr_engine_close(hr_engine *engine) {
+    if (engine == NULL || atomic_fetch_sub(&engine->references, 1) != 1) {
+        return;
+    }
+    close_store(&engine->store);
+    for (size_t i = 0; i < engine->table_count; i++) {
+        free((void *)engine->tables[i].name);
+    }
+    free(engine->tables);
+    pthread_mutex_destroy(&engine->tables_lock);
+    free(engine);
+}
+
+// The entry of that name, in any letter case, or a new empty one. NULL if there is no memory.
+static hr_named_table *find_or_add_table(hr_engine *engine, const char *name) {
+    for (size_t i = 0; i < engine->table_count; i++) {
+        if (strcasecmp(engine->tables[i].name, name) == 0) {
+            return &engine->tables[i];
+        }
+    }
+    hr_named_table *tables = reallocarray(engine->tables, engine->table_count + 1, sizeof *tables);
+    if (tables == NULL) {
+        return NULL;
+    }
+    engine->tables = tables;
+    tables[engine->table_count] = (hr_named_table){0};
+    return &tables[engine->table_count++];
+}
+
+hr_status hr_engine_register(hr_engine *engine, const char *name, const char *path, hr_error *err) {
+    if (name == NULL || *name == '\0' || path == NULL || *path == '\0') {
+        return hr_fail(err, HR_INVALID_ARGUMENT, "a table needs a name and a path");
+    }
+    const size_t name_size = strlen(name) + 1;
+    const size_t path_size = strlen(path) + 1;
+    char *text = malloc(name_size + path_size);
+    if (text == NULL) {
+        return hr_fail(err, HR_NO_MEMORY, "out of memory");
+    }
+    memcpy(text, name, name_size);
+    memcpy(text + name_size, path, path_size);
+
+    pthread_mutex_lock(&engine->tables_lock);
+    hr_named_table *table = find_or_add_table(engine, name);
+    if (table != NULL) {
+        free((void *)table->name);
+        *table = (hr_named_table){.name = text, .path = text + name_size};
+    }
+    pthread_mutex_unlock(&engine->tables_lock);
+    if (table == NULL) {
+        free(text);
+        return hr_fail(err, HR_NO_MEMORY, "out of memory");
+    }
+    return HR_OK;
+}
+
+hr_status hr_engine_list_tables(hr_engine *engine, hr_arena *arena, const hr_named_table **tables,
+                                size_t *count, hr_error *err) {
+    pthread_mutex_lock(&engine->tables_lock);
+    hr_named_table *copies = HR_NEW(arena, hr_named_table, engine->table_count, err);
+    bool copied = copies != NULL;
+    for (size_t i = 0; copied && i < engine->table_count; i++) {
+        const hr_named_table *table = &engine->tables[i];
+        copies[i].name = hr_arena_copy_text(arena, table->name, strlen(table->name), err);
+        copies[i].path = hr_arena_copy_text(arena, table->path, strlen(table->path), err);
+        copied = copies[i].name != NULL && copies[i].path != NULL;
+    }
+    *tables = copies;
+    *count = engine->table_count;
+    pthread_mutex_unlock(&engine->tables_lock);
+    return copied ? HR_OK : HR_NO_MEMORY;
+}
+
+void hr_engine_expect_last_statement(hr_engine *engine) {
+    engine->expects_last_statement = true;
+}
+
+hr_status hr_engine_split(hr_engine *engine, const char *script, hr_statement_span **spans,
+                          size_t *count, hr_error *err) {
+    hr_arena arena = hr_arena_make(engine->store.memory);
+    hr_sql_span *found = NULL;
+    hr_status status = hr_sql_split(&arena, script, &found, count, err);
+    *spans = status == HR_OK ? calloc(*count + 1, sizeof **spans) : NULL;
+    if (status == HR_OK && *spans == NULL) {
+        status = hr_fail(err, HR_NO_MEMORY, "out of memory");
+    }
+    for (size_t i = 0; status == HR_OK && i < *count; i++) {
+        (*spans)[i] = (hr_statement_span){found[i].offset, found[i].size};
+    }
+    hr_arena_release(&arena);
+    return status;
+}
+
+hr_status hr_engine_inspect(hr_engine *engine, const char *path, hr_write_function *write,
+                            void *context, hr_error *err) {
+    hr_buffer text = hr_buffer_make(engine->store.memory);
+    hr_status status = hr_inspect_path(&engine->store, path, &text, err);
+    if (status == HR_OK) {
+        status = write(context, text.data, text.size, err);
+    }
+    hr_buffer_release(&text);
+    return status;
+}
