@@ -161,17 +161,14 @@ static bool run_is_complete(const sort_sink *self, const lane_state *lane, const
 // Narrows chunk->rows, into `kept`, to those that could be among the first `keep`.
 static hr_status reject_rows(sort_sink *self, lane_state *lane, hr_chunk *chunk, uint32_t *kept,
                              hr_error *err) {
-    const hr_rows rows = chunk->rows;
     const uint64_t bound = atomic_load_explicit(&self->bound, memory_order_relaxed);
-    hr_sort_piece piece = {.columns = chunk->columns, .rows = rows};
+    hr_sort_piece piece = {.columns = chunk->columns,
+                           .rows = hr_sort_select(&self->order, chunk, bound, kept)};
     uint64_t words[HR_CHUNK_ROWS];
     hr_sort_words(&self->order, &piece, words);
     uint32_t count = 0;
-    for (uint32_t i = 0; i < rows.count; i++) {
-        if (HR_LIKELY(words[i] > bound)) {
-            continue;
-        }
-        const uint32_t row = hr_rows_at(rows, i);
+    for (uint32_t i = 0; i < piece.rows.count; i++) {
+        const uint32_t row = kept[i];
         kept[count] = row;
         count += words[i] < bound || lane->threshold == NULL ||
                  hr_sort_compare(&self->order, chunk->columns, row, lane->threshold->chunk.columns,

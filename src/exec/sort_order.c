@@ -1,152 +1,8 @@
-// sort_order.c: the words of each storage, and the settling of ties between them.
-#include "exec/sort_order.h"
+// sort_order.c: comparing rows, and settling the ties that words leave.
+#include "exec/sort_word.h"
 
-#include "vector/compare.h"
-
-#define SIGN_BIT (UINT64_C(1) << 63)
-#define WORD_STRING_BYTES 7
-#define STRING_GOES_ON (WORD_STRING_BYTES + 2) // In the low byte of a string's word.
-#define COMPARED_TIES_MAX 4                    // So few are quicker to compare than to load.
-#define CHECKED_TIES_MIN 4096                  // So many are worth a look at the clock.
-
-// Up to 7 bytes from `depth` on, and then one more than the number left, up to STRING_GOES_ON. It
-// is never zero or all ones, so it never ties with a null.
-static HR_ALWAYS_INLINE uint64_t string_word(hr_bytes value, size_t depth) {
-    const size_t left = value.size - depth;
-    const uint8_t *bytes = (const uint8_t *)value.data + depth;
-    uint64_t word = 0;
-    if (left > WORD_STRING_BYTES) {
-        memcpy(&word, bytes, sizeof word);
-        return (__builtin_bswap64(word) & ~UINT64_C(0xFF)) | STRING_GOES_ON;
-    }
-    for (size_t i = 0; i < left; i++) {
-        word |= (uint64_t)bytes[i] << (56 - (8 * i));
-    }
-    return word | (left + 1);
-}
-
-// Numbers beyond 64 bits share the two extreme words.
-static uint64_t wide_word(hr_i128 value) {
-    return (uint64_t)HR_MAX(HR_MIN(value, INT64_MAX), INT64_MIN) ^ SIGN_BIT;
-}
-
-static uint64_t i256_word(const hr_i256 *value) {
-    const uint64_t sign = 0 - (value->words[0] >> 63);
-    if (value->words[1] == sign && value->words[2] == sign && value->words[3] == sign) {
-        return value->words[0] ^ SIGN_BIT;
-    }
-    return value->words[3] >= SIGN_BIT ? 0 : UINT64_MAX;
-}
-
-static HR_ALWAYS_INLINE uint64_t value_word(hr_storage storage, const void *data, size_t row,
-                                            size_t depth) {
-    switch (storage) {
-    case HR_STORAGE_I64:
-    case HR_STORAGE_U64:
-    case HR_STORAGE_F64:
-        return hr_number_order(storage, data, row);
-    case HR_STORAGE_I128:
-        return wide_word(((const hr_i128 *)data)[row]);
-    case HR_STORAGE_I256:
-        return i256_word((const hr_i256 *)data + row);
-    case HR_STORAGE_INTERVAL:
-        return wide_word(hr_interval_span(((const hr_interval *)data)[row]));
-    case HR_STORAGE_BYTES:
-        return string_word(((const hr_bytes *)data)[row], depth);
-    case HR_STORAGE_LIST:
-    case HR_STORAGE_STRUCT:
-    case HR_STORAGE_UNION:
-        return 0;
-    default:
-        return hr_number_order(storage, data, row) + 1; // Leaves zero to the nulls.
-    }
-}
-
-// Whether values that differ may share this word, with no further word to part them.
-static bool is_ambiguous(const hr_sort_term *term, uint64_t word) {
-    switch (term->storage) {
-    case HR_STORAGE_I64:
-    case HR_STORAGE_U64:
-    case HR_STORAGE_F64:
-        return word == term->null_word;
-    case HR_STORAGE_BYTES:
-        return false;
-    default:
-        return term->storage >= HR_STORAGE_I128 && (word == 0 || word == UINT64_MAX);
-    }
-}
-
-static HR_ALWAYS_INLINE uint64_t row_word(const hr_sort_term *term, const hr_vector *vector,
-                                          uint32_t row, size_t depth) {
-    if (!hr_vector_is_valid(vector, row)) {
-        return term->null_word;
-    }
-    vector = hr_vector_resolve(vector, &row);
-    return value_word(term->storage, vector->data, row, depth) ^ term->flip;
-}
-
-static HR_ALWAYS_INLINE void flat_words_as(hr_storage storage, const void *data, uint64_t flip,
-                                           hr_rows rows, size_t first, uint64_t *restrict words) {
-    for (size_t i = 0; i < rows.count; i++) {
-        words[i] = value_word(storage, data, first + (rows.index ? rows.index[i] : i), 0) ^ flip;
-    }
-}
-
-// Ignores validity.
-static void flat_words(const hr_sort_term *term, const void *data, hr_rows rows, uint32_t first,
-                       uint64_t *words) {
-    switch (term->storage) {
-    case HR_STORAGE_I32:
-        flat_words_as(HR_STORAGE_I32, data, term->flip, rows, first, words);
-        break;
-    case HR_STORAGE_I64:
-        flat_words_as(HR_STORAGE_I64, data, term->flip, rows, first, words);
-        break;
-    case HR_STORAGE_U32:
-        flat_words_as(HR_STORAGE_U32, data, term->flip, rows, first, words);
-        break;
-    case HR_STORAGE_U64:
-        flat_words_as(HR_STORAGE_U64, data, term->flip, rows, first, words);
-        break;
-    case HR_STORAGE_F32:
-        flat_words_as(HR_STORAGE_F32, data, term->flip, rows, first, words);
-        break;
-    case HR_STORAGE_F64:
-        flat_words_as(HR_STORAGE_F64, data, term->flip, rows, first, words);
-        break;
-    default:
-        flat_words_as(term->storage, data, term->flip, rows, first, words);
-    }
-}
-
-void hr_sort_words(const hr_sort_order *order, const hr_sort_piece *piece, uint64_t *words) {
-    const hr_sort_term *term = &order->terms[0];
-    const hr_vector *vector = &piece->columns[term->column];
-    const hr_rows rows = piece->rows;
-    const uint32_t first = piece->first;
-    if (vector->encoding == HR_FLAT) {
-        flat_words(term, vector->data, rows, first, words);
-    } else if (vector->encoding == HR_DICTIONARY &&
-               vector->dictionary->values.length <= rows.count) {
-        uint64_t entry_words[HR_CHUNK_ROWS];
-        const hr_vector *values = &vector->dictionary->values;
-        flat_words(term, values->data, hr_rows_all(values->length), 0, entry_words);
-        for (uint32_t i = 0; i < rows.count; i++) {
-            words[i] = entry_words[hr_vector_code(vector, first + hr_rows_at(rows, i))];
-        }
-    } else {
-        for (uint32_t i = 0; i < rows.count; i++) {
-            words[i] = row_word(term, vector, first + hr_rows_at(rows, i), 0);
-        }
-        return;
-    }
-    const uint8_t *validity = vector->validity;
-    const uint64_t null_word = term->null_word;
-    for (uint32_t i = 0; validity != NULL && i < rows.count; i++) {
-        const uint64_t keep = 0 - (uint64_t)hr_bit_get(validity, first + hr_rows_at(rows, i));
-        words[i] = (words[i] & keep) | (null_word & ~keep);
-    }
-}
+#define COMPARED_TIES_MAX 4   // So few are quicker to compare than to load.
+#define CHECKED_TIES_MIN 4096 // So many are worth a look at the clock.
 
 static int compare_term(const hr_sort_term *term, const hr_vector *a, uint32_t a_row,
                         const hr_vector *b, uint32_t b_row) {
@@ -284,7 +140,7 @@ static void load_words(const sorter *job, tie group) {
     const hr_sort_term term = job->order->terms[group.term];
     for (uint32_t i = 0; i < group.count; i++) {
         const hr_vector *vector = &job->pieces[entries[i].at.source].columns[term.column];
-        entries[i].word = row_word(&term, vector, entries[i].at.row, group.depth);
+        entries[i].word = hr_sort_row_word(&term, vector, entries[i].at.row, group.depth);
     }
 }
 
@@ -315,12 +171,13 @@ static hr_status deepen(const sorter *job, tie *group, progress *state) {
     HR_TRY(check_if_long(job, group->count));
     const hr_sort_term *term = &job->order->terms[group->term];
     const uint64_t word = group->entries[0].word;
-    if (*state == BY_WORD && is_ambiguous(term, word)) {
+    if (*state == BY_WORD && hr_sort_word_is_ambiguous(term, word)) {
         *state = BY_RANK;
         return rank(job, *group);
     }
-    if (term->storage == HR_STORAGE_BYTES && ((word ^ term->flip) & 0xFF) == STRING_GOES_ON) {
-        group->depth += WORD_STRING_BYTES;
+    if (term->storage == HR_STORAGE_BYTES &&
+        ((word ^ term->flip) & 0xFF) == HR_WORD_STRING_GOES_ON) {
+        group->depth += HR_WORD_STRING_BYTES;
         group->depth = shared_prefix(job, *group);
     } else {
         group->term++;

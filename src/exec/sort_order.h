@@ -44,6 +44,11 @@ typedef struct {
 // Writes the first word of each row.
 void hr_sort_words(const hr_sort_order *order, const hr_sort_piece *piece, uint64_t *words);
 
+// Those of the chunk's rows whose first word is at most `bound`.
+// `kept` has room for all of them.
+hr_rows hr_sort_select(const hr_sort_order *order, const hr_chunk *chunk, uint64_t bound,
+                       uint32_t *kept);
+
 typedef struct {
     uint64_t word;
     hr_pick at; // The source is a piece.
