@@ -58,16 +58,14 @@ target_link_options(shared PRIVATE LINKER:--version-script=${EXPORT_LIST}
                     LINKER:--exclude-libs,ALL LINKER:-z,defs LINKER:-z,nodelete)
 
 file(GLOB CLI_SOURCES CONFIGURE_DEPENDS src/cli/*.c)
-if(CLI_SOURCES)
-    add_executable(headrace ${CLI_SOURCES})
-    target_link_libraries(headrace PRIVATE engine)
-endif()
+add_executable(headrace ${CLI_SOURCES})
+target_link_libraries(headrace PRIVATE engine)
 
 include(GNUInstallDirs)
 # The prefix is known only at install time, so the file finds it from its own place.
 file(RELATIVE_PATH PKGCONFIG_TO_PREFIX /${CMAKE_INSTALL_LIBDIR}/pkgconfig /)
 configure_file(cmake/headrace.pc.in headrace.pc @ONLY)
-install(TARGETS shared)
+install(TARGETS headrace shared)
 install(FILES include/headrace.h TYPE INCLUDE)
 install(FILES ${PROJECT_BINARY_DIR}/headrace.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 

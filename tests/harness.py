@@ -44,7 +44,12 @@ def read_streams(data):
     """The tables of the whole Arrow streams at the start of `data`, each fully validated."""
     source, tables = pa.BufferReader(data), []
     while source.tell() < len(data):
-        table = pa.ipc.open_stream(source).read_all()
+        try:
+            table = pa.ipc.open_stream(source).read_all()
+        except (pa.ArrowInvalid, OSError):  # A failed query's stream stops inside a message.
+            if data.endswith(END_OF_STREAM) and source.tell() < len(data):
+                raise
+            break
         if data[source.tell() - len(END_OF_STREAM) : source.tell()] != END_OF_STREAM:
             break
         table.validate(full=True)

@@ -16,7 +16,7 @@ CLOCK = r"(-?)(\d+):(\d\d):(\d\d)(?:\.(\d+))?"
 
 
 class Members(list):
-    """A JSON object as (name, value) pairs, since names may repeat."""
+    """A JSON object as (name, value) pairs, in order."""
 
 
 def load_json(text):
@@ -89,7 +89,14 @@ def union_member(kind, item, expected):
     for member in kind:
         try:
             value = from_json(member.type, item, expected)
-        except (ValueError, TypeError, AttributeError, ArithmeticError):
+        except (
+            AssertionError,
+            ValueError,
+            TypeError,
+            LookupError,
+            AttributeError,
+            ArithmeticError,
+        ):
             continue
         if same(value, expected):
             return value
@@ -103,7 +110,9 @@ def from_json(kind, item, expected):
     if pa.types.is_union(kind):
         return union_member(kind, item, expected)
     if pa.types.is_struct(kind):
-        assert [name for name, _ in item] == [field.name for field in kind]
+        names = [field.name for field in kind]
+        if len(set(names)) == len(names):  # A name that repeats gets a suffix.
+            assert [name for name, _ in item] == names
         triples = zip(kind, item, expected, strict=True)
         return tuple(from_json(field.type, pair[1], wanted) for field, pair, wanted in triples)
     if pa.types.is_map(kind):
