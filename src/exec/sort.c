@@ -60,7 +60,8 @@ static size_t open_bytes(const lane_state *lane) {
 // Brings the total up to date, and says whether this lane must spill.
 static bool count_memory(sort_sink *self, lane_state *lane) {
     const size_t size = open_bytes(lane) + lane->sealing.held_bytes + lane->run_bytes;
-    const size_t total = self->held_bytes += size - lane->counted_bytes; // Wraps to subtract.
+    const size_t change = size - lane->counted_bytes; // Wraps to subtract.
+    const size_t total = atomic_fetch_add(&self->held_bytes, change) + change;
     lane->counted_bytes = size;
     return total > self->limit_bytes && size >= self->lane_bytes;
 }

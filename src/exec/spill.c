@@ -97,7 +97,8 @@ static hr_status create_once(hr_spill *spill, hr_error *err) {
 static hr_status reserve(hr_spill *spill, uint64_t size_bytes, hr_error *err) {
     const hr_store *store = spill->context->store;
     spill->used_bytes += size_bytes;
-    if ((*store->temp_used_bytes += size_bytes) > store->temp_limit_bytes) {
+    if (atomic_fetch_add(store->temp_used_bytes, size_bytes) + size_bytes >
+        store->temp_limit_bytes) {
         give_back(spill, size_bytes);
         return hr_fail(err, HR_IO,
                        "temporary files would pass their limit of %" PRIu64

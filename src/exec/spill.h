@@ -25,12 +25,14 @@ void hr_spill_close(hr_spill *spill);
 // Fails when the disk is full or the engine's temporary files would pass their limit.
 HR_MUST_USE hr_status hr_spill_write(hr_spill *spill, const void *data, size_t size_bytes,
                                      hr_spill_extent *out, hr_error *err);
-// Fills `data` with the extent's bytes. An extent may be read many times.
+// Fills `data` with the extent's bytes. An extent may be read many times, and so may any range
+// within one.
 HR_MUST_USE hr_status hr_spill_read(hr_spill *spill, hr_spill_extent extent, void *data,
                                     hr_error *err);
 // Asks the kernel to start reading an extent that is needed soon.
 void hr_spill_prefetch(hr_spill *spill, hr_spill_extent extent);
-// Gives the extent's space back, at most once. Optional, but it keeps a job of many passes small.
+// Gives a whole extent's space back, at most once. Optional, but it keeps a job of many passes
+// small.
 void hr_spill_discard(hr_spill *spill, hr_spill_extent extent);
 
 // Replaces the contents of `buffer` with the chunk's selected rows, ready for hr_spill_write.

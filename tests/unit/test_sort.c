@@ -94,7 +94,8 @@ static void trial_open(trial *t, uint64_t seed, uint32_t chunk_count, uint32_t l
                            .temp_limit_bytes = UINT64_MAX,
                            .temp_used_bytes = &t->temp_used_bytes},
                  .context = {.store = &t->store, .activity = &t->activity},
-                 .plan = {.kind = HR_PLAN_SORT, .schema = {t->fields, COLUMN_COUNT}}};
+                 .plan = {.kind = HR_PLAN_SORT,
+                          .schema = {.fields = t->fields, .field_count = COLUMN_COUNT}}};
     world *w = &t->w;
     world_open(w, seed);
     OK(hr_memory_open(HR_GIB, &t->context.memory, &w->err));
