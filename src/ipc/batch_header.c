@@ -99,44 +99,57 @@ static hr_status decode_buffers(const header *h, int64_t body_bytes, hr_error *e
     return HR_OK;
 }
 
-// The largest distance between corresponding numbers, none of which is negative.
-static int64_t largest_difference(const int64_t *a, const int64_t *b, size_t count) {
-    int64_t largest = 0;
+// Whether `numbers` can be kept as differences from `base`. None of either is negative.
+static bool lies_near(const int64_t *numbers, const int64_t *base, size_t count) {
+    bool near = true;
     for (size_t i = 0; i < count; i++) {
-        const int64_t distance = a[i] > b[i] ? a[i] - b[i] : b[i] - a[i];
-        largest = HR_MAX(largest, distance);
+        const int64_t difference = numbers[i] - base[i];
+        near &= difference >= INT16_MIN && difference <= INT16_MAX;
     }
-    return largest;
+    return near;
+}
+
+static bool repeats(const int64_t *numbers, const hr_ipc_batch *previous, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        if ((uint64_t)numbers[i] != hr_ipc_batch_number(previous, i)) {
+            return false;
+        }
+    }
+    return true;
 }
 
 // Small batches differ little, and large ones are few, so either way headers stay a small part of
 // the data's size.
 static hr_status pack(const int64_t *numbers, size_t count, const hr_ipc_batch_context *context,
                       hr_ipc_batch *out, hr_error *err) {
+    static const int64_t zeros[1024]; // The base for a small batch that has no neighbour.
+    const int64_t *base = count <= HR_COUNT_OF(zeros) ? zeros : NULL;
     const hr_ipc_batch *previous = context->previous;
     if (previous != NULL && previous->buffer_count == out->buffer_count) {
-        const int64_t largest = largest_difference(numbers, previous->numbers, count);
-        out->numbers = previous->numbers;
-        if (largest == 0) {
+        if (repeats(numbers, previous, count)) {
+            out->numbers = previous->numbers;
+            out->differences = previous->differences;
             return HR_OK;
         }
-        if (largest <= INT16_MAX) {
-            int16_t *differences = hr_arena_alloc(context->arena, count * sizeof(int16_t), err);
-            if (differences == NULL) {
-                return HR_NO_MEMORY;
-            }
-            for (size_t i = 0; i < count; i++) {
-                differences[i] = (int16_t)(numbers[i] - previous->numbers[i]);
-            }
-            out->differences = differences;
-            return HR_OK;
-        }
+        base = previous->numbers;
     }
-    int64_t *copy = hr_arena_alloc(context->arena, count * sizeof *copy, err);
-    if (copy == NULL) {
+    if (base == NULL || !lies_near(numbers, base, count)) {
+        int64_t *copy = hr_arena_alloc(context->arena, count * sizeof *copy, err);
+        if (copy == NULL) {
+            return HR_NO_MEMORY;
+        }
+        out->numbers = memcpy(copy, numbers, count * sizeof *copy);
+        return HR_OK;
+    }
+    int16_t *differences = hr_arena_alloc(context->arena, count * sizeof *differences, err);
+    if (differences == NULL) {
         return HR_NO_MEMORY;
     }
-    out->numbers = memcpy(copy, numbers, count * sizeof *copy);
+    for (size_t i = 0; i < count; i++) {
+        differences[i] = (int16_t)(numbers[i] - base[i]);
+    }
+    out->numbers = base;
+    out->differences = differences;
     return HR_OK;
 }
 

@@ -88,6 +88,11 @@ static hr_status decode_integer(decoder *d, const hr_flat_table *table, hr_type_
             return HR_OK;
         }
     }
+    if (bits == 128) {
+        return hr_fail(d->err, HR_UNSUPPORTED,
+                       "128-bit integers, which Polars can write, are not part of Arrow; cast the "
+                       "column to a decimal before writing it");
+    }
     return hr_fail(d->err, HR_CORRUPT, "an integer has %d bits, not 8, 16, 32 or 64", bits);
 }
 

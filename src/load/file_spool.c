@@ -2,14 +2,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <poll.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "io/temporary.h"
 #include "ipc/sniff.h"
 
 #define COPY_BYTES (64 * HR_KIB) // What a pipe holds by default.
@@ -56,20 +54,6 @@ void hr_spools_release(hr_spools *spools) {
     pthread_mutex_destroy(&spools->lock);
 }
 
-// A file with no name, so that it is gone even after a kill. Returns -1 with errno set on failure.
-static int create_nameless_file(const char *folder) {
-    int descriptor = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, S_IRUSR | S_IWUSR);
-    char path[PATH_MAX];
-    if (descriptor < 0 &&
-        (size_t)snprintf(path, sizeof path, "%s/headrace-XXXXXX", folder) < sizeof path) {
-        descriptor = mkostemp(path, O_CLOEXEC);
-        if (descriptor >= 0) {
-            unlink(path);
-        }
-    }
-    return descriptor;
-}
-
 static bool is_standard_input(const char *path) {
     return strcmp(path, "-") == 0;
 }
@@ -96,7 +80,7 @@ static hr_status open_descriptors(hr_spool *spool, const char *path, const char 
         return hr_fail(err, HR_INVALID_ARGUMENT, "%s is a terminal; pipe an Arrow stream into it",
                        name);
     }
-    spool->copy = create_nameless_file(temp_dir);
+    spool->copy = hr_temporary_file_create(temp_dir);
     if (spool->copy < 0) {
         return hr_fail_errno(err, errno, "cannot make a temporary file in %s to hold %s", temp_dir,
                              name);
