@@ -1,0 +1,229 @@
+// bind_group.c: GROUP BY and aggregates, and what the clauses above them may read.
+#include <string.h>
+
+#include "sql/binder.h"
+
+static hr_place over_rows(const hr_place *place, const char *clause) {
+    hr_place rows = *place;
+    rows.grouping = NULL;
+    rows.clause = clause;
+    return rows;
+}
+
+static bool find_key(const hr_binder *binder, const hr_node *node, const hr_expr *value,
+                     uint32_t *column) {
+    for (uint32_t i = 0; i < node->aggregate.key_count; i++) {
+        *column = node->columns.items[i];
+        if (hr_expr_equal(binder->logical.columns.items[*column].definition, value)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+bool hr_grouping_find_key(const hr_place *place, const hr_expr *value, uint32_t *column) {
+    return place->grouping != NULL && find_key(place->binder, place->grouping->node, value, column);
+}
+
+static hr_status fail_ungrouped(hr_binder *binder, const hr_expr *value) {
+    while (value->kind != HR_EXPR_COLUMN && value->argument_count > 0) { // A field of a struct.
+        value = value->arguments[0];
+    }
+    return hr_bind_fail(binder, value->position,
+                        "the column \"%s\" must be in GROUP BY, or inside an aggregate such as max",
+                        value->kind == HR_EXPR_COLUMN ? value->name : binder->last_name);
+}
+
+const hr_expr *hr_bind_row_value(const hr_place *place, const hr_expr *value) {
+    hr_grouping *grouping = place->grouping;
+    uint32_t key;
+    if (grouping == NULL) {
+        return value;
+    }
+    if (hr_grouping_find_key(place, value, &key)) {
+        return hr_logical_read(&place->binder->logical, key, value->position);
+    }
+    if (grouping->active) {
+        (void)fail_ungrouped(place->binder, value);
+        return NULL;
+    }
+    if (grouping->loose == NULL) {
+        grouping->loose = value;
+    }
+    return value;
+}
+
+hr_status hr_grouping_check(hr_binder *binder, const hr_grouping *grouping) {
+    return grouping->active && grouping->loose != NULL ? fail_ungrouped(binder, grouping->loose)
+                                                       : HR_OK;
+}
+
+// The node is bound over rows on trial, from the top down, so the match cannot be upset by how
+// its parent is typed or folded.
+hr_status hr_bind_as_key(const hr_place *place, const hr_ast *node, const hr_expr **out) {
+    hr_binder *binder = place->binder;
+    if (place->grouping == NULL || place->grouping->key_terms_max == 0 ||
+        node->node_case == HR_AST(COLUMN_REF) || node->node_case == HR_AST(A_CONST)) {
+        return HR_OK;
+    }
+    // Giving up on whatever is much larger than any key keeps the trials from being quadratic.
+    const uint32_t allowance = HR_MIN(binder->terms_left, 2 * place->grouping->key_terms_max + 8);
+    const uint32_t withheld = binder->terms_left - allowance;
+    const hr_place rows = over_rows(place, place->clause);
+    binder->terms_left = allowance;
+    const hr_expr *value = hr_bind_expr(&rows, node);
+    binder->terms_left += withheld;
+    if (value == NULL) {
+        return hr_bind_forgive(binder);
+    }
+    uint32_t key;
+    if (value->kind == HR_EXPR_CONSTANT || !hr_grouping_find_key(place, value, &key)) {
+        return HR_OK;
+    }
+    *out = hr_logical_read(&binder->logical, key, value->position);
+    return *out != NULL ? HR_OK : hr_bind_failure(binder);
+}
+
+// `terms_before` is what the binder had left before it bound `value`.
+static hr_status add_key(hr_binder *binder, hr_grouping *grouping, const hr_expr *value,
+                         uint32_t terms_before) {
+    if (value == NULL) {
+        return hr_bind_failure(binder);
+    }
+    if (value->kind != HR_EXPR_COLUMN && value->kind != HR_EXPR_CONSTANT) {
+        grouping->key_terms_max =
+            HR_MAX(grouping->key_terms_max, terms_before - binder->terms_left + 1);
+    }
+    grouping->active = true;
+    uint32_t column;
+    if (find_key(binder, grouping->node, value, &column)) {
+        return HR_OK;
+    }
+    const char *name = hr_bind_print(binder, value, NULL);
+    if (name == NULL) {
+        return HR_NO_MEMORY;
+    }
+    HR_TRY(hr_logical_define(&binder->logical, grouping->node, name, value->type, value, &column));
+    grouping->node->aggregate.key_count++;
+    return HR_OK;
+}
+
+// GROUP BY ALL: every target that holds no aggregate, and is not a constant.
+static hr_status bind_all_keys(const hr_place *place, hr_grouping *grouping) {
+    hr_binder *binder = place->binder;
+    for (uint32_t i = 0; i < place->target_count; i++) {
+        const uint32_t terms_before = binder->terms_left;
+        binder->met_aggregate = false;
+        const hr_expr *value = hr_bind_target(place, i);
+        if (value == NULL && binder->met_aggregate) {
+            HR_TRY(hr_bind_forgive(binder));
+        } else if (value == NULL || value->kind != HR_EXPR_CONSTANT) {
+            HR_TRY(add_key(binder, grouping, value, terms_before));
+        }
+    }
+    return HR_OK;
+}
+
+static hr_status bind_key(const hr_place *place, const hr_ast *node, hr_grouping *grouping) {
+    hr_binder *binder = place->binder;
+    if (node->node_case == HR_AST(ROW_EXPR) &&
+        node->row_expr->row_format == PG_QUERY__COERCION_FORM__COERCE_IMPLICIT_CAST) {
+        for (size_t i = 0; i < node->row_expr->n_args; i++) { // GROUP BY (a, b).
+            HR_TRY(bind_key(place, node->row_expr->args[i], grouping));
+        }
+        return HR_OK;
+    }
+    if (node->node_case == HR_AST(GROUPING_SET) &&
+        node->grouping_set->kind == PG_QUERY__GROUPING_SET_KIND__GROUPING_SET_EMPTY) {
+        grouping->active = true;
+        return HR_OK;
+    }
+    if (hr_bind_is_all(binder, node)) {
+        return bind_all_keys(place, grouping);
+    }
+    bool is_ordinal;
+    uint32_t index = 0;
+    HR_TRY(hr_bind_ordinal(place, node, &is_ordinal, &index));
+    const uint32_t terms_before = binder->terms_left;
+    const hr_expr *value = is_ordinal ? hr_bind_target(place, index) : hr_bind_expr(place, node);
+    return add_key(binder, grouping, value, terms_before);
+}
+
+hr_status hr_bind_keys(const hr_place *place, const PgQuery__SelectStmt *select,
+                       hr_grouping *grouping) {
+    if (select->group_distinct) {
+        return hr_bind_refuse(place->binder,
+                              hr_syntax_locate(place->binder->syntax, select->group_clause[0]),
+                              "GROUP BY DISTINCT");
+    }
+    for (size_t i = 0; i < select->n_group_clause; i++) {
+        HR_TRY(bind_key(place, select->group_clause[i], grouping));
+    }
+    return HR_OK;
+}
+
+static bool same_aggregate(const hr_aggregate *a, const hr_aggregate *b) {
+    bool same = strcmp(a->name, b->name) == 0 && a->distinct == b->distinct &&
+                a->argument_count == b->argument_count &&
+                (a->filter == NULL || b->filter == NULL ? a->filter == b->filter
+                                                        : hr_expr_equal(a->filter, b->filter));
+    for (uint32_t i = 0; same && i < a->argument_count; i++) {
+        same = hr_expr_equal(a->arguments[i], b->arguments[i]);
+    }
+    return same;
+}
+
+static hr_status add_aggregate(hr_binder *binder, hr_node *node, const hr_aggregate *call,
+                               uint32_t *column) {
+    for (uint32_t i = 0; i < node->aggregate.calls.count; i++) {
+        if (same_aggregate(&node->aggregate.calls.items[i], call)) {
+            *column = node->columns.items[node->aggregate.key_count + i];
+            return HR_OK;
+        }
+    }
+    const char *name = hr_bind_print(binder, NULL, call);
+    if (name == NULL) {
+        return HR_NO_MEMORY;
+    }
+    HR_TRY(HR_APPEND(binder->scratch, &node->aggregate.calls, binder->err, *call));
+    return hr_logical_define(&binder->logical, node, name, call->type, NULL, column);
+}
+
+const hr_expr *hr_bind_aggregate(const hr_place *place, const PgQuery__FuncCall *call,
+                                 const char *name) {
+    hr_binder *binder = place->binder;
+    const int32_t position = hr_bind_position(binder, call->location);
+    if (place->grouping == NULL) {
+        binder->met_aggregate = true;
+        return hr_bind_failed(binder, position, "the aggregate %s cannot be used in %s%s", name,
+                              place->clause,
+                              strcmp(place->clause, "WHERE") == 0 ? "; use HAVING" : "");
+    }
+    if (call->agg_star && strcmp(name, "count") != 0) {
+        return hr_bind_failed(binder, position, "%s cannot take *; only count can", name);
+    }
+    const hr_place rows = over_rows(place, "another aggregate");
+    hr_aggregate aggregate = {
+        .name = name,
+        .arguments = hr_bind_list(&rows, call->args, call->n_args, 0),
+        .argument_count = (uint32_t)call->n_args,
+        .distinct = call->agg_distinct,
+        .position = position,
+    };
+    if (aggregate.arguments == NULL) {
+        return NULL;
+    }
+    if (call->agg_filter != NULL) {
+        aggregate.filter = hr_bind_condition(&rows, call->agg_filter, "FILTER");
+        if (aggregate.filter == NULL) {
+            return NULL;
+        }
+    }
+    uint32_t column;
+    if (hr_aggregate_bind(binder->builder, &aggregate) != HR_OK ||
+        add_aggregate(binder, place->grouping->node, &aggregate, &column) != HR_OK) {
+        return NULL;
+    }
+    place->grouping->active = true;
+    return hr_logical_read(&binder->logical, column, position);
+}

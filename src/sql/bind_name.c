@@ -1,0 +1,277 @@
+// bind_name.c: what a name in an expression means. In order: a column, then an alias.
+#include "expr/suggest.h"
+#include "sql/binder.h"
+#include "sql/match.h"
+
+static bool answers_to(const hr_relation *relation, const char *qualifier) {
+    return qualifier == NULL || relation->name == NULL || hr_names_match(relation->name, qualifier);
+}
+
+static const hr_relation *find_relation(const hr_scope *scope, const char *name) {
+    for (uint32_t i = 0; i < scope->relations.count; i++) {
+        if (answers_to(&scope->relations.items[i], name)) {
+            return &scope->relations.items[i];
+        }
+    }
+    return NULL;
+}
+
+// `qualifier` may be NULL. The match's value is the column.
+static hr_match match_column(const hr_scope *scope, const char *qualifier, const char *name) {
+    hr_match match = hr_match_start(name);
+    for (uint32_t i = 0; i < scope->relations.count; i++) {
+        const hr_relation *relation = &scope->relations.items[i];
+        if (!answers_to(relation, qualifier)) {
+            continue;
+        }
+        for (uint32_t column = 0; column < relation->column_count; column++) {
+            hr_match_offer(&match, relation->columns[column].name,
+                           relation->columns[column].column);
+        }
+    }
+    return match;
+}
+
+bool hr_scope_has_column(const hr_scope *scope, const char *name) {
+    return match_column(scope, NULL, name).found != NULL;
+}
+
+// The match's value is the index of the target.
+static hr_match match_alias(const hr_place *place, const char *name) {
+    hr_match match = hr_match_start(name);
+    for (uint32_t i = 0; i < place->target_count; i++) {
+        if (place->targets[i].has_alias) {
+            hr_match_offer(&match, place->targets[i].name.text, i);
+        }
+    }
+    return match;
+}
+
+static hr_name part_of(const hr_binder *binder, const PgQuery__ColumnRef *reference, size_t index) {
+    return hr_syntax_name(binder->syntax, reference->fields[index]->string->sval,
+                          hr_bind_position(binder, reference->location));
+}
+
+static void offer_columns(hr_suggestion *suggestion, const hr_relation *relation) {
+    for (uint32_t i = 0; i < relation->column_count; i++) {
+        hr_suggest_offer(suggestion, relation->columns[i].name);
+    }
+}
+
+static void *fail_unknown(const hr_place *place, const PgQuery__ColumnRef *reference) {
+    hr_binder *binder = place->binder;
+    const hr_name first = part_of(binder, reference, 0);
+    const bool is_dotted = reference->n_fields > 1;
+    const hr_relation *qualified = is_dotted ? find_relation(place->scope, first.text) : NULL;
+    if (qualified != NULL && reference->fields[1]->node_case == HR_AST(STRING)) {
+        const hr_name second = part_of(binder, reference, 1);
+        hr_suggestion suggestion = hr_suggest_start(second.text);
+        offer_columns(&suggestion, qualified);
+        return hr_bind_unknown(binder, "column", second, suggestion.best);
+    }
+    hr_suggestion suggestion = hr_suggest_start(first.text);
+    for (uint32_t i = 0; i < place->scope->relations.count; i++) {
+        const hr_relation *relation = &place->scope->relations.items[i];
+        if (is_dotted && relation->name != NULL && relation->name[0] != '\0') {
+            hr_suggest_offer(&suggestion, relation->name);
+        }
+        offer_columns(&suggestion, relation);
+    }
+    for (uint32_t i = 0; i < place->target_count; i++) {
+        if (place->targets[i].has_alias) {
+            hr_suggest_offer(&suggestion, place->targets[i].name.text);
+        }
+    }
+    if (suggestion.best == NULL && !is_dotted && binder->syntax->sql[first.position] == '"') {
+        return hr_bind_failed(binder, first.position,
+                              "unknown column \"%s\"; if it is a string, write it in single quotes",
+                              first.text);
+    }
+    return hr_bind_unknown(binder, is_dotted ? "table or column" : "column", first,
+                           suggestion.best);
+}
+
+const hr_expr *hr_bind_field(hr_binder *binder, const hr_expr *value, hr_name name) {
+    if (value == NULL) {
+        return NULL;
+    }
+    const hr_type *type = hr_type_value(value->type);
+    hr_match match = hr_match_start(name.text);
+    for (uint32_t i = 0; i < type->field_count; i++) {
+        hr_match_offer(&match, type->fields[i].name, i);
+    }
+    binder->last_name = match.found != NULL ? match.found : name.text;
+    return hr_expr_field(binder->builder, value, match.ambiguous ? name.text : binder->last_name,
+                         name.position);
+}
+
+const hr_expr *hr_bind_target(const hr_place *place, uint32_t index) {
+    const hr_target *target = &place->targets[index];
+    if (target->written == NULL) {
+        return hr_bind_row_value(place, target->expanded);
+    }
+    hr_place before = *place;
+    before.target_count = index; // So no alias can lead back to itself.
+    return hr_bind_expr(&before, target->written);
+}
+
+// Applies the parts from `first` up to `end` to `value` as fields.
+static const hr_expr *bind_fields(hr_binder *binder, const PgQuery__ColumnRef *reference,
+                                  const hr_expr *value, size_t first, size_t end) {
+    for (size_t i = first; i < end && value != NULL; i++) {
+        value = hr_bind_field(binder, value, part_of(binder, reference, i));
+    }
+    return value;
+}
+
+// Reads the column that the first one or two of `part_count` parts name, and sets *used to their
+// number. It is 0, and nothing has failed, if they name none.
+static const hr_expr *read_column(const hr_place *place, const PgQuery__ColumnRef *reference,
+                                  size_t part_count, size_t *used) {
+    hr_binder *binder = place->binder;
+    const hr_name first = part_of(binder, reference, 0);
+    hr_match match = {0};
+    if (part_count > 1) {
+        match = match_column(place->scope, first.text, part_of(binder, reference, 1).text);
+        *used = 2;
+    }
+    if (match.found == NULL) {
+        match = match_column(place->scope, NULL, first.text);
+        *used = match.found != NULL;
+    }
+    if (match.found == NULL) {
+        return NULL;
+    }
+    if (match.ambiguous) {
+        return hr_bind_failed(binder, first.position, "the name \"%s\" is ambiguous: %s",
+                              match.wanted,
+                              match.exact ? "several columns have it; rename them, as in "
+                                            "FROM t AS renamed (a, b)"
+                                          : "several columns differ from it only in letter case; "
+                                            "spell it exactly as the one that you mean");
+    }
+    binder->last_name = match.found;
+    return hr_logical_read(&binder->logical, match.value, first.position);
+}
+
+// Kept out of line, so that its locals are not part of the recursion through aliases. Sets *out
+// if the reference is to a column, and otherwise *alias.
+__attribute__((noinline)) static hr_status resolve(const hr_place *place,
+                                                   const PgQuery__ColumnRef *reference,
+                                                   const hr_expr **out, uint32_t *alias) {
+    hr_binder *binder = place->binder;
+    size_t used = 0;
+    const hr_expr *value = read_column(place, reference, reference->n_fields, &used);
+    if (value == NULL && used > 0) {
+        return hr_bind_failure(binder);
+    }
+    const hr_name first = part_of(binder, reference, 0);
+    const hr_match match = used == 2 ? (hr_match){0} : match_alias(place, first.text);
+    if (value != NULL) {
+        // Either the column or any field on the way may be a key.
+        uint32_t key;
+        while (used < reference->n_fields && !hr_grouping_find_key(place, value, &key)) {
+            value = hr_bind_field(binder, value, part_of(binder, reference, used++));
+            if (value == NULL) {
+                return hr_bind_failure(binder);
+            }
+        }
+        // Where the column is out of reach, an alias of the same name is what was meant.
+        const bool is_grouped = place->grouping != NULL && place->grouping->active;
+        if (match.found == NULL || !is_grouped || hr_grouping_find_key(place, value, &key)) {
+            *out = bind_fields(binder, reference, hr_bind_row_value(place, value), used,
+                               reference->n_fields);
+            return *out != NULL ? HR_OK : hr_bind_failure(binder);
+        }
+    }
+    if (match.found == NULL) {
+        fail_unknown(place, reference);
+        return hr_bind_failure(binder);
+    }
+    if (match.ambiguous) {
+        return hr_bind_fail(binder, first.position,
+                            "the name \"%s\" is ambiguous: several aliases have it", first.text);
+    }
+    *alias = match.value;
+    return HR_OK;
+}
+
+const hr_expr *hr_bind_column(const hr_place *place, const PgQuery__ColumnRef *reference) {
+    hr_binder *binder = place->binder;
+    if (reference->fields[reference->n_fields - 1]->node_case == HR_AST(A_STAR)) {
+        return hr_bind_failed(binder, hr_bind_position(binder, reference->location),
+                              "* can only be an item of a SELECT list, or in count(*)");
+    }
+    const hr_expr *value = NULL;
+    uint32_t alias = 0;
+    if (resolve(place, reference, &value, &alias) != HR_OK || value != NULL) {
+        return value;
+    }
+    value = hr_bind_target(place, alias);
+    binder->last_name = place->targets[alias].name.text;
+    return bind_fields(binder, reference, value, 1, reference->n_fields);
+}
+
+static hr_status add_expanded(hr_binder *binder, hr_name name, const hr_expr *value,
+                              hr_targets *targets) {
+    if (value == NULL) {
+        return hr_bind_failure(binder);
+    }
+    return HR_APPEND(binder->scratch, targets, binder->err,
+                     (hr_target){.expanded = value, .name = name});
+}
+
+static hr_status expand_relation(hr_binder *binder, const hr_relation *relation, int32_t position,
+                                 hr_targets *targets) {
+    HR_TRY(hr_bind_count_columns(binder, relation->column_count, position));
+    for (uint32_t i = 0; i < relation->column_count; i++) {
+        const hr_output *column = &relation->columns[i];
+        HR_TRY(add_expanded(binder, (hr_name){column->name, position},
+                            hr_logical_read(&binder->logical, column->column, position), targets));
+    }
+    return HR_OK;
+}
+
+static hr_status expand_struct(const hr_place *place, const PgQuery__ColumnRef *reference,
+                               int32_t position, hr_targets *targets) {
+    hr_binder *binder = place->binder;
+    size_t used = 0;
+    const hr_expr *value = read_column(place, reference, reference->n_fields - 1, &used);
+    value = used > 0 ? bind_fields(binder, reference, value, used, reference->n_fields - 1)
+                     : fail_unknown(place, reference);
+    if (value == NULL) {
+        return hr_bind_failure(binder);
+    }
+    const hr_type *type = hr_type_value(value->type);
+    if (type->kind != HR_TYPE_STRUCT) {
+        return hr_bind_fail(binder, position, ".* needs a table or a struct, but \"%s\" is %s",
+                            binder->last_name, hr_type_name(type).text);
+    }
+    HR_TRY(hr_bind_count_columns(binder, type->field_count, position));
+    for (uint32_t i = 0; i < type->field_count; i++) {
+        const hr_name name = {type->fields[i].name, position};
+        HR_TRY(add_expanded(binder, name, hr_bind_field(binder, value, name), targets));
+    }
+    return HR_OK;
+}
+
+hr_status hr_bind_star(hr_binder *binder, const hr_scope *scope,
+                       const PgQuery__ColumnRef *reference, hr_targets *targets) {
+    const int32_t position = hr_bind_position(binder, reference->location);
+    if (reference->n_fields == 1) {
+        if (scope->relations.count == 0) {
+            return hr_bind_fail(binder, position, "SELECT * needs a FROM clause");
+        }
+        for (uint32_t i = 0; i < scope->relations.count; i++) {
+            HR_TRY(expand_relation(binder, &scope->relations.items[i], position, targets));
+        }
+        return HR_OK;
+    }
+    const hr_relation *relation =
+        reference->n_fields == 2 ? find_relation(scope, part_of(binder, reference, 0).text) : NULL;
+    if (relation != NULL) {
+        return expand_relation(binder, relation, position, targets);
+    }
+    return expand_struct(&(hr_place){.binder = binder, .scope = scope}, reference, position,
+                         targets);
+}

@@ -1,0 +1,215 @@
+// bind_select.c: one SELECT above its FROM, as filter, aggregate, filter, project, distinct, sort
+// and limit, of which it keeps those that it needs.
+#include "sql/binder.h"
+#include "sql/match.h"
+
+typedef struct {
+    hr_binder *binder;
+    const PgQuery__SelectStmt *select;
+    const hr_scope *scope;
+    hr_targets targets;
+    hr_grouping grouping;
+    hr_node *projection;
+    hr_node *sort;
+    hr_node *top;
+} selection;
+
+static hr_place place_in(selection *s, const char *clause, hr_grouping *grouping) {
+    return (hr_place){.binder = s->binder,
+                      .scope = s->scope,
+                      .targets = s->targets.items,
+                      .target_count = s->targets.count,
+                      .grouping = grouping,
+                      .clause = clause};
+}
+
+static void stack(selection *s, hr_node *node) {
+    node->input = s->top;
+    s->top = node;
+}
+
+static bool is_star(const hr_ast *node) {
+    return node->node_case == HR_AST(COLUMN_REF) &&
+           node->column_ref->fields[node->column_ref->n_fields - 1]->node_case == HR_AST(A_STAR);
+}
+
+static hr_status collect_target(selection *s, const PgQuery__ResTarget *item) {
+    hr_binder *binder = s->binder;
+    const hr_token *first = hr_syntax_token(binder->syntax, item->location);
+    const bool has_alias = item->name[0] != '\0';
+    if (is_star(item->val)) {
+        return has_alias ? hr_bind_fail(binder, first->start, "* cannot have an alias")
+                         : hr_bind_star(binder, s->scope, item->val->column_ref, &s->targets);
+    }
+    hr_target target = {.written = item->val, .has_alias = has_alias, .first_token = first};
+    if (has_alias) {
+        target.name = hr_syntax_name(binder->syntax, item->name, first->start);
+        // An alias that is a keyword may also be a word of the expression, spelled another way.
+        const hr_token *last = hr_syntax_item_end(binder->syntax, first);
+        if (last->word != NULL && hr_names_match(last->word, target.name.text)) {
+            target.name = (hr_name){last->word, last->start};
+        }
+    }
+    HR_TRY(hr_bind_count_columns(binder, 1, first->start));
+    return HR_APPEND(binder->scratch, &s->targets, binder->err, target);
+}
+
+static hr_status collect_targets(selection *s) {
+    if (s->select->n_values_lists > 0) {
+        hr_ast star = {.node_case = HR_AST(A_STAR)};
+        hr_ast *parts[] = {&star};
+        const PgQuery__ColumnRef everything = {.n_fields = 1, .fields = parts, .location = -1};
+        return hr_bind_star(s->binder, s->scope, &everything, &s->targets);
+    }
+    for (size_t i = 0; i < s->select->n_target_list; i++) {
+        HR_TRY(collect_target(s, s->select->target_list[i]->res_target));
+    }
+    return HR_OK;
+}
+
+hr_status hr_bind_output(hr_binder *binder, hr_node *projection, const char *name,
+                         const hr_expr *value, uint32_t *column) {
+    if (value->kind == HR_EXPR_COLUMN) {
+        *column = value->column;
+        return HR_OK;
+    }
+    return hr_logical_define(&binder->logical, projection, name, value->type, value, column);
+}
+
+// A column or field keeps its own name, and anything else is named as it was written.
+static const char *name_target(hr_binder *binder, const hr_target *target) {
+    const hr_ast *node = target->written;
+    if (node->node_case == HR_AST(COLUMN_REF)) {
+        return binder->last_name;
+    }
+    if (node->node_case == HR_AST(A_INDIRECTION)) {
+        const PgQuery__AIndirection *path = node->a_indirection;
+        if (path->indirection[path->n_indirection - 1]->node_case == HR_AST(STRING)) {
+            return binder->last_name;
+        }
+    }
+    return hr_syntax_text(binder->syntax, target->first_token,
+                          hr_syntax_item_end(binder->syntax, target->first_token),
+                          binder->builder->arena, binder->err);
+}
+
+static hr_status bind_targets(selection *s) {
+    const hr_place place = place_in(s, "SELECT", &s->grouping);
+    for (uint32_t i = 0; i < s->targets.count; i++) {
+        hr_target *target = &s->targets.items[i];
+        target->value = hr_bind_target(&place, i);
+        if (target->value != NULL && target->name.text == NULL) {
+            target->name.text = name_target(s->binder, target);
+        }
+        if (target->value == NULL || target->name.text == NULL) {
+            return hr_bind_failure(s->binder);
+        }
+        HR_TRY(hr_bind_output(s->binder, s->projection, target->name.text, target->value,
+                              &target->column));
+    }
+    return HR_OK;
+}
+
+static hr_status add_filter(selection *s, const hr_ast *node, const char *clause,
+                            hr_grouping *grouping) {
+    if (node == NULL) {
+        return HR_OK;
+    }
+    const hr_place place = place_in(s, clause, grouping);
+    const hr_expr *condition = hr_bind_condition(&place, node, clause);
+    hr_node *filter =
+        condition != NULL ? hr_logical_node(&s->binder->logical, HR_PLAN_FILTER, NULL) : NULL;
+    if (filter == NULL) {
+        return hr_bind_failure(s->binder);
+    }
+    stack(s, filter);
+    return hr_conjuncts_add(&s->binder->logical, &filter->conjuncts,
+                            (hr_conjunct){.condition = condition});
+}
+
+// Makes *column a key of `distinct`, and renumbers it. `keys` maps each column to its key, if it
+// has one yet; no key is 0, since the column that it comes from was numbered first.
+static hr_status make_key(hr_logical *logical, hr_node *distinct, uint32_t *keys,
+                          uint32_t *column) {
+    if (keys[*column] == 0) {
+        const hr_expr *value = hr_logical_read(logical, *column, -1);
+        if (value == NULL) {
+            return hr_logical_failure(logical);
+        }
+        HR_TRY(
+            hr_logical_define(logical, distinct, value->name, value->type, value, &keys[*column]));
+        distinct->aggregate.key_count++;
+    }
+    *column = keys[*column];
+    return HR_OK;
+}
+
+static hr_status add_distinct(selection *s) {
+    hr_logical *logical = &s->binder->logical;
+    hr_node *distinct = hr_logical_node(logical, HR_PLAN_AGGREGATE, NULL);
+    uint32_t *keys = HR_NEW(logical->scratch, uint32_t, logical->columns.count, logical->err);
+    if (distinct == NULL || keys == NULL) {
+        return HR_NO_MEMORY;
+    }
+    for (uint32_t i = 0; i < s->targets.count; i++) {
+        HR_TRY(make_key(logical, distinct, keys, &s->targets.items[i].column));
+    }
+    // Sort keys follow from the targets, so grouping by them as well splits no group.
+    for (uint32_t i = 0; i < s->sort->sort.keys.count; i++) {
+        HR_TRY(make_key(logical, distinct, keys, &s->sort->sort.keys.items[i].column));
+    }
+    stack(s, distinct);
+    return HR_OK;
+}
+
+static hr_status bind_clauses(selection *s) {
+    const PgQuery__SelectStmt *select = s->select;
+    HR_TRY(collect_targets(s));
+    HR_TRY(add_filter(s, select->where_clause, "WHERE", NULL));
+    const hr_place group_by = place_in(s, "GROUP BY", NULL);
+    HR_TRY(hr_bind_keys(&group_by, select, &s->grouping));
+    s->grouping.active |= select->having_clause != NULL;
+    HR_TRY(bind_targets(s));
+    const hr_place order_by = place_in(s, "ORDER BY", &s->grouping);
+    HR_TRY(hr_bind_order(&order_by, select, s->projection, s->sort));
+    HR_TRY(hr_grouping_check(s->binder, &s->grouping));
+    if (s->grouping.active) {
+        stack(s, s->grouping.node);
+    }
+    HR_TRY(add_filter(s, select->having_clause, "HAVING", &s->grouping));
+    if (s->projection->columns.count > 0) {
+        stack(s, s->projection);
+    }
+    if (select->n_distinct_clause > 0) {
+        HR_TRY(add_distinct(s));
+    }
+    if (s->sort->sort.keys.count > 0) {
+        stack(s, s->sort);
+    }
+    return hr_bind_limit(s->binder, select, &s->top);
+}
+
+hr_status hr_bind_select(hr_binder *binder, const PgQuery__SelectStmt *select,
+                         const hr_scope *scope, hr_query_tree *out) {
+    selection s = {
+        .binder = binder,
+        .select = select,
+        .scope = scope,
+        .grouping.node = hr_logical_node(&binder->logical, HR_PLAN_AGGREGATE, NULL),
+        .projection = hr_logical_node(&binder->logical, HR_PLAN_PROJECT, NULL),
+        .sort = hr_logical_node(&binder->logical, HR_PLAN_SORT, NULL),
+        .top = out->node,
+    };
+    if (s.grouping.node == NULL || s.projection == NULL || s.sort == NULL) {
+        return HR_NO_MEMORY;
+    }
+    s.sort->sort.keep = HR_NO_LIMIT;
+    HR_TRY(bind_clauses(&s));
+    *out = (hr_query_tree){.node = s.top};
+    for (uint32_t i = 0; i < s.targets.count; i++) {
+        const hr_target *target = &s.targets.items[i];
+        HR_TRY(HR_APPEND(binder->scratch, &out->outputs, binder->err,
+                         (hr_output){target->name.text, target->column}));
+    }
+    return HR_OK;
+}

@@ -1,0 +1,223 @@
+// binder.h: from the parse tree to the logical tree: what each name means, and what is refused.
+//
+// A function that returns a pointer gives NULL with the binder's `err` filled on failure.
+// Whatever is used twice, be it an alias, a CTE or the operand of BETWEEN, is bound twice. So no
+// subtree is shared, and counting the terms bound here bounds the work of every later pass.
+#pragma once
+
+#include "sql/logical.h"
+#include "sql/sql.h"
+#include "sql/syntax.h"
+
+// A condition that skipped some of a table's files before they were opened; see partition.c.
+typedef struct {
+    uint32_t scan_number; // Scans are counted as they are bound.
+    const hr_node *scan;
+    const hr_ast *written;
+    const hr_expr *condition;
+} hr_guess;
+
+// What one attempt to bind a statement learns for the next.
+typedef struct {
+    bool whole_schemas; // Take columns from skipped files too.
+    HR_ARRAY(hr_guess) wrong_guesses;
+} hr_lessons;
+
+typedef struct {
+    const hr_sql_context *context;
+    const hr_syntax *syntax;
+    const hr_lessons *lessons;
+    hr_logical logical;
+    hr_expr_builder *builder; // Of `logical`.
+    hr_arena *scratch;
+    hr_error *err;
+    int64_t now_us; // When the statement began.
+
+    uint32_t terms_left;
+    uint32_t columns_left;
+    uint32_t expression_depth;
+    uint32_t query_depth;
+
+    HR_ARRAY(const hr_node *) scans;
+    HR_ARRAY(hr_guess) guesses;
+    const char *last_name; // Of the column, alias or field bound last, in its own spelling.
+    bool met_aggregate;    // An aggregate was refused for its place.
+} hr_binder;
+
+// A table or subquery in FROM.
+typedef struct {
+    const char *name; // NULL matches any qualifier.
+    const hr_output *columns;
+    uint32_t column_count;
+} hr_relation;
+
+typedef struct {
+    HR_ARRAY(hr_relation) relations;
+} hr_scope;
+
+// One item of a SELECT list, after any * is expanded.
+typedef struct {
+    const hr_ast *written; // NULL if it comes from a *.
+    const hr_expr *expanded;
+    hr_name name; // The text is NULL until an item without an alias is bound.
+    bool has_alias;
+    const hr_token *first_token;
+    const hr_expr *value; // Once bound.
+    uint32_t column;      // Once bound.
+} hr_target;
+
+// The keys and aggregates of one SELECT.
+typedef struct {
+    hr_node *node;
+    bool active;            // It has GROUP BY, HAVING or an aggregate.
+    uint32_t key_terms_max; // Of the largest key that is not just a column.
+    const hr_expr *loose;   // The first column read before `active` was set.
+} hr_grouping;
+
+// Where an expression stands.
+typedef struct {
+    hr_binder *binder;
+    const hr_scope *scope;
+    const hr_target *targets; // Those whose aliases it may use.
+    uint32_t target_count;
+    hr_grouping *grouping; // NULL where it reads rows rather than groups.
+    const char *clause;    // For errors, as "WHERE".
+} hr_place;
+
+// A WITH clause, or those of its queries that come before some query.
+typedef struct hr_ctes {
+    hr_ast *const *items;
+    size_t count;
+    const struct hr_ctes *outer;
+} hr_ctes;
+
+// The conditions of the queries around a table, innermost first.
+typedef struct hr_filters {
+    const hr_ast *where;
+    const hr_ast *having;
+    const struct hr_filters *outer;
+} hr_filters;
+
+// What surrounds a query.
+typedef struct {
+    const hr_ctes *ctes;
+    const hr_filters *filters;
+    int32_t position; // At or before its first token.
+} hr_setting;
+
+// binder.c
+
+#define hr_bind_fail(binder, position, ...)                                                        \
+    hr_fail_at((binder)->err, HR_INVALID_SQL, position, __VA_ARGS__)
+// `what` is the subject of "is not supported".
+#define hr_bind_refuse(binder, position, what)                                                     \
+    hr_fail_at((binder)->err, HR_UNSUPPORTED, position, "%s is not supported", what)
+
+// The same, for functions that return a pointer.
+HR_PRINTF(3, 4)
+void *hr_bind_failed(hr_binder *binder, int32_t position, const char *format, ...);
+void *hr_bind_refused(hr_binder *binder, int32_t position, const char *what);
+// Fails for a `kind` of thing, such as "column". `nearest` may be NULL.
+void *hr_bind_unknown(hr_binder *binder, const char *kind, hr_name name, const char *nearest);
+
+static inline hr_status hr_bind_failure(const hr_binder *binder) {
+    return hr_logical_failure(&binder->logical);
+}
+
+// After binding something on trial has failed: forgets the error if the SQL was at fault, and
+// otherwise returns it.
+HR_MUST_USE hr_status hr_bind_forgive(hr_binder *binder);
+// These count towards the limits, and notice a cancelled statement.
+HR_MUST_USE hr_status hr_bind_count_term(hr_binder *binder, int32_t position);
+HR_MUST_USE hr_status hr_bind_count_columns(hr_binder *binder, size_t count, int32_t position);
+int32_t hr_bind_position(const hr_binder *binder, int32_t location);
+// Whether a node is the bare name of something, and if so which.
+bool hr_bind_is_name(const hr_binder *binder, const hr_ast *node, hr_name *name);
+// An expression or else an aggregate as SQL, to name a column that only EXPLAIN shows.
+const char *hr_bind_print(hr_binder *binder, const hr_expr *value, const hr_aggregate *call);
+
+// Expressions: bind_expr.c, bind_name.c, bind_operator.c, bind_call.c and bind_type.c.
+
+const hr_expr *hr_bind_expr(const hr_place *place, const hr_ast *node);
+const hr_expr *hr_bind_condition(const hr_place *place, const hr_ast *node, const char *clause);
+// An array of `room` unset entries, followed by the bound nodes.
+const hr_expr **hr_bind_list(const hr_place *place, hr_ast *const *nodes, size_t count,
+                             size_t room);
+// These call a function or operator. Arguments that are NULL give NULL.
+const hr_expr *hr_bind_unary(hr_binder *binder, const char *name, const hr_expr *value,
+                             int32_t position);
+const hr_expr *hr_bind_binary(const hr_place *place, const char *name, const hr_ast *left,
+                              const hr_ast *right, int32_t position);
+const hr_expr *hr_bind_column(const hr_place *place, const PgQuery__ColumnRef *reference);
+const hr_expr *hr_bind_field(hr_binder *binder, const hr_expr *value, hr_name name);
+const hr_expr *hr_bind_operator(const hr_place *place, const PgQuery__AExpr *operation);
+const hr_expr *hr_bind_call(const hr_place *place, const PgQuery__FuncCall *call);
+const hr_expr *hr_bind_clock(hr_binder *binder, const PgQuery__SQLValueFunction *function);
+const hr_type *hr_bind_type(hr_binder *binder, const PgQuery__TypeName *written);
+
+typedef HR_ARRAY(hr_target) hr_targets;
+
+// Appends a target for each column that `*`, `t.*` or `s.*` stands for.
+HR_MUST_USE hr_status hr_bind_star(hr_binder *binder, const hr_scope *scope,
+                                   const PgQuery__ColumnRef *reference, hr_targets *targets);
+// Whether any column of the scope has this name.
+bool hr_scope_has_column(const hr_scope *scope, const char *name);
+// The value of one of the place's targets, bound afresh for that place.
+const hr_expr *hr_bind_target(const hr_place *place, uint32_t index);
+
+// Groups: bind_group.c.
+
+// Binds GROUP BY. `place` reads rows, and has every target.
+HR_MUST_USE hr_status hr_bind_keys(const hr_place *place, const PgQuery__SelectStmt *select,
+                                   hr_grouping *grouping);
+// Sets *out to the key that `node` repeats, or to NULL if there is none.
+HR_MUST_USE hr_status hr_bind_as_key(const hr_place *place, const hr_ast *node,
+                                     const hr_expr **out);
+// Whether a key is equal to `value`, and if so which column holds it.
+bool hr_grouping_find_key(const hr_place *place, const hr_expr *value, uint32_t *column);
+// `value`, which reads rows, as the place may see it: as it is, or as a key.
+const hr_expr *hr_bind_row_value(const hr_place *place, const hr_expr *value);
+// Fails if an aggregate turned up after a column had been read as it is.
+HR_MUST_USE hr_status hr_grouping_check(hr_binder *binder, const hr_grouping *grouping);
+const hr_expr *hr_bind_aggregate(const hr_place *place, const PgQuery__FuncCall *call,
+                                 const char *name);
+
+// Queries: bind_query.c, bind_select.c, bind_order.c, bind_from.c and bind_values.c.
+
+HR_MUST_USE hr_status hr_bind_query(hr_binder *binder, const hr_ast *node,
+                                    const hr_setting *setting, hr_query_tree *out);
+// Binds FROM or VALUES, and adds its relations to `scope`.
+hr_node *hr_bind_source(hr_binder *binder, const PgQuery__SelectStmt *select,
+                        const hr_setting *setting, hr_scope *scope);
+// Binds the clauses after FROM. out->node is the source.
+HR_MUST_USE hr_status hr_bind_select(hr_binder *binder, const PgQuery__SelectStmt *select,
+                                     const hr_scope *scope, hr_query_tree *out);
+// The column that holds `value`, adding it to `projection` unless it is one already.
+HR_MUST_USE hr_status hr_bind_output(hr_binder *binder, hr_node *projection, const char *name,
+                                     const hr_expr *value, uint32_t *column);
+// If `node` is a whole number, sets *is_ordinal, and *index to the target that it counts to.
+HR_MUST_USE hr_status hr_bind_ordinal(const hr_place *place, const hr_ast *node, bool *is_ordinal,
+                                      uint32_t *index);
+// Whether a node is the ALL of GROUP BY ALL or ORDER BY ALL.
+bool hr_bind_is_all(const hr_binder *binder, const hr_ast *node);
+// Gives `sort` its keys. Those that are not targets are added to `projection`.
+HR_MUST_USE hr_status hr_bind_order(const hr_place *place, const PgQuery__SelectStmt *select,
+                                    hr_node *projection, hr_node *sort);
+// Puts LIMIT and OFFSET, if there are any, on top of *node.
+HR_MUST_USE hr_status hr_bind_limit(hr_binder *binder, const PgQuery__SelectStmt *select,
+                                    hr_node **node);
+HR_MUST_USE hr_status hr_bind_values(hr_binder *binder, const PgQuery__SelectStmt *select,
+                                     int32_t position, hr_query_tree *out);
+// Replaces a query with the description of its columns.
+HR_MUST_USE hr_status hr_bind_description(hr_binder *binder, hr_query_tree *query);
+
+// Partitions: partition.c.
+
+// Numbers the partition columns of a table that is listed but not open, and skips the files that
+// the filters around it seem to rule out.
+HR_MUST_USE hr_status hr_partitions_guess(hr_binder *binder, hr_node *scan,
+                                          const hr_filters *filters);
+// After filters are pushed down: adds to `lessons` the guesses that they do not bear out.
+HR_MUST_USE hr_status hr_partitions_check(hr_binder *binder, hr_arena *arena, hr_lessons *lessons);
+// Then: skips the files that a scan's own conditions rule out, but no guess foresaw.
+HR_MUST_USE hr_status hr_partitions_settle(hr_binder *binder);

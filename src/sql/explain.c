@@ -1,0 +1,133 @@
+// explain.c: a plan as text, from its last operator down to its sources.
+#include "sql/explain.h"
+
+#include <inttypes.h>
+
+#include "sql/sql.h"
+
+static void separate(uint32_t index, const char *before_first, hr_buffer *out) {
+    hr_buffer_append_text(out, index == 0 ? before_first : ", ");
+}
+
+static void print_count(uint64_t count, const char *noun, hr_buffer *out) {
+    hr_buffer_printf(out, "%" PRIu64 " %s%s", count, noun, count == 1 ? "" : "s");
+}
+
+static void print_scan(const hr_plan *plan, hr_buffer *out) {
+    const hr_table *table = plan->scan.table;
+    hr_buffer_printf(out, "Scan %s: ", plan->scan.name);
+    print_count(hr_table_file_count(table), "file", out);
+    if (hr_table_pruned_count(table) > 0) {
+        hr_buffer_printf(out, " (%" PRIu32 " skipped)", hr_table_pruned_count(table));
+    }
+    for (uint32_t i = 0; i < plan->scan.column_count; i++) {
+        separate(i, "; columns ", out);
+        hr_buffer_append_text(out, hr_table_schema(table)->fields[plan->scan.columns[i]].name);
+    }
+    if (plan->scan.filter != NULL) {
+        hr_buffer_append_text(out, "; filter ");
+        hr_expr_print(plan->scan.filter, out);
+    }
+}
+
+static void print_expressions(const hr_expr *const *expressions, uint32_t count,
+                              const char *before_first, hr_buffer *out) {
+    for (uint32_t i = 0; i < count; i++) {
+        separate(i, before_first, out);
+        hr_expr_print(expressions[i], out);
+    }
+}
+
+void hr_sql_print_aggregate(const hr_aggregate *call, hr_buffer *out) {
+    hr_buffer_printf(out, "%s(%s", call->name, call->distinct ? "DISTINCT " : "");
+    print_expressions(call->arguments, call->argument_count, "", out);
+    hr_buffer_append_text(out, call->argument_count == 0 ? "*)" : ")");
+    if (call->filter != NULL) {
+        hr_buffer_append_text(out, " FILTER (WHERE ");
+        hr_expr_print(call->filter, out);
+        hr_buffer_append_byte(out, ')');
+    }
+}
+
+static void print_aggregate(const hr_plan *plan, hr_buffer *out) {
+    if (plan->aggregate.aggregate_count == 0) {
+        print_expressions(plan->aggregate.keys, plan->aggregate.key_count, "Distinct: ", out);
+        return;
+    }
+    for (uint32_t i = 0; i < plan->aggregate.aggregate_count; i++) {
+        separate(i, "Aggregate: ", out);
+        hr_sql_print_aggregate(&plan->aggregate.aggregates[i], out);
+    }
+    print_expressions(plan->aggregate.keys, plan->aggregate.key_count, "; by ", out);
+}
+
+static void print_sort(const hr_plan *plan, hr_buffer *out) {
+    for (uint32_t i = 0; i < plan->sort.key_count; i++) {
+        const hr_sort_key *key = &plan->sort.keys[i];
+        separate(i, "Sort: ", out);
+        hr_buffer_printf(out, "%s%s%s", plan->input->schema.fields[key->column].name,
+                         key->descending ? " DESC" : "", key->nulls_first ? " NULLS FIRST" : "");
+    }
+    if (plan->sort.keep != HR_NO_LIMIT) {
+        hr_buffer_printf(out, "; top %" PRIu64, plan->sort.keep);
+    }
+}
+
+static void print_limit(const hr_plan *plan, hr_buffer *out) {
+    hr_buffer_append_text(out, "Limit: ");
+    if (plan->limit.count == HR_NO_LIMIT) {
+        hr_buffer_append_text(out, "all rows");
+    } else {
+        print_count(plan->limit.count, "row", out);
+    }
+    if (plan->limit.offset > 0) {
+        hr_buffer_printf(out, " after %" PRIu64, plan->limit.offset);
+    }
+}
+
+static void print_operator(const hr_plan *plan, hr_buffer *out) {
+    switch (plan->kind) {
+    case HR_PLAN_SCAN:
+        print_scan(plan, out);
+        break;
+    case HR_PLAN_VALUES:
+        hr_buffer_append_text(out, "Values: ");
+        print_count(plan->values.row_count, "row", out);
+        break;
+    case HR_PLAN_FILTER:
+        print_expressions(&plan->filter.condition, 1, "Filter: ", out);
+        break;
+    case HR_PLAN_PROJECT:
+        print_expressions(plan->project.expressions, plan->schema.field_count, "Project: ", out);
+        break;
+    case HR_PLAN_AGGREGATE:
+        print_aggregate(plan, out);
+        break;
+    case HR_PLAN_SORT:
+        print_sort(plan, out);
+        break;
+    case HR_PLAN_LIMIT:
+        print_limit(plan, out);
+        break;
+    }
+}
+
+void hr_sql_explain(const hr_plan *plan, const hr_plan_profile *profiles, hr_buffer *out) {
+    for (size_t depth = 0; plan != NULL; plan = plan->input, depth++) {
+        const size_t start = out->size;
+        hr_buffer_append_repeated(out, ' ', 2 * depth);
+        print_operator(plan, out);
+        if (profiles != NULL) {
+            hr_buffer_append_text(out, "  [");
+            print_count(profiles[plan->id].rows, "row", out);
+            hr_buffer_printf(out, ", %.3f ms]", (double)profiles[plan->id].busy_ns / 1e6);
+        }
+        // Names and strings may hold line breaks of their own.
+        for (size_t i = start; i < out->size; i++) {
+            if ((unsigned char)out->data[i] < ' ') {
+                out->data[i] = ' ';
+            }
+        }
+        hr_buffer_append_byte(out, '\n');
+    }
+}

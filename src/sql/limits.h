@@ -1,0 +1,20 @@
+// limits.h: the bounds on one statement. docs/sql.md states them.
+#pragma once
+
+#include "base/base.h"
+
+#define HR_SQL_STATEMENT_BYTES_MAX HR_MIB
+#define HR_SQL_SCRIPT_BYTES_MAX (16 * HR_MIB)
+
+// The score of depth.c, which keeps libpg_query within its stack.
+#define HR_SQL_SYNTAX_DEPTH_MAX 1000
+// These bound the recursion of all that walks an expression or a plan.
+#define HR_SQL_EXPRESSION_DEPTH_MAX 500
+#define HR_SQL_QUERY_DEPTH_MAX 100
+
+// Aliases and CTEs are expanded at each use, which can double a statement at every level. It may
+// grow to this many terms, plus some for each token, so that mere length never trips the limit.
+#define HR_SQL_TERMS_BASE 100000
+#define HR_SQL_TERMS_PER_TOKEN 8
+// Summed over all tables and SELECT lists, with each * expanded.
+#define HR_SQL_COLUMNS_MAX 2500000

@@ -1,0 +1,114 @@
+// logical.h: a statement between binding and planning.
+//
+// Every column has one number for the whole statement, given by the node that defines it, and
+// expressions name columns by those numbers. So a pass can move a condition or drop a column
+// without renumbering anything. The passes run in the order of their declarations below.
+#pragma once
+
+#include "exec/plan.h"
+#include "sql/array.h"
+
+typedef struct hr_node hr_node;
+
+typedef struct {
+    hr_field field;
+    const hr_node *source;
+    const hr_expr *definition; // Over the input of `source`, for a computed column or a key.
+    uint32_t reader;           // The `order` of the highest node that reads it.
+} hr_column;
+
+// One term of a WHERE or HAVING.
+typedef struct {
+    const hr_expr *condition;
+    uint32_t growth; // The terms that it has gained on its way down.
+} hr_conjunct;
+
+typedef HR_ARRAY(hr_conjunct) hr_conjuncts;
+
+struct hr_node {
+    hr_plan_kind kind;
+    hr_node *input;
+    uint32_t order; // From the top, counted from 1.
+    // Those that it defines. PROJECT, FILTER, SORT and LIMIT also pass on those of their input.
+    HR_ARRAY(uint32_t) columns;
+    hr_conjuncts conjuncts; // SCAN and FILTER.
+    union {
+        struct {
+            hr_table *table; // `columns` are in the order of its schema.
+            const char *name;
+            uint32_t first_partition_column; // The partition columns are numbered in a row.
+        } scan;
+        struct {
+            const hr_expr **cells; // Row after row.
+            uint32_t row_count;
+        } values;
+        struct {
+            uint32_t key_count; // `columns` has the keys, then the aggregates.
+            HR_ARRAY(hr_aggregate) calls;
+        } aggregate;
+        struct {
+            HR_ARRAY(hr_sort_key) keys;
+            uint64_t keep;
+        } sort;
+        struct {
+            uint64_t offset;
+            uint64_t count;
+        } limit;
+    };
+};
+
+// A column under the name that some query or table gives it.
+typedef struct {
+    const char *name;
+    uint32_t column;
+} hr_output;
+
+typedef struct {
+    hr_node *node;
+    HR_ARRAY(hr_output) outputs;
+} hr_query_tree;
+
+// What all the nodes of a statement share.
+typedef struct {
+    hr_arena *scratch;       // Holds the nodes, until planning ends.
+    hr_expr_builder builder; // Its arena holds what the plan keeps.
+    hr_error *err;
+    HR_ARRAY(hr_column) columns;
+} hr_logical;
+
+// NULL on failure.
+hr_node *hr_logical_node(hr_logical *logical, hr_plan_kind kind, hr_node *input);
+// Numbers a new column. It belongs to no node yet.
+HR_MUST_USE hr_status hr_logical_declare(hr_logical *logical, hr_field field, uint32_t *column);
+// Adds a new column to `node`. A `definition` that is just a column lends it its field.
+HR_MUST_USE hr_status hr_logical_define(hr_logical *logical, hr_node *node, const char *name,
+                                        const hr_type *type, const hr_expr *definition,
+                                        uint32_t *column);
+// An expression that reads a column. NULL on failure.
+const hr_expr *hr_logical_read(hr_logical *logical, uint32_t column, int32_t position);
+// Appends the terms of a condition's top AND, leaving out those that are always true.
+HR_MUST_USE hr_status hr_conjuncts_add(hr_logical *logical, hr_conjuncts *conjuncts,
+                                       hr_conjunct conjunct);
+
+// Moves each condition as far down as it can go, into a scan if possible.
+HR_MUST_USE hr_status hr_logical_push_filters(hr_logical *logical, hr_query_tree *query);
+// Sets each node's `order` and each column's `reader`.
+void hr_logical_find_readers(hr_logical *logical, const hr_query_tree *query);
+// Makes the plan, with only the columns that have a reader. *plan_count is one more than its
+// largest id.
+HR_MUST_USE hr_status hr_logical_lower(hr_logical *logical, const hr_query_tree *query,
+                                       const hr_plan **plan, uint32_t *plan_count);
+
+#define HR_NO_READER UINT32_MAX
+
+// Whether the result, or a node above `node`, reads a column that `node` could give.
+static inline bool hr_logical_is_wanted(const hr_logical *logical, const hr_node *node,
+                                        uint32_t column) {
+    return logical->columns.items[column].reader < node->order;
+}
+
+// The status of a failure that a function reported by returning NULL.
+static inline hr_status hr_logical_failure(const hr_logical *logical) {
+    HR_ASSERT(logical->err->status != HR_OK);
+    return logical->err->status;
+}

@@ -1,0 +1,303 @@
+// lower.c: makes the executor's plan, in which columns go by position rather than by number.
+#include "sql/logical.h"
+
+// The columns of an operator's output, in order.
+typedef HR_ARRAY(uint32_t) layout;
+
+typedef struct {
+    hr_plan *plan;
+    layout columns;
+} lowered;
+
+typedef struct {
+    hr_logical *logical;
+    hr_arena *arena;
+    hr_error *err;
+    uint32_t *places; // By column: its position in the input of the operator being made.
+    uint32_t plan_count;
+} lowering;
+
+static void set_places(lowering *l, const layout *columns) {
+    for (uint32_t i = 0; i < columns->count; i++) {
+        l->places[columns->items[i]] = i;
+    }
+}
+
+static hr_status add_column(lowering *l, layout *columns, uint32_t column) {
+    return HR_APPEND(l->logical->scratch, columns, l->err, column);
+}
+
+static hr_status read_place(lowering *l, uint32_t column, int32_t position, const hr_expr **out) {
+    const hr_field *field = &l->logical->columns.items[column].field;
+    *out =
+        hr_expr_column(&l->logical->builder, l->places[column], field->name, field->type, position);
+    return *out != NULL ? HR_OK : hr_logical_failure(l->logical);
+}
+
+static hr_status renumber(void *context, const hr_expr *expr, const hr_expr **out) {
+    return expr->kind == HR_EXPR_COLUMN ? read_place(context, expr->column, expr->position, out)
+                                        : HR_OK;
+}
+
+static hr_status lower_expr(lowering *l, const hr_expr *expr, const hr_expr **out) {
+    *out = hr_expr_rewrite(&l->logical->builder, expr, renumber, l);
+    return *out != NULL ? HR_OK : hr_logical_failure(l->logical);
+}
+
+static hr_status lower_conjuncts(lowering *l, const hr_conjuncts *conjuncts, const hr_expr **out) {
+    const hr_expr **terms = HR_NEW(l->arena, const hr_expr *, conjuncts->count, l->err);
+    if (terms == NULL) {
+        return HR_NO_MEMORY;
+    }
+    for (uint32_t i = 0; i < conjuncts->count; i++) {
+        HR_TRY(lower_expr(l, conjuncts->items[i].condition, &terms[i]));
+    }
+    *out = conjuncts->count == 1 ? terms[0]
+                                 : hr_expr_call(&l->logical->builder, "and", terms,
+                                                conjuncts->count, terms[0]->position);
+    return *out != NULL ? HR_OK : hr_logical_failure(l->logical);
+}
+
+// Puts a new operator that gives `columns` on top of `top`.
+static hr_status add_operator(lowering *l, hr_plan_kind kind, layout columns, lowered *top) {
+    hr_plan *plan = HR_NEW(l->arena, hr_plan, 1, l->err);
+    hr_field *fields = plan != NULL ? HR_NEW(l->arena, hr_field, columns.count, l->err) : NULL;
+    if (fields == NULL) {
+        return HR_NO_MEMORY;
+    }
+    for (uint32_t i = 0; i < columns.count; i++) {
+        fields[i] = l->logical->columns.items[columns.items[i]].field;
+    }
+    plan->kind = kind;
+    plan->id = l->plan_count++;
+    plan->schema = (hr_schema){.fields = fields, .field_count = columns.count};
+    plan->input = top->plan;
+    *top = (lowered){.plan = plan, .columns = columns};
+    return HR_OK;
+}
+
+static hr_status lower_scan(lowering *l, const hr_node *node, lowered *top) {
+    layout given = {0};
+    layout in_table = {0};
+    for (int filter_only = 0; filter_only <= 1; filter_only++) {
+        for (uint32_t i = 0; i < node->columns.count; i++) {
+            const uint32_t column = node->columns.items[i];
+            const uint32_t reader = l->logical->columns.items[column].reader;
+            if (filter_only ? reader != node->order : reader >= node->order) {
+                continue;
+            }
+            HR_TRY(hr_table_check_column(node->scan.table, i, l->err));
+            l->places[column] = in_table.count;
+            HR_TRY(HR_APPEND(l->arena, &in_table, l->err, i));
+            if (!filter_only) {
+                HR_TRY(add_column(l, &given, column));
+            }
+        }
+    }
+    HR_TRY(add_operator(l, HR_PLAN_SCAN, given, top));
+    hr_plan *plan = top->plan;
+    plan->scan.table = node->scan.table;
+    plan->scan.name = node->scan.name;
+    plan->scan.columns = in_table.items;
+    plan->scan.column_count = in_table.count;
+    return node->conjuncts.count > 0 ? lower_conjuncts(l, &node->conjuncts, &plan->scan.filter)
+                                     : HR_OK;
+}
+
+static hr_status add_wanted(lowering *l, const hr_node *node, const uint32_t *columns,
+                            uint32_t count, layout *out) {
+    for (uint32_t i = 0; i < count; i++) {
+        if (hr_logical_is_wanted(l->logical, node, columns[i])) {
+            HR_TRY(add_column(l, out, columns[i]));
+        }
+    }
+    return HR_OK;
+}
+
+static hr_status lower_values(lowering *l, const hr_node *node, lowered *top) {
+    layout given = {0};
+    HR_TRY(add_wanted(l, node, node->columns.items, node->columns.count, &given));
+    const size_t row_count = node->values.row_count;
+    const hr_expr **cells = HR_NEW(l->arena, const hr_expr *, row_count *given.count, l->err);
+    if (cells == NULL) {
+        return HR_NO_MEMORY;
+    }
+    size_t kept = 0;
+    for (size_t i = 0; i < row_count * node->columns.count; i++) {
+        if (hr_logical_is_wanted(l->logical, node, node->columns.items[i % node->columns.count])) {
+            cells[kept++] = node->values.cells[i];
+        }
+    }
+    HR_TRY(add_operator(l, HR_PLAN_VALUES, given, top));
+    top->plan->values.cells = cells;
+    top->plan->values.row_count = node->values.row_count;
+    return HR_OK;
+}
+
+// Computes those of `given` that `source` defines, and passes on the others.
+static hr_status add_projection(lowering *l, const hr_node *source, layout given, lowered *top) {
+    const hr_expr **expressions = HR_NEW(l->arena, const hr_expr *, given.count, l->err);
+    if (expressions == NULL) {
+        return HR_NO_MEMORY;
+    }
+    for (uint32_t i = 0; i < given.count; i++) {
+        const hr_column *column = &l->logical->columns.items[given.items[i]];
+        HR_TRY(source != NULL && column->source == source
+                   ? lower_expr(l, column->definition, &expressions[i])
+                   : read_place(l, given.items[i], -1, &expressions[i]));
+    }
+    HR_TRY(add_operator(l, HR_PLAN_PROJECT, given, top));
+    top->plan->project.expressions = expressions;
+    return HR_OK;
+}
+
+static hr_status lower_project(lowering *l, const hr_node *node, lowered *top) {
+    layout given = {0};
+    HR_TRY(add_wanted(l, node, top->columns.items, top->columns.count, &given));
+    const uint32_t passed_count = given.count;
+    HR_TRY(add_wanted(l, node, node->columns.items, node->columns.count, &given));
+    return given.count > passed_count ? add_projection(l, node, given, top) : HR_OK;
+}
+
+static hr_status lower_call(lowering *l, const hr_aggregate *call, hr_aggregate *out) {
+    const hr_expr **arguments = HR_NEW(l->arena, const hr_expr *, call->argument_count, l->err);
+    if (arguments == NULL) {
+        return HR_NO_MEMORY;
+    }
+    *out = *call;
+    out->arguments = arguments;
+    for (uint32_t i = 0; i < call->argument_count; i++) {
+        HR_TRY(lower_expr(l, call->arguments[i], &arguments[i]));
+    }
+    return call->filter != NULL ? lower_expr(l, call->filter, &out->filter) : HR_OK;
+}
+
+static hr_status lower_aggregate(lowering *l, const hr_node *node, lowered *top) {
+    const uint32_t key_count = node->aggregate.key_count;
+    const hr_expr **keys = HR_NEW(l->arena, const hr_expr *, key_count, l->err);
+    hr_aggregate *calls = HR_NEW(l->arena, hr_aggregate, node->aggregate.calls.count, l->err);
+    if (keys == NULL || calls == NULL) {
+        return HR_NO_MEMORY;
+    }
+    layout given = {0};
+    for (uint32_t i = 0; i < node->columns.count; i++) {
+        const uint32_t column = node->columns.items[i];
+        if (i < key_count) {
+            HR_TRY(lower_expr(l, l->logical->columns.items[column].definition, &keys[i]));
+        } else if (hr_logical_is_wanted(l->logical, node, column)) {
+            HR_TRY(lower_call(l, &node->aggregate.calls.items[i - key_count],
+                              &calls[given.count - key_count]));
+        } else {
+            continue;
+        }
+        HR_TRY(add_column(l, &given, column));
+    }
+    if (given.count == 0) { // All that is left of it is that it gives one row.
+        top->plan = NULL;
+        return lower_values(l, &(hr_node){.values.row_count = 1}, top);
+    }
+    HR_TRY(add_operator(l, HR_PLAN_AGGREGATE, given, top));
+    top->plan->aggregate.keys = keys;
+    top->plan->aggregate.key_count = key_count;
+    top->plan->aggregate.aggregates = calls;
+    top->plan->aggregate.aggregate_count = given.count - key_count;
+    return HR_OK;
+}
+
+static hr_status lower_sort(lowering *l, const hr_node *node, lowered *top) {
+    hr_sort_key *keys = HR_NEW(l->arena, hr_sort_key, node->sort.keys.count, l->err);
+    if (keys == NULL) {
+        return HR_NO_MEMORY;
+    }
+    for (uint32_t i = 0; i < node->sort.keys.count; i++) {
+        keys[i] = node->sort.keys.items[i];
+        keys[i].column = l->places[keys[i].column];
+    }
+    HR_TRY(add_operator(l, HR_PLAN_SORT, top->columns, top));
+    top->plan->sort.keys = keys;
+    top->plan->sort.key_count = node->sort.keys.count;
+    top->plan->sort.keep = node->sort.keep;
+    return HR_OK;
+}
+
+// Kept out of line, so that its locals are not part of the recursion.
+__attribute__((noinline)) static hr_status lower_one(lowering *l, const hr_node *node,
+                                                     lowered *top) {
+    set_places(l, &top->columns);
+    switch (node->kind) {
+    case HR_PLAN_SCAN:
+        return lower_scan(l, node, top);
+    case HR_PLAN_VALUES:
+        return lower_values(l, node, top);
+    case HR_PLAN_FILTER:
+        HR_TRY(add_operator(l, HR_PLAN_FILTER, top->columns, top));
+        return lower_conjuncts(l, &node->conjuncts, &top->plan->filter.condition);
+    case HR_PLAN_PROJECT:
+        return lower_project(l, node, top);
+    case HR_PLAN_AGGREGATE:
+        return lower_aggregate(l, node, top);
+    case HR_PLAN_SORT:
+        return lower_sort(l, node, top);
+    case HR_PLAN_LIMIT:
+        HR_TRY(add_operator(l, HR_PLAN_LIMIT, top->columns, top));
+        top->plan->limit.offset = node->limit.offset;
+        top->plan->limit.count = node->limit.count;
+        return HR_OK;
+    }
+    HR_UNREACHABLE();
+}
+
+static hr_status lower(lowering *l, const hr_node *node, lowered *top) {
+    if (node->input != NULL) {
+        HR_TRY(lower(l, node->input, top));
+    }
+    return lower_one(l, node, top);
+}
+
+// Makes `top` give exactly the query's columns, in their order.
+static hr_status arrange(lowering *l, const hr_query_tree *query, lowered *top) {
+    layout given = {0};
+    bool arranged = top->columns.count == query->outputs.count;
+    for (uint32_t i = 0; i < query->outputs.count; i++) {
+        HR_TRY(add_column(l, &given, query->outputs.items[i].column));
+        arranged = arranged && top->columns.items[i] == given.items[i];
+    }
+    set_places(l, &top->columns);
+    if (arranged) {
+        return HR_OK;
+    }
+    if (top->plan->kind != HR_PLAN_PROJECT || given.count != top->columns.count) {
+        return add_projection(l, NULL, given, top);
+    }
+    // A projection that gives the right columns need only be put in order.
+    const hr_expr **expressions = HR_NEW(l->arena, const hr_expr *, given.count, l->err);
+    if (expressions == NULL) {
+        return HR_NO_MEMORY;
+    }
+    for (uint32_t i = 0; i < given.count; i++) {
+        expressions[i] = top->plan->project.expressions[l->places[given.items[i]]];
+    }
+    top->plan->project.expressions = expressions;
+    return HR_OK;
+}
+
+hr_status hr_logical_lower(hr_logical *logical, const hr_query_tree *query, const hr_plan **plan,
+                           uint32_t *plan_count) {
+    lowering l = {.logical = logical, .arena = logical->builder.arena, .err = logical->err};
+    l.places = HR_NEW(logical->scratch, uint32_t, logical->columns.count, l.err);
+    hr_field *fields = HR_NEW(l.arena, hr_field, query->outputs.count, l.err);
+    if (l.places == NULL || fields == NULL) {
+        return HR_NO_MEMORY;
+    }
+    lowered top = {0};
+    HR_TRY(lower(&l, query->node, &top));
+    HR_TRY(arrange(&l, query, &top));
+    for (uint32_t i = 0; i < query->outputs.count; i++) {
+        fields[i] = logical->columns.items[query->outputs.items[i].column].field;
+        fields[i].name = query->outputs.items[i].name;
+    }
+    top.plan->schema.fields = fields;
+    *plan = top.plan;
+    *plan_count = l.plan_count;
+    return HR_OK;
+}
