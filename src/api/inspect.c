@@ -111,6 +111,7 @@ static void append_storage(const hr_table *table, uint32_t column, const totals 
                 dictionary_bytes(file, type);
         }
     }
+    HR_ASSERT(sum->size_bytes > 0); // A table has a file, and an empty file is refused.
     hr_buffer_printf(
         out, "%14" PRIu64 "  %4" PRIu64 "%%", size_bytes,
         (uint64_t)(((hr_u128)size_bytes * 100 + sum->size_bytes / 2) / sum->size_bytes));

@@ -297,9 +297,7 @@ static hr_status decode_type(decoder *d, const hr_flat_table *field, uint32_t de
     }
     *type = (hr_type){
         .kind = tags[tag].kind, .layout = tags[tag].layout, .field_count = children.count};
-    if (children.count > 0) {
-        HR_TRY(decode_fields(d, &children, depth + 1, &type->fields));
-    }
+    HR_TRY(decode_fields(d, &children, depth + 1, &type->fields));
     *out = type;
     const hr_flat_table parameters = hr_flat_get_table(field, HR_FIELD_TYPE);
     return decode_parameters(d, tag, &parameters, type);

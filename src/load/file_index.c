@@ -286,7 +286,7 @@ hr_status hr_file_open_pipe(const hr_store *store, hr_activity *activity, const 
         return HR_OK;
     }
     hr_file_record_release(record);
-    hr_schema_pool pool = {0};
+    hr_schema_pool pool = {.schemas = {NULL}};
     const hr_status status = read_record(store->files, io, &pool, activity, &record, err);
     hr_schema_pool_release(&pool);
     HR_TRY(status);

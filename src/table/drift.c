@@ -94,7 +94,9 @@ static int32_t whole_digits(const hr_type *type) {
     if (type->kind == HR_TYPE_DECIMAL) {
         return type->precision - type->scale;
     }
-    return digits[integer_rank(type->kind)] + (type->kind == HR_TYPE_UINT64);
+    const int rank = integer_rank(type->kind);
+    HR_ASSERT(rank >= 0 && rank < (int)HR_COUNT_OF(digits));
+    return digits[rank] + (type->kind == HR_TYPE_UINT64);
 }
 
 static bool join_numbers(const hr_type *a, const hr_type *b, hr_type *out) {

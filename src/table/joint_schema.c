@@ -48,7 +48,7 @@ static hr_status join_variant(builder *b, uint32_t variant) {
     HR_TRY(hr_drift_match((const hr_field *)b->fields.data, b->column_count, schema->fields,
                           schema->field_count, b->arena->memory, places, b->err));
     for (uint32_t i = 0; i < schema->field_count; i++) {
-        if (places[i] == b->column_count) {
+        if (places[i] >= b->column_count) {
             const column_state state = {.variant_count = 1};
             hr_buffer_append(&b->fields, &schema->fields[i], sizeof(hr_field));
             hr_buffer_append(&b->states, &state, sizeof state);
