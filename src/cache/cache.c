@@ -21,7 +21,7 @@ hr_status hr_cache_open(hr_memory *budget, hr_cache **out, hr_error *err) {
     for (uint32_t i = 0; i < HR_SHARD_COUNT; i++) {
         hr_shard *const shard = &cache->shards[i];
         *shard = (hr_shard){.cache = cache,
-                            .lowest_ranks = {INT64_MAX, INT64_MAX},
+                            .lowest_rank = INT64_MAX,
                             .lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
                             .buckets = shard->first_buckets,
                             .bucket_count = HR_SHARD_FIRST_BUCKETS};
@@ -161,7 +161,7 @@ hr_status hr_cache_pin(hr_cache *cache, const hr_slice_key *key, hr_pin *pin, vo
                               .payload = payload,
                               .free_payload = free_payload,
                               .pin_count = 1,
-                              .node.rank = INT64_MIN};
+                              .used_rank = INT64_MIN};
     pthread_mutex_lock(&shard->lock);
     hr_cache_entry *const existing = find(shard, key, hash);
     if (existing != NULL) {
@@ -221,7 +221,7 @@ void hr_pin_release(hr_pin *pin) {
         if (dropped) {
             hr_shard_unlink(shard, entry);
         } else {
-            hr_eviction_add(entry, HR_TIER_SPARE);
+            hr_eviction_add(entry);
         }
     }
     pthread_mutex_unlock(&shard->lock);

@@ -66,8 +66,8 @@ hr_slice_presence hr_cache_probe(hr_cache *cache, const hr_slice_key *key);
 
 typedef struct hr_cache_claim hr_cache_claim;
 
-// A running scan's word on what it has yet to pin. Such slices are evicted last. Embedded in its
-// owner, which sets the first member.
+// A running scan's word on what it has yet to pin. Such slices outlast those it has done with.
+// Embedded in its owner, which sets the first member.
 struct hr_cache_claim {
     // Asked only about slices that are next to be evicted, from any thread and under locks of the
     // cache: it reads immutable data and atomics, no more. A wrong answer only costs a read.

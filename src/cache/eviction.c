@@ -1,76 +1,75 @@
 #include "cache/eviction.h"
 
 #define SCAN_BYTES_MAX (UINT64_C(1) << 56)
-#define REVIEW_SLICES_MAX 8
+#define USED_WEIGHT 3
+#define CLAIMED_WEIGHT 2
+
+static int64_t rank_now(const hr_cache_entry *entry, int64_t weight, int64_t scan_bytes) {
+    const hr_cache *const cache = entry->shard->cache;
+    return atomic_load_explicit(&cache->clock_bytes, memory_order_relaxed) - weight * scan_bytes;
+}
 
 void hr_eviction_note_use(hr_cache_entry *entry, uint64_t scan_bytes) {
-    const int64_t now =
-        atomic_load_explicit(&entry->shard->cache->clock_bytes, memory_order_relaxed);
-    const int64_t rank = now - 2 * (int64_t)HR_MIN(scan_bytes, SCAN_BYTES_MAX);
-    entry->node.rank = HR_MAX(entry->node.rank, rank);
+    const int64_t capped_bytes = (int64_t)HR_MIN(scan_bytes, SCAN_BYTES_MAX);
+    const int64_t rank = rank_now(entry, USED_WEIGHT, capped_bytes);
+    if (rank > entry->used_rank) {
+        entry->used_rank = rank;
+        entry->scan_bytes = capped_bytes;
+    }
 }
 
-static void publish_lowest(hr_shard *shard, hr_tier tier) {
-    const hr_heap_node *const lowest = shard->tiers[tier].lowest;
-    shard->lowest_ranks[tier] = lowest == NULL ? INT64_MAX : lowest->rank;
+static void publish_lowest(hr_shard *shard) {
+    const hr_heap_node *const lowest = shard->unpinned.lowest;
+    shard->lowest_rank = lowest == NULL ? INT64_MAX : lowest->rank;
 }
 
-void hr_eviction_add(hr_cache_entry *entry, hr_tier tier) {
-    entry->tier = (uint8_t)tier;
-    hr_heap_add(&entry->shard->tiers[tier], &entry->node);
-    publish_lowest(entry->shard, tier);
+static void add_at_rank(hr_cache_entry *entry, int64_t rank) {
+    entry->node.rank = rank;
+    hr_heap_add(&entry->shard->unpinned, &entry->node);
+    publish_lowest(entry->shard);
+}
+
+void hr_eviction_add(hr_cache_entry *entry) {
+    add_at_rank(entry, entry->used_rank);
 }
 
 void hr_eviction_remove(hr_cache_entry *entry) {
-    hr_heap_remove(&entry->shard->tiers[entry->tier], &entry->node);
-    publish_lowest(entry->shard, entry->tier);
+    hr_heap_remove(&entry->shard->unpinned, &entry->node);
+    publish_lowest(entry->shard);
 }
 
-static hr_cache_entry *lowest_entry(const hr_shard *shard, hr_tier tier) {
-    hr_heap_node *const node = shard->tiers[tier].lowest;
-    return node == NULL ? NULL : HR_CONTAINER_OF(node, hr_cache_entry, node);
+static bool is_claimed(const hr_cache_entry *entry) {
+    const hr_cache_claim *claim = entry->shard->cache->claims;
+    while (claim != NULL && !claim->needs(claim, &entry->key)) {
+        claim = claim->next;
+    }
+    return claim != NULL;
 }
 
-static bool is_claimed(const hr_cache *cache, const hr_cache_entry *entry) {
-    for (const hr_cache_claim *claim = cache->claims; claim != NULL; claim = claim->next) {
-        if (claim->needs(claim, &entry->key)) {
-            return true;
-        }
+// Returns the entry, unlinked; or NULL, if a claim has raised it.
+static hr_cache_entry *evict_or_raise(hr_cache_entry *entry) {
+    const int64_t claimed_rank = rank_now(entry, CLAIMED_WEIGHT, entry->scan_bytes);
+    // If it was raised lately and is the lowest even so, then all that is left is worth more.
+    const bool raise = claimed_rank - entry->node.rank > entry->scan_bytes / 2 && is_claimed(entry);
+    hr_shard *const shard = entry->shard;
+    hr_heap_remove(&shard->unpinned, &entry->node);
+    if (raise) {
+        add_at_rank(entry, claimed_rank);
+        return NULL;
     }
-    return false;
+    publish_lowest(shard);
+    shard->stats.evictions++;
+    shard->stats.evicted_bytes += entry->size_bytes;
+    hr_shard_unlink(shard, entry);
+    return entry;
 }
 
-// A claim can lapse without the slice being pinned: the scan skips it, or stops. So each eviction
-// asks again about a few claimed slices of one shard.
-static void review_claimed(hr_cache *cache) {
-    const uint32_t turn = atomic_fetch_add_explicit(&cache->review_count, 1, memory_order_relaxed);
-    hr_shard *shard = NULL;
-    for (uint32_t i = 0; i < HR_SHARD_COUNT && shard == NULL; i++) {
-        hr_shard *const candidate = &cache->shards[(turn + i) % HR_SHARD_COUNT];
-        shard = candidate->lowest_ranks[HR_TIER_CLAIMED] == INT64_MAX ? NULL : candidate;
-    }
-    if (shard == NULL) {
-        return;
-    }
-    pthread_mutex_lock(&shard->lock);
-    hr_cache_entry *entries[REVIEW_SLICES_MAX];
-    size_t count = 0;
-    while (count < REVIEW_SLICES_MAX && lowest_entry(shard, HR_TIER_CLAIMED) != NULL) {
-        entries[count] = lowest_entry(shard, HR_TIER_CLAIMED);
-        hr_eviction_remove(entries[count++]);
-    }
-    for (size_t i = 0; i < count; i++) {
-        hr_eviction_add(entries[i],
-                        is_claimed(cache, entries[i]) ? HR_TIER_CLAIMED : HR_TIER_SPARE);
-    }
-    pthread_mutex_unlock(&shard->lock);
-}
-
-static hr_shard *shard_with_lowest(hr_cache *cache, hr_tier tier) {
+// NULL if every slice is pinned.
+static hr_shard *shard_with_lowest(hr_cache *cache) {
     hr_shard *best = NULL;
     int64_t best_rank = INT64_MAX;
     for (uint32_t i = 0; i < HR_SHARD_COUNT; i++) {
-        const int64_t rank = cache->shards[i].lowest_ranks[tier];
+        const int64_t rank = cache->shards[i].lowest_rank;
         if (rank < best_rank) {
             best = &cache->shards[i];
             best_rank = rank;
@@ -79,56 +78,31 @@ static hr_shard *shard_with_lowest(hr_cache *cache, hr_tier tier) {
     return best;
 }
 
-// Unlinks and returns the lowest slice of a tier; or, if that is spare but proves to be claimed,
-// moves it and returns NULL.
-static hr_cache_entry *take_lowest(hr_shard *shard, hr_tier tier) {
+// Returns how many bytes it freed, which is 0 if it raised a slice or lost a race.
+static size_t visit_lowest(hr_shard *shard) {
+    pthread_rwlock_rdlock(&shard->cache->claims_lock);
     pthread_mutex_lock(&shard->lock);
-    hr_cache_entry *entry = lowest_entry(shard, tier);
-    if (entry != NULL) {
-        hr_eviction_remove(entry);
-        if (tier == HR_TIER_SPARE && is_claimed(shard->cache, entry)) {
-            hr_eviction_add(entry, HR_TIER_CLAIMED);
-            entry = NULL;
-        } else {
-            shard->stats.evictions++;
-            shard->stats.evicted_bytes += entry->size_bytes;
-            hr_shard_unlink(shard, entry);
-        }
-    }
+    hr_heap_node *const lowest = shard->unpinned.lowest;
+    hr_cache_entry *const victim =
+        lowest == NULL ? NULL : evict_or_raise(HR_CONTAINER_OF(lowest, hr_cache_entry, node));
     pthread_mutex_unlock(&shard->lock);
-    return entry;
-}
-
-// NULL if every slice is pinned.
-static hr_cache_entry *take_victim(hr_cache *cache) {
-    pthread_rwlock_rdlock(&cache->claims_lock);
-    review_claimed(cache);
-    hr_cache_entry *victim = NULL;
-    while (victim == NULL) {
-        hr_tier tier = HR_TIER_SPARE;
-        hr_shard *shard = shard_with_lowest(cache, tier);
-        if (shard == NULL) {
-            tier = HR_TIER_CLAIMED;
-            shard = shard_with_lowest(cache, tier);
-        }
-        if (shard == NULL) {
-            break;
-        }
-        victim = take_lowest(shard, tier);
+    pthread_rwlock_unlock(&shard->cache->claims_lock);
+    if (victim == NULL) {
+        return 0;
     }
-    pthread_rwlock_unlock(&cache->claims_lock);
-    return victim;
+    const size_t freed_bytes = sizeof *victim + victim->size_bytes;
+    hr_cache_entry_free(victim);
+    return freed_bytes;
 }
 
 size_t hr_eviction_reclaim(void *context, size_t wanted_bytes) {
     size_t freed_bytes = 0;
     while (freed_bytes < wanted_bytes) {
-        hr_cache_entry *const victim = take_victim(context);
-        if (victim == NULL) {
+        hr_shard *const shard = shard_with_lowest(context);
+        if (shard == NULL) {
             break;
         }
-        freed_bytes += sizeof *victim + victim->size_bytes;
-        hr_cache_entry_free(victim);
+        freed_bytes += visit_lowest(shard);
     }
     return freed_bytes;
 }

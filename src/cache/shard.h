@@ -14,13 +14,6 @@
 
 typedef struct hr_shard hr_shard;
 
-// Unpinned slices wait for eviction in one of two heaps.
-typedef enum {
-    HR_TIER_SPARE,   // Not known to be needed.
-    HR_TIER_CLAIMED, // A running scan needed it, when last asked.
-    HR_TIER_COUNT,
-} hr_tier;
-
 struct hr_cache_entry {
     hr_slice_key key;
     uint64_t hash;
@@ -35,19 +28,19 @@ struct hr_cache_entry {
     uint32_t early_hit_count; // Pins that found it loading.
     bool finished;
     bool keep;
-    uint8_t tier;
-    hr_heap_node node; // In its tier's heap while it has no pins.
+    int64_t used_rank;  // The highest that its uses have earned.
+    int64_t scan_bytes; // Of the use that earned it.
+    hr_heap_node node;  // In the shard's heap while it has no pins.
 };
 
 struct hr_shard {
     hr_cache *cache;
-    // What eviction reads without the lock, to pick a shard: each heap's lowest rank, or INT64_MAX.
-    _Atomic int64_t lowest_ranks[HR_TIER_COUNT];
+    _Atomic int64_t lowest_rank; // In its heap, or INT64_MAX. Read without the lock.
 
     pthread_mutex_t lock; // Guards what follows.
     hr_cache_entry **buckets;
     size_t bucket_count; // A power of two.
-    hr_heap tiers[HR_TIER_COUNT];
+    hr_heap unpinned;
     hr_cache_stats stats;
     hr_cache_entry *first_buckets[HR_SHARD_FIRST_BUCKETS];
 };
@@ -57,7 +50,6 @@ struct hr_cache {
     _Atomic int64_t clock_bytes; // All that has been loaded: time, as eviction sees it.
     pthread_rwlock_t claims_lock;
     hr_cache_claim *claims;
-    _Atomic uint32_t review_count;
     hr_shard shards[HR_SHARD_COUNT];
 };
 

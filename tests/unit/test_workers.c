@@ -1,0 +1,130 @@
+#include "engine_support.h"
+
+#include <sched.h>
+#include <semaphore.h>
+#include <signal.h>
+
+#include "task/workers.h"
+
+typedef struct {
+    hr_task task;
+    sem_t *finished;
+    _Atomic int posted_count;
+    int run_count; // Not atomic, so ThreadSanitizer reports runs that overlap.
+    char name;
+    char *log;
+} probe;
+
+static void post_finished(hr_task *task) {
+    sem_post(HR_CONTAINER_OF(task, probe, task)->finished);
+}
+
+static hr_workers *open_workers(uint32_t count) {
+    hr_error err;
+    hr_workers *workers = NULL;
+    assert_ok(hr_workers_open(count, &workers, &err));
+    assert_int_equal(hr_workers_count(workers), count);
+    return workers;
+}
+
+enum { WAKER_COUNT = 4, WAKES_EACH = 5000, PROBE_COUNT = 8 };
+
+static hr_task_step park_until_all_posted(hr_task *task) {
+    probe *const self = HR_CONTAINER_OF(task, probe, task);
+    self->run_count++;
+    return self->posted_count == WAKER_COUNT * WAKES_EACH ? HR_TASK_DONE : HR_TASK_PARK;
+}
+
+static void *post_and_wake(void *context) {
+    probe *const probes = context;
+    for (int i = 0; i < WAKES_EACH * PROBE_COUNT; i++) {
+        probes[i % PROBE_COUNT].posted_count++;
+        hr_task_wake(&probes[i % PROBE_COUNT].task);
+    }
+    return NULL;
+}
+
+static void no_wake_is_lost_and_early_or_late_ones_do_nothing(void **state) {
+    (void)state;
+    hr_workers *const workers = open_workers(4);
+    sem_t finished;
+    sem_init(&finished, 0, 0);
+    probe probes[PROBE_COUNT];
+    for (size_t i = 0; i < PROBE_COUNT; i++) {
+        probes[i] = (probe){.task = {.run = park_until_all_posted, .finished = post_finished},
+                            .finished = &finished};
+        hr_task_wake(&probes[i].task);
+        assert_int_equal(probes[i].run_count, 0);
+        hr_task_start(workers, &probes[i].task);
+    }
+    run_on_threads(WAKER_COUNT, post_and_wake, probes);
+    for (size_t i = 0; i < PROBE_COUNT; i++) {
+        sem_wait(&finished);
+    }
+    const int run_count = probes[0].run_count;
+    hr_task_wake(&probes[0].task);
+    hr_workers_close(workers);
+    assert_int_equal(probes[0].run_count, run_count);
+    assert_int_equal(sem_trywait(&finished), -1);
+}
+
+static hr_task_step log_three_steps(hr_task *task) {
+    probe *const self = HR_CONTAINER_OF(task, probe, task);
+    if (self->name == 'a' && self->run_count == 0) {
+        hr_task_start(task->workers, &self[1].task);
+    }
+    self->log[strlen(self->log)] = self->name;
+    return ++self->run_count == 3 ? HR_TASK_DONE : HR_TASK_YIELD;
+}
+
+static void yielding_tasks_take_turns(void **state) {
+    (void)state;
+    hr_workers *const workers = open_workers(1);
+    sem_t finished;
+    sem_init(&finished, 0, 0);
+    char log[8] = {0};
+    const hr_task task = {.run = log_three_steps, .finished = post_finished};
+    probe probes[] = {{.task = task, .finished = &finished, .name = 'a', .log = log},
+                      {.task = task, .finished = &finished, .name = 'b', .log = log}};
+    hr_task_start(workers, &probes[0].task);
+    sem_wait(&finished);
+    sem_wait(&finished);
+    assert_string_equal(log, "ababab");
+    hr_workers_close(workers);
+}
+
+static hr_status count_visit(void *context, size_t index, hr_error *err) {
+    sigset_t blocked;
+    pthread_sigmask(SIG_BLOCK, NULL, &blocked);
+    HR_ASSERT(sigismember(&blocked, SIGINT));
+    ((int *)context)[index]++;
+    if (index == 600) {
+        sched_yield(); // Lets a later failure come first.
+    }
+    return index >= 600 ? hr_fail(err, HR_CORRUPT, "index %zu", index) : HR_OK;
+}
+
+static void for_each_visits_once_and_reports_the_lowest_failure(void **state) {
+    (void)state;
+    hr_error err;
+    hr_workers *const workers = open_workers(64);
+    int visits[1000] = {0};
+    assert_ok(hr_workers_for_each(workers, 0, count_visit, visits, &err));
+    assert_ok(hr_workers_for_each(workers, 600, count_visit, visits, &err));
+    assert_int_equal(hr_workers_for_each(workers, 1000, count_visit, visits, &err), HR_CORRUPT);
+    assert_string_equal(err.message, "index 600");
+    for (size_t i = 0; i < 600; i++) {
+        assert_int_equal(visits[i], 2);
+    }
+    assert_int_equal(visits[999], 0);
+    hr_workers_close(workers);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(no_wake_is_lost_and_early_or_late_ones_do_nothing),
+        cmocka_unit_test(yielding_tasks_take_turns),
+        cmocka_unit_test(for_each_visits_once_and_reports_the_lowest_failure),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
