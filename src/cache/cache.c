@@ -32,7 +32,7 @@ hr_status hr_cache_open(hr_memory *budget, hr_cache **out, hr_error *err) {
 
 static void free_buckets(hr_shard *shard, hr_cache_entry **buckets, size_t count) {
     if (buckets != shard->first_buckets) {
-        hr_free(shard->cache->budget, buckets, count * sizeof *buckets);
+        hr_free(shard->cache->budget, buckets, count * sizeof(hr_cache_entry *));
     }
 }
 
@@ -97,7 +97,8 @@ void hr_cache_entry_free(hr_cache_entry *entry) {
 // Without the memory, chains just grow longer.
 static void grow_buckets(hr_shard *shard, size_t count) {
     hr_error ignored;
-    hr_cache_entry **spare = hr_alloc_zeroed(shard->cache->budget, count * sizeof *spare, &ignored);
+    hr_cache_entry **spare =
+        hr_alloc_zeroed(shard->cache->budget, count * sizeof(hr_cache_entry *), &ignored);
     if (spare == NULL) {
         return;
     }

@@ -59,7 +59,7 @@ static bool close_one(hr_descriptors *pool) {
     int number = -1;
     pthread_mutex_lock(&pool->lock);
     // The first lap may do no more than clear the marks.
-    for (uint32_t steps = 2 * pool->count; steps > 0 && number < 0; steps--) {
+    for (uint32_t steps = 2 * pool->count; steps > 0 && pool->hand != NULL && number < 0; steps--) {
         hr_descriptor *const descriptor = pool->hand;
         pool->hand = descriptor->next;
         if (!atomic_exchange_explicit(&descriptor->used, false, memory_order_relaxed)) {

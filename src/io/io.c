@@ -27,6 +27,7 @@ static void stop_threads(hr_io *io) {
 static hr_status start_threads(hr_io *io, const hr_io_driver *driver, uint32_t count,
                                hr_error *err) {
     count = count == 0 ? driver->default_thread_count : count;
+    HR_ASSERT(count > 0);
     io->driver = driver;
     io->threads = calloc(count, sizeof *io->threads);
     if (io->threads == NULL) {

@@ -98,8 +98,8 @@ const char *hr_io_file_path(const hr_io_file *file);
 const hr_file_id *hr_io_file_identity(const hr_io_file *file);
 uint64_t hr_io_file_size(const hr_io_file *file);
 
-// Fails if the file was written to since it was opened. Bytes that were read before a check that
-// passes all belong to the version that hr_io_file_identity names.
+// Fails if a write to the file has begun since it was opened. Bytes that were read before a check
+// that passes all belong to the version that hr_io_file_identity names.
 HR_MUST_USE hr_status hr_io_file_check_unchanged(hr_io_file *file, hr_error *err);
 
 // ---- Blocking reads, at any alignment, into any memory ----

@@ -56,9 +56,8 @@ static void enqueue(hr_schedule *schedule, hr_read_queue *queue, hr_read *read) 
     schedule->queued_count++;
 }
 
-static void dequeue(hr_schedule *schedule, hr_read *read) {
-    hr_read_queue *const queue = read->queue;
-    *(read->previous == NULL ? &queue->first : &read->previous->next) = read->next;
+static void dequeue(hr_schedule *schedule, hr_read_queue *queue, hr_read *read) {
+    *(read == queue->first ? &queue->first : &read->previous->next) = read->next;
     *(read->next == NULL ? &queue->last : &read->next->previous) = read->previous;
     read->queue = NULL;
     if (queue->first == NULL) {
@@ -113,7 +112,7 @@ static void start_piece(hr_io_thread *thread, hr_piece *piece) {
         schedule->turn = queue->next;
     }
     if (read->issued_bytes == hr_read_span(read->offset, read->size_bytes)) {
-        dequeue(schedule, read);
+        dequeue(schedule, queue, read);
     }
 }
 
@@ -228,7 +227,7 @@ static void empty_queue(hr_read_queue *queue, bool cancel) {
     pthread_mutex_lock(&schedule->lock);
     while (queue->first != NULL) {
         hr_read *const read = queue->first;
-        dequeue(schedule, read);
+        dequeue(schedule, queue, read);
         if (cancel && read->issued_bytes == 0) {
             read->failure = HR_FAILURE_CANCELLED;
             add_ended(&ended, read);
@@ -268,7 +267,7 @@ bool hr_read_withdraw(hr_read_queue *queue, hr_read *read) {
     pthread_mutex_lock(&schedule->lock);
     const bool waiting = read->queue != NULL && read->issued_bytes == 0;
     if (waiting) {
-        dequeue(schedule, read);
+        dequeue(schedule, read->queue, read);
     }
     unlock_and_wake(queue->io);
     count_finished(schedule, waiting);
