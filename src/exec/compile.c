@@ -1,63 +1,74 @@
 #include "exec/compile.h"
 
+#include "exec/profile.h"
 #include "exec/sequencer.h"
 #include "exec/sources.h"
-#include "exec/transforms.h"
 
-static hr_status compile_rows(hr_pipeline_set *set, const hr_plan *plan, hr_demand demand,
-                              hr_pipeline **out, hr_error *err);
+// What an operator's output goes to.
+typedef struct {
+    hr_demand demand;
+    uint32_t caller_id; // The operator that pulls it within the same pipeline; or HR_NO_PLAN.
+} destination;
 
-// Sends the rows of `plan` through a sequencer.
-static hr_status compile_in_order(hr_pipeline_set *set, const hr_plan *plan, uint64_t offset,
+static hr_status compile_source(hr_pipeline_set *set, const hr_plan *plan, destination to,
+                                hr_source **out, hr_error *err);
+
+// Runs `input` into `sink`, which it takes even on failure. *out gives the sink's rows.
+static hr_status compile_pipeline(hr_pipeline_set *set, const hr_plan *input, hr_demand demand,
+                                  hr_sink *sink, uint32_t sink_id, hr_source **out, hr_error *err) {
+    hr_source *source = NULL;
+    const hr_status status =
+        compile_source(set, input, (destination){demand, HR_NO_PLAN}, &source, err);
+    if (status != HR_OK) {
+        sink->close(sink);
+        return status;
+    }
+    return hr_pipeline_open(set, source, sink, sink_id, out, err);
+}
+
+static hr_status compile_in_order(hr_pipeline_set *set, const hr_plan *input, uint64_t offset,
                                   uint64_t limit, uint32_t id, hr_source **out, hr_error *err) {
     const hr_demand demand = {.ordered = true, .may_stop_early = limit != HR_NO_LIMIT};
-    hr_pipeline *input = NULL;
     hr_sink *sink = NULL;
-    HR_TRY(compile_rows(set, plan, demand, &input, err));
     HR_TRY(hr_sequencer_open(set->context, offset, limit, &sink, err));
-    *out = hr_pipeline_end(input, sink, id);
-    return HR_OK;
+    return compile_pipeline(set, input, demand, sink, id, out, err);
 }
 
-static hr_status compile_blocking(hr_pipeline_set *set, const hr_plan *plan, hr_source **out,
-                                  hr_error *err) {
-    hr_pipeline *input = NULL;
+static hr_status compile_operator(hr_pipeline_set *set, const hr_plan *plan, hr_demand demand,
+                                  hr_source **out, hr_error *err) {
+    const hr_exec_context *context = set->context;
+    hr_source *input = NULL;
     hr_sink *sink = NULL;
-    HR_TRY(compile_rows(set, plan->input, (hr_demand){0}, &input, err));
-    HR_TRY(plan->kind == HR_PLAN_SORT ? hr_sort_open(set->context, plan, &sink, err)
-                                      : hr_group_open(set->context, plan, &sink, err));
-    *out = hr_pipeline_end(input, sink, plan->id);
-    return HR_OK;
+    switch (plan->kind) {
+    case HR_PLAN_SCAN:
+        return hr_scan_source_open(context, plan, demand, out, err);
+    case HR_PLAN_VALUES:
+        return hr_values_source_open(context, plan, out, err);
+    case HR_PLAN_FILTER:
+    case HR_PLAN_PROJECT:
+        HR_TRY(compile_source(set, plan->input, (destination){demand, plan->id}, &input, err));
+        return hr_expression_source_open(context, plan, input, out, err);
+    case HR_PLAN_AGGREGATE:
+        HR_TRY(hr_group_open(context, plan, &sink, err));
+        return compile_pipeline(set, plan->input, (hr_demand){0}, sink, plan->id, out, err);
+    case HR_PLAN_SORT:
+        HR_TRY(hr_sort_open(context, plan, &sink, err));
+        return compile_pipeline(set, plan->input, (hr_demand){0}, sink, plan->id, out, err);
+    case HR_PLAN_LIMIT:
+        return compile_in_order(set, plan->input, plan->limit.offset, plan->limit.count, plan->id,
+                                out, err);
+    }
+    HR_UNREACHABLE();
 }
 
-// *out is a pipeline that yields the rows of `plan`, and has no sink yet.
-static hr_status compile_rows(hr_pipeline_set *set, const hr_plan *plan, hr_demand demand,
-                              hr_pipeline **out, hr_error *err) {
-    hr_source *source = NULL;
-    switch (plan->kind) {
-    case HR_PLAN_FILTER:
-    case HR_PLAN_PROJECT: {
-        hr_transform *transform = NULL;
-        HR_TRY(compile_rows(set, plan->input, demand, out, err));
-        HR_TRY(hr_transform_open(set->context, plan, &transform, err));
-        return hr_pipeline_add(*out, transform, plan->id, err);
+static hr_status compile_source(hr_pipeline_set *set, const hr_plan *plan, destination to,
+                                hr_source **out, hr_error *err) {
+    HR_TRY(compile_operator(set, plan, to.demand, out, err));
+    if (set->profiles == NULL) {
+        return HR_OK;
     }
-    case HR_PLAN_SCAN:
-        HR_TRY(hr_scan_source_open(set->context, plan, demand, &source, err));
-        break;
-    case HR_PLAN_VALUES:
-        HR_TRY(hr_values_source_open(set->context, plan, &source, err));
-        break;
-    case HR_PLAN_AGGREGATE:
-    case HR_PLAN_SORT:
-        HR_TRY(compile_blocking(set, plan, &source, err));
-        break;
-    case HR_PLAN_LIMIT:
-        HR_TRY(compile_in_order(set, plan->input, plan->limit.offset, plan->limit.count, plan->id,
-                                &source, err));
-        break;
-    }
-    return hr_pipeline_open(set, source, plan->id, out, err);
+    hr_plan_profile *caller = to.caller_id != HR_NO_PLAN ? &set->profiles[to.caller_id] : NULL;
+    return hr_profile_source(*out, &set->profiles[plan->id], caller, set->arena, out, err);
 }
 
 static bool may_hold_much(const hr_plan *plan) {
@@ -86,8 +97,7 @@ uint32_t hr_compile_count_holders(const hr_plan *plan) {
 hr_status hr_compile(hr_pipeline_set *set, const hr_plan *plan, hr_source **out, hr_error *err) {
     // A profile counts an operator's rows where the next pipeline reads them.
     if (plan->kind == HR_PLAN_LIMIT && set->profiles == NULL) {
-        return compile_in_order(set, plan->input, plan->limit.offset, plan->limit.count, plan->id,
-                                out, err);
+        return compile_operator(set, plan, (hr_demand){0}, out, err);
     }
     return compile_in_order(set, plan, 0, HR_NO_LIMIT, HR_NO_PLAN, out, err);
 }

@@ -5,12 +5,12 @@
 // end.
 #include "exec/group_input.h"
 #include "exec/grouping.h"
+#include "exec/rendezvous.h"
 
 typedef struct {
     hr_evaluator *evaluator;
     hr_arena scratch;
     uint32_t replayed_count; // Of the aggregates.
-    const hr_lane *waiting;  // Set once the lane has no more to replay.
 } group_lane;
 
 typedef struct {
@@ -24,9 +24,7 @@ typedef struct {
     hr_grouping **distincts; // By aggregate; NULL for a plain one.
     uint32_t distinct_count;
     bool main_takes_rows; // False if replaying alone will bring every group.
-
-    _Atomic uint32_t replaying_lane_count;
-    atomic_bool sealed;
+    hr_rendezvous replayed;
 } group_sink;
 
 static hr_status update(group_sink *self, uint32_t lane, uint32_t index, hr_aggregate_input input,
@@ -121,11 +119,6 @@ static hr_status finish_lane(hr_sink *sink, const hr_lane *lane, hr_error *err) 
     return self->distinct_count == 0 ? hr_grouping_flush(self->main, lane->index, err) : HR_OK;
 }
 
-static void seal_main(group_sink *self) {
-    hr_grouping_seal(self->main);
-    self->sealed = true;
-}
-
 static hr_status finish(hr_sink *sink, hr_source **out, hr_error *err) {
     (void)err;
     group_sink *self = (group_sink *)sink;
@@ -135,7 +128,7 @@ static hr_status finish(hr_sink *sink, hr_source **out, hr_error *err) {
         }
     }
     if (self->distinct_count == 0) {
-        seal_main(self);
+        hr_grouping_seal(self->main);
     }
     *out = &self->result;
     return HR_OK;
@@ -172,17 +165,14 @@ static hr_status replay_step(group_sink *self, const hr_lane *lane, hr_error *er
     }
     release_lane(state);
     HR_TRY(hr_grouping_flush(self->main, lane->index, err));
-    state->waiting = lane;
-    if (atomic_fetch_sub(&self->replaying_lane_count, 1) == 1) {
+    if (hr_rendezvous_arrive(&self->replayed, lane)) {
         for (uint32_t i = 0; i < aggregate_count; i++) {
             if (self->distincts[i] != NULL) {
                 hr_grouping_discard(self->distincts[i]);
             }
         }
-        seal_main(self);
-        for (uint32_t i = 0; i < self->context->lane_count; i++) {
-            hr_lane_wake(self->lanes[i].waiting);
-        }
+        hr_grouping_seal(self->main);
+        hr_rendezvous_open(&self->replayed);
     }
     return HR_OK;
 }
@@ -190,9 +180,10 @@ static hr_status replay_step(group_sink *self, const hr_lane *lane, hr_error *er
 static hr_status result_poll(hr_source *source, hr_lane *lane, hr_source_state *state,
                              hr_error *err) {
     group_sink *self = HR_CONTAINER_OF(source, group_sink, result);
-    if (!self->sealed) {
+    if (self->distinct_count > 0 && !hr_rendezvous_is_open(&self->replayed)) {
         *state = HR_SOURCE_PENDING;
-        return self->lanes[lane->index].waiting == NULL ? replay_step(self, lane, err) : HR_OK;
+        return hr_rendezvous_has_arrived(&self->replayed, lane) ? HR_OK
+                                                                : replay_step(self, lane, err);
     }
     const bool claimed = hr_grouping_claim(self->main, lane->index, &lane->morsel);
     *state = claimed ? HR_SOURCE_READY : HR_SOURCE_DONE;
@@ -253,6 +244,7 @@ static hr_status open_groupings(group_sink *self, hr_error *err) {
             HR_TRY(open_distinct(self, i, request.memory_bytes, err));
         }
     }
+    HR_TRY(hr_rendezvous_init(&self->replayed, self->context->lane_count, &self->arena, err));
     return hr_grouping_open(self->context, &request, &self->arena, &self->main, err);
 }
 
@@ -277,7 +269,6 @@ hr_status hr_group_open(const hr_exec_context *context, const hr_plan *plan, hr_
         .plan = plan,
         .lanes = lanes,
         .distincts = distincts,
-        .replaying_lane_count = context->lane_count,
     };
     for (uint32_t i = 0; i < context->lane_count; i++) {
         lanes[i].scratch = hr_arena_make(context->memory);

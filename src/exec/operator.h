@@ -1,8 +1,8 @@
-// operator.h: the parts of a pipeline: a source, any number of transforms, and a sink.
+// operator.h: the two ends of a pipeline: a source, which may wrap other sources, and a sink.
 //
-// A pipeline runs in lanes, one task each. A lane takes a morsel from the source and pushes its
-// chunks through the transforms into the sink. Calls for one lane never overlap; different lanes
-// run at once. No call may block. Each part embeds one of these structs as its first member.
+// A pipeline runs in lanes, one task each. A lane takes a morsel from the source and moves its
+// chunks into the sink. Calls for one lane never overlap; different lanes run at once. No call may
+// block. Each operator embeds one of these structs.
 #pragma once
 
 #include <semaphore.h>
@@ -39,7 +39,7 @@ typedef enum { HR_SOURCE_READY, HR_SOURCE_PENDING, HR_SOURCE_DONE } hr_source_st
 typedef struct hr_source hr_source;
 struct hr_source {
     // READY sets lane->morsel. Morsels are numbered from 0 without gaps. PENDING: lane->task will
-    // be woken.
+    // be woken. Every lane polls until DONE, unless the pipeline is stopped.
     hr_status (*poll)(hr_source *source, hr_lane *lane, hr_source_state *state, hr_error *err);
     // Lends the morsel's next chunk, which is not empty, until the lane's next call; or NULL.
     hr_status (*next)(hr_source *source, const hr_lane *lane, const hr_chunk **chunk,
@@ -49,13 +49,11 @@ struct hr_source {
     void (*close)(hr_source *source);
 };
 
-typedef struct hr_transform hr_transform;
-struct hr_transform {
-    // Rewrites *chunk, lending the result until the lane's next call. It may be left empty.
-    hr_status (*apply)(hr_transform *transform, const hr_lane *lane, hr_chunk *chunk,
-                       hr_error *err);
-    void (*close)(hr_transform *transform);
-};
+static inline void hr_source_leave(hr_source *source, const hr_lane *lane) {
+    if (source->leave != NULL) {
+        source->leave(source, lane);
+    }
+}
 
 // The end of a pipeline. Most need all of their input before they give any row, as a sort does.
 typedef struct hr_sink hr_sink;

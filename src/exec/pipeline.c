@@ -1,12 +1,7 @@
 #include "exec/pipeline.h"
 
 #include "base/clock.h"
-
-typedef struct pipeline_step {
-    hr_transform *transform;
-    uint32_t id;
-    struct pipeline_step *next;
-} pipeline_step;
+#include "exec/profile.h"
 
 typedef struct {
     hr_task task;
@@ -22,9 +17,6 @@ struct hr_pipeline {
     hr_pipeline *next;
 
     hr_source *source;
-    uint32_t source_id;
-    pipeline_step *steps;
-    pipeline_step **steps_end;
     hr_sink *sink;
     uint32_t sink_id;
     lane_task *lanes;
@@ -51,42 +43,23 @@ static void wake_lanes(hr_pipeline *pipeline) {
     }
 }
 
-static uint64_t profile_start(const hr_pipeline *pipeline) {
-    return pipeline->set->profiles != NULL ? hr_clock_ns() : 0;
+static bool is_profiled(const hr_pipeline *pipeline) {
+    return pipeline->set->profiles != NULL && pipeline->sink_id != HR_NO_PLAN;
 }
 
-// Charges the time since *since_ns to an operator, and restarts the clock.
-static void profile(const hr_pipeline *pipeline, uint32_t id, uint32_t rows, uint64_t *since_ns) {
-    if (HR_LIKELY(pipeline->set->profiles == NULL)) {
-        return;
-    }
-    const uint64_t now_ns = hr_clock_ns();
-    if (id != HR_NO_PLAN) {
-        hr_plan_profile *entry = &pipeline->set->profiles[id];
-        __atomic_fetch_add(&entry->rows, rows, __ATOMIC_RELAXED);
-        __atomic_fetch_add(&entry->busy_ns, now_ns - *since_ns, __ATOMIC_RELAXED);
-    }
-    *since_ns = now_ns;
+static uint64_t start_timing_sink(const hr_pipeline *pipeline) {
+    return is_profiled(pipeline) ? hr_clock_ns() : 0;
 }
 
-static hr_status push_chunk(hr_pipeline *pipeline, const hr_lane *lane, hr_chunk chunk,
-                            uint64_t *since_ns, hr_error *err) {
-    for (const pipeline_step *step = pipeline->steps; step != NULL; step = step->next) {
-        HR_TRY(step->transform->apply(step->transform, lane, &chunk, err));
-        profile(pipeline, step->id, chunk.rows.count, since_ns);
-        if (chunk.rows.count == 0) {
-            return HR_OK;
-        }
+static void stop_timing_sink(const hr_pipeline *pipeline, uint64_t start_ns) {
+    if (is_profiled(pipeline)) {
+        hr_profile_add(&pipeline->set->profiles[pipeline->sink_id], 0, hr_clock_ns() - start_ns);
     }
-    HR_TRY(pipeline->sink->consume(pipeline->sink, lane, &chunk, err));
-    profile(pipeline, pipeline->sink_id, 0, since_ns);
-    return HR_OK;
 }
 
 static hr_status push_morsel(lane_task *self, hr_task_step *step, hr_error *err) {
     hr_pipeline *pipeline = self->pipeline;
     hr_sink *sink = pipeline->sink;
-    uint64_t since_ns = profile_start(pipeline);
     *step = HR_TASK_YIELD;
     while (!must_stop(pipeline)) {
         if (sink->admit != NULL && !sink->admit(sink, &self->lane)) {
@@ -95,7 +68,6 @@ static hr_status push_morsel(lane_task *self, hr_task_step *step, hr_error *err)
         }
         const hr_chunk *chunk = NULL;
         HR_TRY(pipeline->source->next(pipeline->source, &self->lane, &chunk, err));
-        profile(pipeline, pipeline->source_id, chunk != NULL ? chunk->rows.count : 0, &since_ns);
         if (chunk == NULL) {
             if (sink->end_morsel != NULL) {
                 sink->end_morsel(sink, &self->lane);
@@ -103,7 +75,9 @@ static hr_status push_morsel(lane_task *self, hr_task_step *step, hr_error *err)
             self->holds_morsel = false;
             break;
         }
-        HR_TRY(push_chunk(pipeline, &self->lane, *chunk, &since_ns, err));
+        const uint64_t start_ns = start_timing_sink(pipeline);
+        HR_TRY(sink->consume(sink, &self->lane, chunk, err));
+        stop_timing_sink(pipeline, start_ns);
         HR_TRY(hr_activity_check(pipeline->set->context->activity, err));
     }
     return HR_OK;
@@ -113,10 +87,8 @@ static hr_status advance_lane(lane_task *self, hr_task_step *step, hr_error *err
     hr_pipeline *pipeline = self->pipeline;
     HR_TRY(hr_activity_check(pipeline->set->context->activity, err));
     if (!self->holds_morsel) {
-        uint64_t since_ns = profile_start(pipeline);
         hr_source_state state = HR_SOURCE_DONE;
         HR_TRY(pipeline->source->poll(pipeline->source, &self->lane, &state, err));
-        profile(pipeline, pipeline->source_id, 0, &since_ns);
         if (state == HR_SOURCE_PENDING) {
             *step = HR_TASK_PARK;
             return HR_OK;
@@ -124,8 +96,9 @@ static hr_status advance_lane(lane_task *self, hr_task_step *step, hr_error *err
         if (state == HR_SOURCE_DONE) {
             *step = HR_TASK_DONE;
             if (pipeline->sink->finish_lane != NULL) {
+                const uint64_t start_ns = start_timing_sink(pipeline);
                 HR_TRY(pipeline->sink->finish_lane(pipeline->sink, &self->lane, err));
-                profile(pipeline, pipeline->sink_id, 0, &since_ns);
+                stop_timing_sink(pipeline, start_ns);
             }
             return HR_OK;
         }
@@ -143,8 +116,8 @@ static hr_task_step run_lane(hr_task *task) {
         hr_pipeline_set_fail(pipeline->set, &error);
         step = HR_TASK_DONE;
     }
-    if (step == HR_TASK_DONE && pipeline->source->leave != NULL) {
-        pipeline->source->leave(pipeline->source, &self->lane);
+    if (step == HR_TASK_DONE) {
+        hr_source_leave(pipeline->source, &self->lane);
     }
     return step;
 }
@@ -157,27 +130,18 @@ static void release_sink(hr_pipeline *pipeline) {
     if (result != NULL) {
         result->close(result);
     }
-    if (pipeline->sink != NULL) {
-        pipeline->sink->close(pipeline->sink);
-    }
-}
-
-static void close_input(hr_pipeline *pipeline) {
-    for (const pipeline_step *step = pipeline->steps; step != NULL; step = step->next) {
-        step->transform->close(step->transform);
-    }
-    pipeline->source->close(pipeline->source);
+    pipeline->sink->close(pipeline->sink);
 }
 
 static void finish_sink(hr_pipeline *pipeline) {
     hr_source *result = NULL;
     hr_error error;
-    uint64_t since_ns = profile_start(pipeline);
+    const uint64_t start_ns = start_timing_sink(pipeline);
     if (pipeline->sink->finish(pipeline->sink, &result, &error) != HR_OK) {
         hr_pipeline_set_fail(pipeline->set, &error);
         return;
     }
-    profile(pipeline, pipeline->sink_id, 0, &since_ns);
+    stop_timing_sink(pipeline, start_ns);
     pthread_mutex_lock(&pipeline->set->lock);
     pipeline->result = result;
     for (uint32_t i = 0; i < lane_count(pipeline); i++) {
@@ -193,7 +157,7 @@ static void on_lane_finished(hr_task *task) {
     if (atomic_fetch_sub(&pipeline->running_lanes, 1) != 1) {
         return;
     }
-    close_input(pipeline);
+    pipeline->source->close(pipeline->source);
     if (!must_stop(pipeline)) {
         finish_sink(pipeline);
     }
@@ -246,8 +210,8 @@ static hr_status output_next(hr_source *output, const hr_lane *lane, const hr_ch
 
 static void output_leave(hr_source *output, const hr_lane *lane) {
     hr_source *result = ((hr_pipeline *)output)->result;
-    if (result != NULL && result->leave != NULL) {
-        result->leave(result, lane);
+    if (result != NULL) {
+        hr_source_leave(result, lane);
     }
 }
 
@@ -259,20 +223,21 @@ static void output_close(hr_source *output) {
     if (atomic_exchange(&pipeline->started, true)) {
         wake_lanes(pipeline);
     } else {
-        close_input(pipeline);
+        pipeline->source->close(pipeline->source);
         release_sink(pipeline);
     }
     release_sink(pipeline);
 }
 
-hr_status hr_pipeline_open(hr_pipeline_set *set, hr_source *source, uint32_t id, hr_pipeline **out,
-                           hr_error *err) {
+hr_status hr_pipeline_open(hr_pipeline_set *set, hr_source *source, hr_sink *sink, uint32_t sink_id,
+                           hr_source **out, hr_error *err) {
     const uint32_t count = set->context->lane_count;
     hr_pipeline *pipeline = HR_NEW(set->arena, hr_pipeline, 1, err);
     lane_task *lanes = HR_NEW(set->arena, lane_task, count, err);
     const hr_lane **readers = HR_NEW(set->arena, const hr_lane *, count, err);
     if (pipeline == NULL || lanes == NULL || readers == NULL) {
         source->close(source);
+        sink->close(sink);
         return HR_NO_MEMORY;
     }
     *pipeline = (hr_pipeline){
@@ -280,10 +245,11 @@ hr_status hr_pipeline_open(hr_pipeline_set *set, hr_source *source, uint32_t id,
         .set = set,
         .next = set->pipelines,
         .source = source,
-        .source_id = id,
-        .steps_end = &pipeline->steps,
+        .sink = sink,
+        .sink_id = sink_id,
         .lanes = lanes,
         .sink_users = 2,
+        .result = sink->stream,
         .readers = readers,
     };
     for (uint32_t i = 0; i < count; i++) {
@@ -293,28 +259,8 @@ hr_status hr_pipeline_open(hr_pipeline_set *set, hr_source *source, uint32_t id,
         lanes[i].pipeline = pipeline;
     }
     set->pipelines = pipeline;
-    *out = pipeline;
+    *out = &pipeline->output;
     return HR_OK;
-}
-
-hr_status hr_pipeline_add(hr_pipeline *pipeline, hr_transform *transform, uint32_t id,
-                          hr_error *err) {
-    pipeline_step *step = HR_NEW(pipeline->set->arena, pipeline_step, 1, err);
-    if (step == NULL) {
-        transform->close(transform);
-        return HR_NO_MEMORY;
-    }
-    *step = (pipeline_step){.transform = transform, .id = id};
-    *pipeline->steps_end = step;
-    pipeline->steps_end = &step->next;
-    return HR_OK;
-}
-
-hr_source *hr_pipeline_end(hr_pipeline *pipeline, hr_sink *sink, uint32_t id) {
-    pipeline->sink = sink;
-    pipeline->sink_id = id;
-    pipeline->result = sink->stream;
-    return &pipeline->output;
 }
 
 void hr_pipeline_set_init(hr_pipeline_set *set) {

@@ -1,4 +1,4 @@
-// pipeline.h: runs a source, transforms and a sink on the workers.
+// pipeline.h: runs a source into a sink on the workers.
 //
 // A pipeline's output is itself a source, and the first poll of it starts the pipeline. So a
 // statement is a tree of pipelines that runs on demand from the top, and closing an output stops
@@ -33,12 +33,9 @@ void hr_pipeline_set_fail(hr_pipeline_set *set, const hr_error *error);
 // Stops every pipeline, waits for its lanes, and closes all operators.
 void hr_pipeline_set_close(hr_pipeline_set *set);
 
-// The next three take ownership of the operator even when they fail. `id` is that of its plan, or
-// HR_NO_PLAN. A pipeline is built from its source up, and ends with its sink.
+// Takes ownership of both ends, even on failure. The sink's time is charged to the plan `sink_id`,
+// unless that is HR_NO_PLAN. *out is the pipeline's output, and belongs to the set: closing it is
+// optional, and only frees memory sooner.
 #define HR_NO_PLAN UINT32_MAX
-HR_MUST_USE hr_status hr_pipeline_open(hr_pipeline_set *set, hr_source *source, uint32_t id,
-                                       hr_pipeline **out, hr_error *err);
-HR_MUST_USE hr_status hr_pipeline_add(hr_pipeline *pipeline, hr_transform *transform, uint32_t id,
-                                      hr_error *err);
-// Returns the pipeline's output. Closing it is optional, and only frees memory sooner.
-hr_source *hr_pipeline_end(hr_pipeline *pipeline, hr_sink *sink, uint32_t id);
+HR_MUST_USE hr_status hr_pipeline_open(hr_pipeline_set *set, hr_source *source, hr_sink *sink,
+                                       uint32_t sink_id, hr_source **out, hr_error *err);

@@ -1,4 +1,5 @@
-// sources.h: where rows enter a statement. Each borrows its arguments; the caller owns *out.
+// sources.h: the operators that need no sink. Each borrows its context and plan, and takes
+// ownership of its `input` even on failure. On success the caller owns *out.
 #pragma once
 
 #include "exec/operator.h"
@@ -13,3 +14,6 @@ HR_MUST_USE hr_status hr_scan_source_open(const hr_exec_context *context, const 
                                           hr_demand demand, hr_source **out, hr_error *err);
 HR_MUST_USE hr_status hr_values_source_open(const hr_exec_context *context, const hr_plan *plan,
                                             hr_source **out, hr_error *err);
+// For a FILTER or PROJECT plan.
+HR_MUST_USE hr_status hr_expression_source_open(const hr_exec_context *context, const hr_plan *plan,
+                                                hr_source *input, hr_source **out, hr_error *err);
