@@ -100,13 +100,18 @@ static bool is_named(cli_argument argument, const char *name) {
     return argument.option != NULL && strcmp(argument.option->name, name) == 0;
 }
 
-const char *cli_arguments_value(const cli_arguments *arguments, const char *name) {
+static const cli_argument *find_last(const cli_arguments *arguments, const char *name) {
     for (size_t i = arguments->count; i-- > 0;) {
         if (is_named(arguments->items[i], name)) {
-            return arguments->items[i].value;
+            return &arguments->items[i];
         }
     }
     return NULL;
+}
+
+const char *cli_arguments_value(const cli_arguments *arguments, const char *name) {
+    const cli_argument *given = find_last(arguments, name);
+    return given == NULL ? NULL : given->value;
 }
 
 int cli_arguments_number(const cli_arguments *arguments, const char *name, uint64_t min,
@@ -186,10 +191,10 @@ int cli_arguments_open_engine(const cli_arguments *arguments, hr_engine **out) {
     const char *pairs[2 * COUNT_OF(engine_options)] = {0};
     size_t count = 0;
     for (const cli_option *option = engine_options; option->name != NULL; option++) {
-        const char *value = cli_arguments_value(arguments, option->name);
-        if (value != NULL) {
+        const cli_argument *given = find_last(arguments, option->name);
+        if (given != NULL) {
             pairs[count++] = option->name;
-            pairs[count++] = value;
+            pairs[count++] = given->value;
         }
     }
     hr_error err;

@@ -3,13 +3,8 @@
 #include <string.h>
 
 static void *extend(hr_buffer *buffer, size_t size, hr_error *err) {
-    // Reserving one more makes the pointer valid when `size` is 0.
-    char *added = hr_buffer_reserve(buffer, size + 1);
-    if (hr_buffer_check(buffer, err) != HR_OK) {
-        return NULL;
-    }
-    buffer->size += size;
-    return added;
+    void *added = hr_buffer_extend(buffer, size);
+    return hr_buffer_check(buffer, err) == HR_OK ? added : NULL;
 }
 
 void *hr_arrow_extend(hr_arrow_array *array, uint32_t buffer, size_t size, hr_error *err) {

@@ -187,8 +187,10 @@ void hr_text_append_decimal256(hr_buffer *out, hr_i256 value, int32_t scale) {
         hr_buffer_append(out, digits, count);
         hr_buffer_printf(out, "e%+" PRId64, -(int64_t)scale);
     } else if (scale <= 0) {
+        const bool is_zero =
+            (value.words[0] | value.words[1] | value.words[2] | value.words[3]) == 0;
         hr_buffer_append(out, digits, count);
-        hr_buffer_append_repeated(out, '0', digits[0] == '0' ? 0 : places);
+        hr_buffer_append_repeated(out, '0', is_zero ? 0 : places);
     } else if (count > places) {
         hr_buffer_append(out, digits, count - places);
         hr_buffer_append_byte(out, '.');
