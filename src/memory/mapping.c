@@ -2,9 +2,18 @@
 
 #include <sys/mman.h>
 
+#define PROTECTION (PROT_READ | PROT_WRITE)
+#define FLAGS (MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE)
+
+static bool advise(void *mapping, size_t size_bytes) {
+    // Refused by kernels without transparent huge pages, which only costs speed.
+    (void)madvise(mapping, size_bytes, MADV_HUGEPAGE);
+    // A fork during a direct read could leave the data in the child's copy of the page.
+    return madvise(mapping, size_bytes, MADV_DONTFORK) == 0;
+}
+
 void *hr_mapping_make(size_t size_bytes, size_t alignment) {
-    char *const reserved = mmap(NULL, size_bytes + alignment, PROT_READ | PROT_WRITE,
-                                MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    char *const reserved = mmap(NULL, size_bytes + alignment, PROTECTION, FLAGS, -1, 0);
     if (reserved == MAP_FAILED) {
         return NULL;
     }
@@ -14,14 +23,16 @@ void *hr_mapping_make(size_t size_bytes, size_t alignment) {
         hr_mapping_free(reserved, lead_bytes);
     }
     hr_mapping_free(mapping + size_bytes, alignment - lead_bytes);
-    // Refused by kernels without transparent huge pages, which only costs speed.
-    (void)madvise(mapping, size_bytes, MADV_HUGEPAGE);
-    // A fork during a direct read could leave the data in the child's copy of the page.
-    if (madvise(mapping, size_bytes, MADV_DONTFORK) != 0) {
+    if (!advise(mapping, size_bytes)) {
         hr_mapping_free(mapping, size_bytes);
         return NULL;
     }
     return mapping;
+}
+
+bool hr_mapping_renew(void *start, size_t size_bytes) {
+    return mmap(start, size_bytes, PROTECTION, FLAGS | MAP_FIXED, -1, 0) != MAP_FAILED &&
+           advise(start, size_bytes);
 }
 
 void *hr_mapping_resize(void *mapping, size_t old_bytes, size_t new_bytes) {

@@ -60,15 +60,29 @@ static page_span aligned_part(hr_run *first, uint32_t page_count, uint32_t align
     return end > start ? (page_span){first + (start - index), end - start} : (page_span){first, 0};
 }
 
+static char *lowest_huge_page(hr_region *region, uint64_t bits) {
+    return (char *)region + (size_t)__builtin_ctzll(bits) * HR_HUGE_PAGE_BYTES;
+}
+
 // Without this advice, one touch or khugepaged would make all of a broken huge page resident.
-static void set_broken(page_span span, bool broken) {
+static void break_huge_pages(page_span span) {
     hr_region *const region = region_of(span.first);
-    uint64_t changing = huge_pages_of(span) & (broken ? ~region->broken : region->broken);
-    region->broken ^= changing;
-    for (; changing != 0; changing &= changing - 1) {
-        char *const page = (char *)region + (size_t)__builtin_ctzll(changing) * HR_HUGE_PAGE_BYTES;
-        (void)madvise(page, HR_HUGE_PAGE_BYTES, broken ? MADV_NOHUGEPAGE : MADV_HUGEPAGE);
+    for (uint64_t bits = huge_pages_of(span) & ~region->broken; bits != 0; bits &= bits - 1) {
+        (void)madvise(lowest_huge_page(region, bits), HR_HUGE_PAGE_BYTES, MADV_NOHUGEPAGE);
     }
+    region->broken |= huge_pages_of(span);
+}
+
+// For a cold span of whole huge pages.
+static bool mend_huge_pages(page_span span) {
+    hr_region *const region = region_of(span.first);
+    for (uint64_t bits = huge_pages_of(span) & region->broken; bits != 0; bits &= bits - 1) {
+        if (!hr_mapping_renew(lowest_huge_page(region, bits), HR_HUGE_PAGE_BYTES)) {
+            return false;
+        }
+    }
+    region->broken &= ~huge_pages_of(span);
+    return true;
 }
 
 void hr_pool_init(hr_pool *pool, hr_gauge *resident) {
@@ -117,14 +131,20 @@ static page_span plan_growth(const hr_pool *pool, hr_run *cold, uint32_t page_co
     return span;
 }
 
-// Returns the warm run that the span has joined, or NULL if the limit forbids it.
+// Returns the warm run that the span has joined, or NULL if the limit or the system forbids it.
 static hr_run *warm_up(hr_pool *pool, hr_run *cold, page_span span, hr_pool_grain grain,
                        size_t limit_bytes) {
     if (!hr_gauge_raise(pool->resident, span.page_count * HR_PAGE_BYTES, limit_bytes)) {
         return NULL;
     }
     hr_runs_cut(&pool->cold, cold, (uint32_t)(span.first - cold), span.page_count);
-    set_broken(span, grain == HR_POOL_FRAGMENTS);
+    if (grain == HR_POOL_FRAGMENTS) {
+        break_huge_pages(span);
+    } else if (!mend_huge_pages(span)) {
+        // The span stays out of both sets, so its addresses are never used again.
+        hr_gauge_lower(pool->resident, span.page_count * HR_PAGE_BYTES);
+        return NULL;
+    }
     hr_poison(page_of(span.first), span.page_count * HR_PAGE_BYTES);
     return hr_runs_add(&pool->warm, span.first, span.page_count);
 }
@@ -243,7 +263,7 @@ static page_span cut_surplus(hr_pool *pool, size_t wanted_bytes, hr_pool_grain g
             const uint32_t page_count = (uint32_t)HR_MIN(span.page_count, wanted_count);
             span = (page_span){span.first + (span.page_count - page_count), page_count};
         } else {
-            set_broken(span, true);
+            break_huge_pages(span);
         }
         hr_runs_cut(&pool->warm, run, (uint32_t)(span.first - run), span.page_count);
         return span;

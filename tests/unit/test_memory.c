@@ -1,6 +1,7 @@
 #include "engine_support.h"
 
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "memory/arena.h"
@@ -203,6 +204,43 @@ static void fragments_go_back_to_the_kernel_when_room_is_needed(void **state) {
     hr_memory_close(budget);
 }
 
+// Fills half of a 32 MiB budget with one block, and returns how many page faults that took.
+static long faults_to_fill(hr_memory *budget) {
+    hr_error err;
+    const block filled = {.data = hr_alloc(budget, 16 * HR_MIB, &err), .size = 16 * HR_MIB};
+    struct rusage before;
+    struct rusage after;
+    getrusage(RUSAGE_SELF, &before);
+    mark_block(&filled);
+    getrusage(RUSAGE_SELF, &after);
+    hr_free(budget, filled.data, filled.size);
+    return after.ru_minflt - before.ru_minflt;
+}
+
+static void broken_huge_pages_come_back_as_huge_pages(void **state) {
+    (void)state;
+    hr_error err;
+    hr_memory *const budget = open_budget(32 * HR_MIB);
+    if (faults_to_fill(budget) > 100) {
+        hr_memory_close(budget);
+        skip(); // The system grants no huge pages.
+    }
+    void *blocks[16];
+    for (size_t i = 0; i < HR_COUNT_OF(blocks); i++) {
+        blocks[i] = hr_alloc(budget, HR_MIB, &err);
+    }
+    for (size_t i = 0; i < HR_COUNT_OF(blocks); i += 2) {
+        hr_free(budget, blocks[i], HR_MIB);
+    }
+    assert_ok(hr_memory_charge(budget, 24 * HR_MIB, &err));
+    hr_memory_uncharge(budget, 24 * HR_MIB);
+    for (size_t i = 1; i < HR_COUNT_OF(blocks); i += 2) {
+        hr_free(budget, blocks[i], HR_MIB);
+    }
+    assert_true(faults_to_fill(budget) < 3000); // Small pages would take 4,096.
+    hr_memory_close(budget);
+}
+
 static void a_budget_below_a_huge_page_works(void **state) {
     (void)state;
     hr_error err;
@@ -374,6 +412,7 @@ int main(void) {
         cmocka_unit_test(a_pool_block_grows_in_place),
         cmocka_unit_test(slices_pack_tightly_and_are_reused),
         cmocka_unit_test(fragments_go_back_to_the_kernel_when_room_is_needed),
+        cmocka_unit_test(broken_huge_pages_come_back_as_huge_pages),
         cmocka_unit_test(a_budget_below_a_huge_page_works),
         cmocka_unit_test(a_large_request_evicts_little_more_than_it_needs),
         cmocka_unit_test(racing_threads_never_fail_while_there_is_something_to_evict),
