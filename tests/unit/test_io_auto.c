@@ -29,7 +29,7 @@ static void refuse_call(uint32_t call, uint32_t mask, uint32_t code) {
     };
     const struct sock_fprog filter = {.len = HR_COUNT_OF(steps), .filter = steps};
     if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
-        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) != 0) {
+        syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC, &filter) != 0) {
         _exit(SKIPPED);
     }
 }
@@ -175,6 +175,23 @@ static void it_falls_back_to_pread(void **state) {
     in_child(check_without_uring, false);
 }
 
+static void check_losing_uring(io_fixture *test) {
+    read_whole_file(test);
+    if (!took_paths(test, "uring")) {
+        _exit(SKIPPED);
+    }
+    refuse_call(SYS_io_uring_enter, 0, EPERM);
+    for (int i = 0; i < 3; i++) {
+        hr_error err;
+        HR_ASSERT(fetch(test, test->file, 0, FILE_BYTES, &err) == HR_IO);
+    }
+}
+
+static void a_ring_that_stops_working_gives_errors(void **state) {
+    (void)state;
+    in_child(check_losing_uring, false);
+}
+
 static void check_without_direct_reads(io_fixture *test) {
     refuse_call(SYS_fcntl, O_DIRECT, EINVAL);
     read_whole_file(test);
@@ -193,6 +210,7 @@ int main(void) {
         cmocka_unit_test(so_it_does_without_cachestat),
         cmocka_unit_test(so_it_does_for_a_user_who_does_not_own_the_file),
         cmocka_unit_test(it_falls_back_to_pread),
+        cmocka_unit_test(a_ring_that_stops_working_gives_errors),
         cmocka_unit_test(it_falls_back_to_buffered_reads),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
