@@ -1,0 +1,28 @@
+// cursor.h: reads one compressed buffer from its start, in memory that does not grow with it.
+// A cursor is for one thread at a time.
+#pragma once
+
+#include "ipc/decode.h"
+#include "load/fetch.h"
+
+typedef struct hr_cursor hr_cursor;
+
+// Borrows `reader` and `file`. It holds two blocks of `input_bytes`. The caller owns *out.
+HR_MUST_USE hr_status hr_cursor_open(hr_reader *reader, hr_io_file *file, hr_codec codec,
+                                     hr_ipc_range stored, size_t input_bytes, hr_cursor **out,
+                                     hr_error *err);
+// Accepts NULL.
+void hr_cursor_close(hr_cursor *cursor);
+
+// A want on its way to being filled. Zero but for `want` at first.
+typedef struct {
+    hr_want *want;
+    uint8_t *room;
+    size_t filled_bytes;
+} hr_filling;
+
+// Decodes the wanted bytes into `arena`. It either sets the want's data, or lends in *awaited a
+// fetch after whose gate it should be called again. So it may be after HR_NO_MEMORY. Going
+// forward is cheap; going back means starting again, or keeping the buffer if it is small.
+HR_MUST_USE hr_status hr_cursor_fill(hr_cursor *cursor, hr_filling *filling, hr_arena *arena,
+                                     hr_fetch **awaited, hr_error *err);

@@ -1,0 +1,50 @@
+// extremes.inc: widens `seen` to hold the values of a flat vector of HR_T. HR_LEAST and
+// HR_GREATEST are the ends of the type. A NaN fails every comparison, so it moves neither end.
+static HR_ALWAYS_INLINE void HR_NAME(const hr_vector *vector, summary *seen) {
+    enum { LANES = 32 / sizeof(HR_T) };
+    const HR_T *values = vector->data;
+    // Separate lanes let floats be vectorised too, though their comparisons may not be reordered.
+    HR_T lows[LANES];
+    HR_T highs[LANES];
+    HR_T nans[LANES];
+    for (size_t lane = 0; lane < LANES; lane++) {
+        lows[lane] = HR_GREATEST;
+        highs[lane] = HR_LEAST;
+        nans[lane] = 0;
+    }
+    if (seen->has_value) {
+        memcpy(&lows[0], &seen->extremes.min, sizeof(HR_T));
+        memcpy(&highs[0], &seen->extremes.max, sizeof(HR_T));
+    }
+    size_t row = 0;
+    for (; vector->validity == NULL && vector->length - row >= LANES; row += LANES) {
+#pragma GCC unroll 1
+        for (size_t lane = 0; lane < LANES; lane++) {
+            const HR_T value = values[row + lane];
+            lows[lane] = value < lows[lane] ? value : lows[lane];
+            highs[lane] = value > highs[lane] ? value : highs[lane];
+            nans[lane] = HR_IS_NAN(value) ? value : nans[lane];
+        }
+    }
+    HR_T low = lows[0];
+    HR_T high = highs[0];
+    for (size_t lane = 0; lane < LANES; lane++) {
+        low = lows[lane] < low ? lows[lane] : low;
+        high = highs[lane] > high ? highs[lane] : high;
+        seen->has_nan |= HR_IS_NAN(nans[lane]);
+    }
+    for (; row < vector->length; row++) {
+        if (vector->validity == NULL || hr_bit_get(vector->validity, row)) {
+            low = values[row] < low ? values[row] : low;
+            high = values[row] > high ? values[row] : high;
+            seen->has_nan |= HR_IS_NAN(values[row]);
+        }
+    }
+    seen->has_value = low <= high;
+    memcpy(&seen->extremes.min, &low, sizeof low);
+    memcpy(&seen->extremes.max, &high, sizeof high);
+}
+#undef HR_T
+#undef HR_NAME
+#undef HR_LEAST
+#undef HR_GREATEST

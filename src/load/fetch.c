@@ -1,0 +1,268 @@
+#include "load/fetch.h"
+
+#include <stdlib.h>
+
+#include "load/loader.h"
+
+#define COPY_GAP_BYTES (4 * HR_KIB) // A system call costs about as much as copying this.
+#define MERGED_BYTES_MAX HR_MIB
+#define ADOPTED_BYTES_MIN (32 * HR_KIB) // Below this, the rest of its pages would be much waste.
+
+// One read, copy or loan.
+typedef struct {
+    hr_read read; // Its range and pages serve the other routes too.
+    hr_fetch *fetch;
+    hr_route route;
+    bool is_shared;      // By several extents.
+    const uint8_t *data; // NULL until it is settled.
+} block;
+
+struct hr_fetch {
+    hr_memory *memory;
+    hr_loader *loader;
+    hr_io_file *file;
+    _Atomic uint32_t references;
+    hr_gate gate;
+    block *blocks;
+    size_t block_count;
+    size_t block_capacity;
+    uint32_t direct_count;
+
+    pthread_mutex_t settle_lock;
+    size_t settled_count;
+};
+
+static size_t span_of(const block *part) {
+    return hr_read_span(part->read.offset, part->read.size_bytes);
+}
+
+static int compare_extents(const void *left, const void *right) {
+    const uint64_t a = (*(hr_extent *const *)left)->offset;
+    const uint64_t b = (*(hr_extent *const *)right)->offset;
+    return (a > b) - (a < b);
+}
+
+// How many of the sorted `extents` one read should bring. Sets *size_bytes to its size.
+static size_t count_neighbours(hr_extent *const *extents, size_t count, size_t gap_bytes,
+                               size_t *size_bytes) {
+    const uint64_t start = extents[0]->offset;
+    uint64_t end = start + extents[0]->size_bytes;
+    size_t taken = 1;
+    for (; taken < count && extents[0]->size_bytes < HR_FETCH_ALONE_BYTES; taken++) {
+        const hr_extent *next = extents[taken];
+        const uint64_t next_end = HR_MAX(end, next->offset + next->size_bytes);
+        if (next->size_bytes >= HR_FETCH_ALONE_BYTES || next->offset > end + gap_bytes ||
+            next_end - start > MERGED_BYTES_MAX) {
+            break;
+        }
+        end = next_end;
+    }
+    *size_bytes = end - start;
+    return taken;
+}
+
+static void finish_read(hr_read *read) {
+    hr_fetch *fetch = HR_CONTAINER_OF(read, block, read)->fetch;
+    _Atomic uint32_t *fetch_count = hr_loader_fetch_count(fetch->loader);
+    // The count falls only after the release, so whoever sees it fall finds the memory free.
+    const bool was_last = hr_gate_let_go(&fetch->gate);
+    hr_fetch_release(fetch);
+    *fetch_count -= was_last;
+}
+
+static void add_blocks(hr_fetch *fetch, hr_extent **extents, size_t count, hr_route route) {
+    const size_t gap_bytes = route == HR_ROUTE_SUBMIT ? HR_FETCH_GAP_BYTES : COPY_GAP_BYTES;
+    while (count > 0) {
+        block *part = &fetch->blocks[fetch->block_count];
+        *part = (block){
+            .read = {.file = fetch->file, .offset = extents[0]->offset, .done = finish_read},
+            .fetch = fetch,
+            .route = route,
+        };
+        const size_t taken = count_neighbours(extents, count, gap_bytes, &part->read.size_bytes);
+        part->is_shared = taken > 1;
+        for (size_t i = 0; i < taken; i++) {
+            extents[i]->block = (uint32_t)fetch->block_count;
+        }
+        fetch->block_count++;
+        extents += taken;
+        count -= taken;
+    }
+}
+
+static hr_status prepare_blocks(hr_fetch *fetch, hr_extent **extents, size_t count, hr_error *err) {
+    fetch->blocks = hr_alloc(fetch->memory, count * sizeof *fetch->blocks, err);
+    if (fetch->blocks == NULL) {
+        return HR_NO_MEMORY;
+    }
+    fetch->block_capacity = count;
+    qsort(extents, count, sizeof *extents, compare_extents);
+    for (size_t at = 0; at < count;) {
+        size_t size_bytes = 0;
+        const size_t taken =
+            count_neighbours(extents + at, count - at, HR_FETCH_GAP_BYTES, &size_bytes);
+        hr_route route = HR_ROUTE_SUBMIT;
+        HR_TRY(hr_io_file_route(fetch->file, extents[at]->offset, size_bytes, &route, err));
+        add_blocks(fetch, extents + at, taken, route);
+        at += taken;
+    }
+    for (size_t i = 0; i < fetch->block_count; i++) {
+        block *part = &fetch->blocks[i];
+        if (part->route == HR_ROUTE_SUBMIT) {
+            part->read.pages = hr_alloc_pages(fetch->memory, span_of(part), err);
+            if (part->read.pages == NULL) {
+                return HR_NO_MEMORY;
+            }
+            fetch->direct_count++;
+        }
+    }
+    return HR_OK;
+}
+
+hr_status hr_fetch_start(hr_reader *reader, hr_io_file *file, hr_extent **extents, size_t count,
+                         hr_fetch **out, hr_error *err) {
+    *out = NULL;
+    hr_fetch *fetch = hr_alloc(reader->store->memory, sizeof *fetch, err);
+    if (fetch == NULL) {
+        return HR_NO_MEMORY;
+    }
+    *fetch = (hr_fetch){.memory = reader->store->memory,
+                        .loader = reader->store->loader,
+                        .file = hr_io_file_retain(file),
+                        .references = 1};
+    pthread_mutex_init(&fetch->settle_lock, NULL);
+    const hr_status status = prepare_blocks(fetch, extents, count, err);
+    hr_gate_init(&fetch->gate, fetch->direct_count);
+    if (status != HR_OK) {
+        hr_fetch_release(fetch);
+        return status;
+    }
+    fetch->references += fetch->direct_count;
+    *hr_loader_fetch_count(fetch->loader) += fetch->direct_count > 0;
+    for (size_t i = 0; i < fetch->block_count; i++) {
+        if (fetch->blocks[i].route == HR_ROUTE_SUBMIT) {
+            hr_read_submit(&reader->queue, &fetch->blocks[i].read);
+        }
+    }
+    *out = fetch;
+    return HR_OK;
+}
+
+hr_fetch *hr_fetch_retain(hr_fetch *fetch) {
+    atomic_fetch_add_explicit(&fetch->references, 1, memory_order_relaxed);
+    return fetch;
+}
+
+void hr_fetch_release(hr_fetch *fetch) {
+    if (fetch == NULL || --fetch->references > 0) {
+        return;
+    }
+    for (size_t i = 0; i < fetch->block_count; i++) {
+        if (fetch->blocks[i].read.pages != NULL) {
+            hr_free_pages(fetch->memory, fetch->blocks[i].read.pages, span_of(&fetch->blocks[i]));
+        }
+    }
+    hr_free(fetch->memory, fetch->blocks, fetch->block_capacity * sizeof *fetch->blocks);
+    hr_io_file_release(fetch->file);
+    hr_gate_destroy(&fetch->gate);
+    pthread_mutex_destroy(&fetch->settle_lock);
+    hr_free(fetch->memory, fetch, sizeof *fetch);
+}
+
+static void release_fetch(void *fetch) {
+    hr_fetch_release(fetch);
+}
+
+hr_status hr_fetch_hold(hr_fetch *fetch, hr_arena *arena, hr_error *err) {
+    return hr_arena_defer(arena, release_fetch, hr_fetch_retain(fetch), err);
+}
+
+hr_gate *hr_fetch_gate(hr_fetch *fetch) {
+    return &fetch->gate;
+}
+
+bool hr_fetch_is_local(const hr_fetch *fetch) {
+    return fetch->direct_count == 0;
+}
+
+bool hr_fetch_is_mapped(const hr_fetch *fetch) {
+    return fetch->blocks[0].route == HR_ROUTE_LEND;
+}
+
+static hr_status settle_block(hr_fetch *fetch, block *part, hr_activity *activity, hr_error *err) {
+    hr_read *read = &part->read;
+    if (part->route == HR_ROUTE_LEND) {
+        const void *data = NULL;
+        HR_TRY(hr_io_file_lend(fetch->file, read->offset, read->size_bytes, activity, &data, err));
+        part->data = data;
+        return HR_OK;
+    }
+    if (part->route == HR_ROUTE_SUBMIT) {
+        HR_TRY(hr_read_check(read, err));
+    } else {
+        if (read->pages == NULL) {
+            read->pages = hr_alloc_pages(fetch->memory, span_of(part), err);
+        }
+        if (read->pages == NULL) {
+            return HR_NO_MEMORY;
+        }
+        HR_TRY(hr_io_file_copy(fetch->file, read->offset, read->size_bytes, hr_read_data(read),
+                               activity, err));
+    }
+    part->data = hr_read_data(read);
+    return HR_OK;
+}
+
+hr_status hr_fetch_settle(hr_fetch *fetch, hr_activity *activity, hr_error *err) {
+    // Two workers meet here only when two queries each finish some of one morsel's slices.
+    hr_status status = HR_OK;
+    pthread_mutex_lock(&fetch->settle_lock);
+    while (status == HR_OK && fetch->settled_count < fetch->block_count) {
+        status = settle_block(fetch, &fetch->blocks[fetch->settled_count], activity, err);
+        fetch->settled_count += status == HR_OK;
+    }
+    pthread_mutex_unlock(&fetch->settle_lock);
+    return status;
+}
+
+const uint8_t *hr_fetch_data(const hr_fetch *fetch, const hr_extent *extent) {
+    const block *part = &fetch->blocks[extent->block];
+    return part->data + (extent->offset - part->read.offset);
+}
+
+bool hr_fetch_can_adopt(const hr_fetch *fetch, const hr_extent *extent) {
+    const block *part = &fetch->blocks[extent->block];
+    return part->route == HR_ROUTE_LEND ||
+           (!part->is_shared && extent->size_bytes >= ADOPTED_BYTES_MIN);
+}
+
+typedef struct {
+    hr_memory *memory;
+    void *pages;
+    size_t size_bytes;
+} adopted_pages;
+
+static void free_adopted(void *context) {
+    const adopted_pages *adopted = context;
+    hr_free_pages(adopted->memory, adopted->pages, adopted->size_bytes);
+}
+
+static void release_mapping(void *file) {
+    hr_io_file_release(file);
+}
+
+hr_status hr_fetch_adopt(hr_fetch *fetch, const hr_extent *extent, hr_arena *arena,
+                         size_t *size_bytes, hr_error *err) {
+    block *part = &fetch->blocks[extent->block];
+    if (part->route == HR_ROUTE_LEND) {
+        return hr_arena_defer(arena, release_mapping, hr_io_file_retain(fetch->file), err);
+    }
+    adopted_pages *adopted = HR_NEW(arena, adopted_pages, 1, err);
+    if (adopted == NULL) {
+        return HR_NO_MEMORY;
+    }
+    *adopted = (adopted_pages){fetch->memory, part->read.pages, span_of(part)};
+    part->read.pages = NULL;
+    *size_bytes += adopted->size_bytes;
+    return hr_arena_defer(arena, free_adopted, adopted, err);
+}

@@ -1,0 +1,96 @@
+#include "load/footprint.h"
+
+#include "load/loader.h"
+#include "load/slice.h"
+
+#define NODE_BYTES 400 // What it takes to keep track of one array.
+#define TEXT_RATIO_USUAL 6
+#define TEXT_RATIO_FEARED 4096
+#define HARMLESS_SHARE 16 // Of the budget.
+
+typedef struct {
+    const hr_ipc_batch *batch;
+    double text_ratio;
+    double bytes;
+    hr_ipc_range largest_text;
+} tally;
+
+static void add_text(tally *sum, const hr_type *type, hr_ipc_cursor start) {
+    const hr_ipc_batch *batch = sum->batch;
+    const uint32_t first = hr_ipc_batch_locate(batch, start).buffer + 2;
+    const uint32_t count =
+        type->layout == HR_LAYOUT_VIEW ? hr_ipc_batch_variadic(batch, start.view) : 1;
+    for (uint32_t i = 0; i < count; i++) {
+        const hr_ipc_range text = hr_ipc_batch_buffer(batch, first + i);
+        sum->bytes += (double)text.size_bytes * sum->text_ratio;
+        if (text.size_bytes > sum->largest_text.size_bytes) {
+            sum->largest_text = text;
+        }
+    }
+}
+
+static void add_field(tally *sum, const hr_type *type, hr_ipc_cursor start) {
+    const hr_ipc_node node = hr_ipc_batch_node(sum->batch, start.node);
+    const size_t file_bytes = hr_ipc_value_bytes(type);
+    double row_bytes = (double)file_bytes + (node.null_count > 0 ? 0.25 : 0);
+    if (type->kind != HR_TYPE_DICTIONARY && type->kind != HR_TYPE_NULL) {
+        const hr_storage storage = hr_type_storage(type);
+        if (hr_storage_bytes(storage) != file_bytes || storage >= HR_STORAGE_BYTES) {
+            row_bytes += (double)hr_storage_bytes(storage);
+        }
+    }
+    sum->bytes += NODE_BYTES + (double)node.length * row_bytes;
+    if ((type->kind == HR_TYPE_STRING || type->kind == HR_TYPE_BINARY) &&
+        type->layout != HR_LAYOUT_FIXED) {
+        add_text(sum, type, start);
+    } else if (type->kind != HR_TYPE_DICTIONARY && type->field_count > 0) {
+        start = hr_ipc_enter_field(start, type);
+        for (uint32_t i = 0; i < type->field_count; i++) {
+            add_field(sum, type->fields[i].type, start);
+            start = hr_ipc_skip_field(start, type->fields[i].type);
+        }
+    }
+}
+
+double hr_footprint(const hr_file *file, const hr_ipc_batch *batch, uint32_t field,
+                    double text_ratio) {
+    const bool is_compressed = batch->codec != HR_CODEC_NONE;
+    tally sum = {.batch = batch, .text_ratio = is_compressed ? text_ratio : 1};
+    add_field(&sum, file->schema->fields[field].type, file->columns[field]);
+    return is_compressed ? 1.5 * sum.bytes : sum.bytes; // Input and output are held at once.
+}
+
+// It is remembered, so that a query whose slices are all cached reads nothing.
+static hr_status read_decoded_size(const hr_store *store, hr_activity *activity,
+                                   const hr_file *file, uint64_t offset, int64_t *out,
+                                   hr_error *err) {
+    hr_slice_key key = hr_file_key(file, HR_VARIANT_PREFIX);
+    key.first_row = offset;
+    hr_note note = {0};
+    if (!hr_loader_get_note(store->loader, &key, &note)) {
+        HR_TRY(hr_io_file_read(file->io, offset, HR_CODEC_PREFIX_BYTES, note.words, activity, err));
+        hr_loader_put_note(store->loader, &key, &note);
+    }
+    *out = (int64_t)note.words[0];
+    return HR_OK;
+}
+
+hr_status hr_footprint_text_ratio(const hr_store *store, hr_activity *activity, const hr_file *file,
+                                  uint32_t field, double *out, hr_error *err) {
+    *out = TEXT_RATIO_USUAL;
+    tally sum = {0};
+    for (uint32_t i = 0; i < file->batch_count; i++) {
+        sum.batch = &file->batches[i];
+        if (sum.batch->codec != HR_CODEC_NONE) {
+            add_field(&sum, file->schema->fields[field].type, file->columns[field]);
+        }
+    }
+    const hr_ipc_range text = sum.largest_text;
+    const size_t harmless = hr_memory_limit(store->memory) / HARMLESS_SHARE / TEXT_RATIO_FEARED;
+    if (text.size_bytes > HR_MAX(harmless, HR_CODEC_PREFIX_BYTES)) {
+        int64_t claimed = 0; // It is only a hint here, and is checked when the buffer is decoded.
+        HR_TRY(read_decoded_size(store, activity, file, text.offset, &claimed, err));
+        *out = HR_MAX((double)claimed / (double)text.size_bytes, 1);
+    }
+    return HR_OK;
+}

@@ -1,0 +1,210 @@
+// scan.c: the calls of scan.h. window.h describes how a scan works.
+#include "scan/scan.h"
+
+#include "load/loader.h"
+#include "scan/window.h"
+
+#define DEPTH_MIN 128 // Enough flights for small morsels to fill the disk's queue.
+#define STREAM_INPUT_BYTES_MIN (16 * HR_KIB)
+#define STREAM_INPUT_BYTES_MAX HR_MIB
+#define STREAM_CONTEXT_BYTES (2 * HR_MIB) // About what a codec holds for the buffers of a column.
+
+// Enough batches are streamed at once for every lane to have a column, if memory allows.
+static void size_streams(hr_scan *scan) {
+    const hr_scan_request *request = &scan->request;
+    const size_t allowance = hr_scan_allowance_bytes(scan->store) / 2;
+    const size_t columns = HR_MAX(request->column_count, 1);
+    scan->stream_input_bytes =
+        HR_MIN(HR_MAX(allowance / columns / 8, STREAM_INPUT_BYTES_MIN), STREAM_INPUT_BYTES_MAX);
+    const size_t run_bytes = columns * (STREAM_CONTEXT_BYTES + 3 * scan->stream_input_bytes);
+    const size_t wanted = hr_divide_up(2 * (size_t)request->lane_count, columns) + 1;
+    const size_t count = request->ordered ? 1 : HR_MIN(wanted, allowance / run_bytes);
+    scan->run_count_max = (uint32_t)HR_MAX(count, 1);
+}
+
+static hr_status prepare(hr_scan *scan, hr_error *err) {
+    const hr_scan_request *request = &scan->request;
+    scan->in_filter = HR_NEW(&scan->arena, bool, request->column_count, err);
+    scan->lanes = HR_NEW(&scan->arena, hr_scan_lane, request->lane_count, err);
+    if (scan->in_filter == NULL || scan->lanes == NULL) {
+        return HR_NO_MEMORY;
+    }
+    if (request->filter != NULL) {
+        hr_expr_mark_columns(request->filter, scan->in_filter);
+        for (uint32_t i = 0; i < request->column_count; i++) {
+            scan->can_be_lazy |= !scan->in_filter[i];
+        }
+    }
+    HR_TRY(hr_morsels_cut(scan->store, request, scan->in_filter, &scan->list, err));
+    scan->reader.scan_bytes = scan->list.total_bytes;
+    scan->depth = scan->depth_max = HR_MAX(2 * request->lane_count, DEPTH_MIN);
+    size_streams(scan);
+    return hr_order_open(&scan->order, scan->store, request, &scan->list, &scan->arena, err);
+}
+
+hr_status hr_scan_open(const hr_store *store, const hr_scan_request *request, hr_scan **out,
+                       hr_error *err) {
+    *out = NULL;
+    hr_scan *scan = hr_alloc(request->memory, sizeof *scan, err);
+    if (scan == NULL) {
+        return HR_NO_MEMORY;
+    }
+    *scan = (hr_scan){.store = store,
+                      .request = *request,
+                      .arena = hr_arena_make(request->memory),
+                      .reader = {.store = store, .activity = request->activity},
+                      .list = {.storage = hr_buffer_make(request->memory)}};
+    pthread_mutex_init(&scan->lock, NULL);
+    hr_read_queue_open(store->io, request->activity, &scan->reader.queue);
+    const hr_status status = prepare(scan, err);
+    if (status != HR_OK) {
+        hr_scan_close(scan);
+        return status;
+    }
+    hr_count(&request->activity->rows_to_scan, hr_table_rows(request->table));
+    *out = scan;
+    return HR_OK;
+}
+
+void hr_scan_close(hr_scan *scan) {
+    if (scan == NULL) {
+        return;
+    }
+    hr_order_close(&scan->order);
+    for (hr_flight *flight = scan->window; flight != NULL; flight = flight->next) {
+        hr_load_clear(&flight->load);
+    }
+    while (scan->runs != NULL) {
+        hr_run *run = scan->runs;
+        scan->runs = run->next;
+        hr_run_free(scan, run);
+    }
+    hr_read_queue_close(&scan->reader.queue);
+    *hr_loader_scan_count(scan->store->loader) -= scan->is_counted;
+    hr_morsels_release(&scan->list);
+    hr_arena_release(&scan->arena);
+    pthread_mutex_destroy(&scan->lock);
+    hr_free(scan->request.memory, scan, sizeof *scan);
+}
+
+static void stop_idling(hr_scan *scan, hr_scan_lane *lane) {
+    scan->idle_count -= lane->idle_task != NULL;
+    lane->idle_task = NULL;
+}
+
+static void end_morsel(hr_scan *scan, hr_scan_lane *lane) {
+    hr_flight *flight = lane->flight;
+    if (flight == NULL) {
+        return;
+    }
+    lane->flight = NULL;
+    hr_load_clear(&flight->load);
+    pthread_mutex_lock(&scan->lock);
+    hr_window_retire(scan, flight, lane->has_matched);
+    hr_window_fill(scan);
+    hr_window_share_work(scan);
+    pthread_mutex_unlock(&scan->lock);
+}
+
+// Does jobs until the lane has a flight, or should stop. Called and returns with the lock held.
+static hr_scan_state work(hr_scan *scan, hr_scan_lane *lane, hr_task *task) {
+    const hr_flight *fresh = NULL;
+    bool should_yield = false;
+    for (;;) {
+        hr_window_fill(scan);
+        if (scan->has_failed || scan->handed_count == scan->list.count) {
+            return HR_SCAN_DONE;
+        }
+        if (should_yield) {
+            hr_window_share_work(scan);
+            hr_task_wake(task);
+            return HR_SCAN_PENDING;
+        }
+        hr_job job = hr_window_start_job(scan, fresh);
+        if (job.kind == HR_JOB_NONE) {
+            lane->idle_task = task;
+            scan->idle_count++;
+            return HR_SCAN_PENDING;
+        }
+        if (job.kind == HR_JOB_HAND_OUT) {
+            lane->flight = job.flight;
+            hr_window_fill(scan);
+            hr_window_share_work(scan);
+            return HR_SCAN_READY;
+        }
+        hr_window_share_work(scan);
+        pthread_mutex_unlock(&scan->lock);
+        hr_error err;
+        const hr_status status = hr_job_run(scan, lane, &job, &err);
+        pthread_mutex_lock(&scan->lock);
+        should_yield = hr_window_end_job(scan, &job, status, &err);
+        fresh = job.kind == HR_JOB_FINISH ? job.flight : NULL;
+    }
+}
+
+hr_status hr_scan_poll(hr_scan *scan, uint32_t lane_index, hr_task *task, hr_scan_state *state,
+                       uint64_t *morsel, hr_error *err) {
+    hr_scan_lane *lane = &scan->lanes[lane_index];
+    end_morsel(scan, lane);
+    pthread_mutex_lock(&scan->lock);
+    stop_idling(scan, lane);
+    if (!scan->is_counted) {
+        scan->is_counted = true;
+        ++*hr_loader_scan_count(scan->store->loader);
+    }
+    *state = work(scan, lane, task);
+    const bool has_failed = *state == HR_SCAN_DONE && scan->has_failed;
+    pthread_mutex_unlock(&scan->lock);
+    if (has_failed) {
+        *err = scan->failure;
+        return err->status;
+    }
+    if (*state != HR_SCAN_READY) {
+        return HR_OK;
+    }
+    const hr_flight *flight = lane->flight;
+    *morsel = flight->place;
+    lane->has_matched = false;
+    hr_activity *activity = scan->request.activity;
+    hr_count(&activity->rows_scanned, scan->list.morsels[flight->place].rows.row_count);
+    hr_count(&activity->cache_hit_bytes, hr_load_hit_bytes(&flight->load));
+    return flight->is_empty ? HR_OK : hr_lane_start(scan, lane, flight, err);
+}
+
+// Mapped bytes follow their file, so they are known to be of one version only after their use.
+static hr_status check_mapped(const hr_scan *scan, const hr_flight *flight, hr_error *err) {
+    if (!hr_load_is_mapped(&flight->load)) {
+        return HR_OK;
+    }
+    const uint32_t file = scan->list.morsels[flight->place].file;
+    return hr_io_file_check_unchanged(hr_table_file(scan->request.table, file)->io, err);
+}
+
+hr_status hr_scan_next_chunk(hr_scan *scan, uint32_t lane_index, const hr_chunk **chunk,
+                             hr_error *err) {
+    hr_scan_lane *lane = &scan->lanes[lane_index];
+    *chunk = NULL;
+    if (lane->flight == NULL) {
+        return HR_OK;
+    }
+    if (!lane->flight->is_empty) {
+        HR_TRY(hr_chunker_next(lane->chunker, chunk, err));
+    }
+    if (*chunk != NULL) {
+        lane->has_matched = true;
+        return HR_OK;
+    }
+    const hr_status status = check_mapped(scan, lane->flight, err);
+    end_morsel(scan, lane);
+    return status;
+}
+
+void hr_scan_leave(hr_scan *scan, uint32_t lane_index) {
+    hr_scan_lane *lane = &scan->lanes[lane_index];
+    pthread_mutex_lock(&scan->lock);
+    stop_idling(scan, lane);
+    hr_window_share_work(scan); // It may have been woken for a job that it will not do.
+    pthread_mutex_unlock(&scan->lock);
+    end_morsel(scan, lane);
+    hr_lane_release(scan, lane);
+}
