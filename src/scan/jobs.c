@@ -25,10 +25,15 @@ void hr_lane_release(hr_scan *scan, hr_scan_lane *lane) {
     lane->bounds = NULL;
 }
 
-void hr_run_free(hr_scan *scan, hr_run *run) {
+static void close_streams(const hr_scan *scan, hr_run *run) {
     for (uint32_t i = 0; i < scan->request.column_count; i++) {
         hr_stream_close(run->columns[i].stream);
+        run->columns[i].stream = NULL;
     }
+}
+
+void hr_run_free(hr_scan *scan, hr_run *run) {
+    close_streams(scan, run);
     hr_free(scan->request.memory, run, hr_run_size_bytes(scan));
 }
 
@@ -141,6 +146,10 @@ static hr_status stream_column(hr_scan *scan, hr_job *job, hr_error *err) {
 hr_status hr_job_run(hr_scan *scan, hr_scan_lane *lane, hr_job *job, hr_error *err) {
     if (job->kind == HR_JOB_CLOSE_RUN) {
         hr_run_free(scan, job->run);
+        return HR_OK;
+    }
+    if (job->kind == HR_JOB_SHED_RUN) {
+        close_streams(scan, job->run);
         return HR_OK;
     }
     if (job->kind == HR_JOB_STREAM) {

@@ -268,14 +268,17 @@ static bool is_spent(const hr_run *run) {
 }
 
 static hr_job find_job(hr_scan *scan, const hr_flight *fresh) {
+    scan->search_count++;
     for (hr_run *run = scan->runs; run != NULL; run = run->next) {
-        if (is_spent(run)) {
-            return (hr_job){.kind = HR_JOB_CLOSE_RUN, .run = run};
+        if (run->is_shedding) {
+            run->blocked_at = scan->search_count;
+        } else if (run->must_shed || is_spent(run)) {
+            return (hr_job){.kind = run->must_shed ? HR_JOB_SHED_RUN : HR_JOB_CLOSE_RUN,
+                            .run = run};
         }
     }
     hr_job best = {HR_JOB_NONE};
     uint32_t position = 0;
-    scan->search_count++;
     for (hr_flight *flight = scan->window; flight != NULL; flight = flight->next, position++) {
         hr_job job = {HR_JOB_NONE};
         if (position >= scan->depth) {
@@ -326,6 +329,11 @@ hr_job hr_window_start_job(hr_scan *scan, const hr_flight *fresh) {
     scan->job_count++;
     job.release_count = scan->release_count;
     job.had_reads = *hr_loader_fetch_count(scan->store->loader) > 0;
+    if (job.kind == HR_JOB_SHED_RUN) {
+        job.run->must_shed = false;
+        job.run->is_shedding = true;
+        return job;
+    }
     if (job.kind == HR_JOB_CLOSE_RUN) {
         hr_run **link = &scan->runs;
         while (*link != job.run) {
@@ -367,6 +375,18 @@ static bool others_hold_memory(const hr_scan *scan) {
     return holds;
 }
 
+// With no job running: has every run but the oldest flight's give up its decoders, if any has some.
+static bool shed_other_runs(hr_scan *scan) {
+    bool found = false;
+    for (hr_run *run = scan->runs; run != NULL; run = run->next) {
+        for (uint32_t i = 0; run != scan->window->run && i < scan->request.column_count; i++) {
+            run->must_shed |= run->columns[i].stream != NULL;
+        }
+        found |= run->must_shed;
+    }
+    return found;
+}
+
 static bool handle_shortage(hr_scan *scan, const hr_job *job, const hr_error *err) {
     uint32_t position = 0;
     for (const hr_flight *flight = scan->window; flight != job->flight; flight = flight->next) {
@@ -378,7 +398,7 @@ static bool handle_shortage(hr_scan *scan, const hr_job *job, const hr_error *er
     if (position > 0 || scan->release_count != job->release_count) {
         return false;
     }
-    if (others_hold_memory(scan)) {
+    if (others_hold_memory(scan) || shed_other_runs(scan)) {
         scan->is_starved = true;
         return false;
     }
@@ -407,6 +427,11 @@ bool hr_window_end_job(hr_scan *scan, const hr_job *job, hr_status status, const
         hr_run_column *column = &job->run->columns[job->column];
         column->is_busy = false;
         column->is_waiting = job->is_waiting && !column->was_woken;
+    } else if (job->kind == HR_JOB_SHED_RUN) {
+        job->run->is_shedding = false;
+        for (uint32_t i = 0; i < scan->request.column_count; i++) {
+            job->run->columns[i].is_waiting = false;
+        }
     } else if (flight != NULL) {
         const bool is_over = job->stage == HR_FLIGHT_WAITING && flight->was_woken;
         flight->stage = is_over ? HR_FLIGHT_STIRRED : job->stage;

@@ -47,6 +47,8 @@ struct hr_run {
     uint64_t end_place;
     uint32_t flight_count; // Those in the window.
     uint64_t blocked_at;   // The last search in which an older flight could not be streamed yet.
+    bool must_shed;
+    bool is_shedding;
     hr_run *next;
     hr_run_column columns[];
 };
@@ -79,6 +81,7 @@ typedef enum {
     HR_JOB_FINISH,  // Decode, and try the filter if the flight is lazy.
     HR_JOB_STREAM,
     HR_JOB_SHED,      // Give everything back.
+    HR_JOB_SHED_RUN,  // Free the decoders of a run, which must then start again.
     HR_JOB_CLOSE_RUN, // Free the decoders of a run that is over.
     HR_JOB_HAND_OUT,
 } hr_job_kind;
