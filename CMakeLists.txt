@@ -79,6 +79,13 @@ if(HEADRACE_TESTS)
         add_test(NAME ${name} COMMAND ${name})
         set_tests_properties(${name} PROPERTIES TIMEOUT 600 SKIP_RETURN_CODE 77)
     endforeach()
+    # Programs that the Python tests drive, and find beside headrace.
+    file(GLOB TEST_PROGRAMS CONFIGURE_DEPENDS tests/programs/*.c)
+    foreach(source ${TEST_PROGRAMS})
+        get_filename_component(name ${source} NAME_WE)
+        add_executable(${name} ${source})
+        target_link_libraries(${name} PRIVATE engine)
+    endforeach()
 endif()
 
 if(HEADRACE_FUZZ)
