@@ -9,6 +9,13 @@
 #include "memory/buffer.h"
 #include "vector/vector.h"
 
+// Larger expressions are refused, which bounds the stack and the time that a row can take.
+#define HR_EXPR_DEPTH_MAX 2500
+#define HR_EXPR_SIZE_MAX 500000
+
+#define HR_NO_COLUMN UINT32_MAX
+#define HR_MANY_COLUMNS (UINT32_MAX - 1)
+
 typedef enum {
     HR_EXPR_COLUMN,
     HR_EXPR_CONSTANT,
@@ -22,6 +29,7 @@ typedef enum {
 
 typedef struct hr_expr hr_expr;
 typedef struct hr_function hr_function;
+typedef struct hr_routine hr_routine;
 
 struct hr_expr {
     hr_expr_kind kind;
@@ -32,7 +40,16 @@ struct hr_expr {
     uint32_t column;             // COLUMN: its place in the chunk.
     const char *name;            // COLUMN: for EXPLAIN.
     hr_vector value;             // CONSTANT: HR_CONSTANT, of length 1.
-    const hr_function *function; // CALL.
+    const hr_function *function; // CALL and CAST.
+
+    // The rest is private to this folder.
+    const hr_routine *routine;   // CALL and CAST: how to compute it.
+    const hr_expr *const *steps; // AND and OR: the arguments, merged and in the order to try them.
+    uint32_t step_count;
+    uint32_t sole_column; // The one column that it reads, HR_NO_COLUMN or HR_MANY_COLUMNS.
+    uint32_t depth;
+    uint32_t size; // Nodes, counting a shared one each time that it is used.
+    bool literal;  // CONSTANT: written in the SQL, so its type gives way to its context.
 };
 
 typedef struct {
@@ -57,6 +74,10 @@ const hr_expr *hr_expr_string(hr_expr_builder *builder, hr_bytes text, int32_t p
 const hr_expr *hr_expr_call(hr_expr_builder *builder, const char *name,
                             const hr_expr *const *arguments, uint32_t argument_count,
                             int32_t position);
+// Whether hr_expr_call knows the name.
+bool hr_function_exists(const char *name);
+// The names that can be written before a bracket, from index 0, and then NULL.
+const char *hr_function_name_at(size_t index);
 // `arguments` as in HR_EXPR_CASE.
 const hr_expr *hr_expr_case(hr_expr_builder *builder, const hr_expr *const *arguments,
                             uint32_t argument_count, int32_t position);

@@ -1,0 +1,75 @@
+#include "expr/cast.h"
+
+#include "expr/function.h"
+#include "expr/node.h"
+#include "expr/typing.h"
+
+static const hr_function CAST = {.name = "CAST"};
+static const hr_function TRY_CAST = {.name = "TRY_CAST"};
+
+static hr_routine scalar_routine(const hr_type *from, const hr_type *to) {
+    if (from->kind == HR_TYPE_STRING || to->kind == HR_TYPE_STRING || to->kind == HR_TYPE_BINARY) {
+        return hr_cast_text_routine(from, to);
+    }
+    if (from->kind == HR_TYPE_BOOL || hr_type_is_numeric(from)) {
+        return hr_cast_number_routine(from, to);
+    }
+    return hr_cast_temporal_routine(from, to);
+}
+
+static hr_status choose_routine(hr_expr_builder *builder, const hr_expr *value, const hr_type *to,
+                                bool null_on_failure, int32_t position, hr_routine *out) {
+    const hr_type *from = hr_type_value(value->type);
+    // Only a literal has escapes: a string from a file keeps its bytes.
+    const bool keeps_bytes = from->kind == HR_TYPE_STRING && to->kind == HR_TYPE_BINARY &&
+                             to->layout != HR_LAYOUT_FIXED && !value->literal;
+    if (keeps_bytes || hr_type_relabels(from, to)) {
+        *out = (hr_routine){.form = HR_FORM_RELABEL};
+        return HR_OK;
+    }
+    if (hr_type_is_nested(from) && from->kind == to->kind) {
+        HR_TRY(hr_cast_nested_routine(builder, from, to, null_on_failure, position, out));
+    } else {
+        *out = scalar_routine(from, to);
+    }
+    if (out->row == NULL && out->vector == NULL) {
+        return hr_fail_at(builder->err, HR_INVALID_SQL, position, "cannot cast %s to %s",
+                          hr_type_name(from).text, hr_type_name(to).text);
+    }
+    if (null_on_failure) {
+        out->null_on_failure = true;
+        out->form = HR_FORM_OPAQUE;
+    }
+    return HR_OK;
+}
+
+const hr_expr *hr_expr_cast(hr_expr_builder *builder, const hr_expr *value, const hr_type *type,
+                            bool null_on_failure, int32_t position) {
+    if (value == NULL || type == NULL) {
+        return NULL;
+    }
+    if (!value->literal && hr_type_equal(value->type, type)) {
+        return value;
+    }
+    if (hr_type_value(value->type)->kind == HR_TYPE_NULL) {
+        return hr_node_null(builder, type, position);
+    }
+    hr_routine *routine = HR_NEW(builder->arena, hr_routine, 1, builder->err);
+    if (routine == NULL || choose_routine(builder, value, hr_type_value(type), null_on_failure,
+                                          position, routine) != HR_OK) {
+        return NULL;
+    }
+    hr_expr node = {.kind = HR_EXPR_CAST,
+                    .type = hr_type_value(type),
+                    .position = position,
+                    .arguments = hr_node_arguments(builder, &value, 1),
+                    .argument_count = 1,
+                    .function = null_on_failure ? &TRY_CAST : &CAST,
+                    .routine = routine};
+    if (routine->form == HR_FORM_RELABEL) {
+        node.type = type;
+    }
+    const hr_expr *cast = hr_node_finish(builder, node);
+    // Routines look at the type of their result, so any wrapper is put on by a second cast.
+    return node.type == type ? cast : hr_expr_cast(builder, cast, type, false, position);
+}

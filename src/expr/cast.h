@@ -1,0 +1,24 @@
+// cast.h: the routines of casts, by family. cast.c holds hr_expr_cast, which asks each in turn.
+#pragma once
+
+#include "expr/call.h"
+
+// Each takes value types that differ. The routine has no functions if the cast is not of that
+// family.
+hr_routine hr_cast_number_routine(const hr_type *from, const hr_type *to);
+hr_routine hr_cast_temporal_routine(const hr_type *from, const hr_type *to);
+hr_routine hr_cast_text_routine(const hr_type *from, const hr_type *to);
+HR_MUST_USE hr_status hr_cast_nested_routine(hr_expr_builder *builder, const hr_type *from,
+                                             const hr_type *to, bool null_on_failure,
+                                             int32_t position, hr_routine *out);
+
+static inline const hr_type *hr_cast_source(const hr_call *call) {
+    return hr_type_value(call->expr->arguments[0]->type);
+}
+
+// Stores `value` times ten to the power of `shift` as the result, an integer or any decimal.
+HR_MUST_USE hr_status hr_cast_return_shifted(hr_call *call, uint32_t row, hr_i128 value,
+                                             int64_t shift);
+// Stores nanoseconds as the result, a date, time, timestamp or duration. Dates and times round
+// down, and the others to the nearest.
+HR_MUST_USE hr_status hr_cast_return_nanoseconds(hr_call *call, uint32_t row, hr_i128 nanoseconds);

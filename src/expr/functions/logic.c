@@ -1,0 +1,140 @@
+// AND, OR, NOT, tests for null, and the ways of choosing among values.
+#include "expr/function.h"
+#include "expr/node.h"
+#include "expr/typing.h"
+
+static bool is_constant_truth(const hr_expr *expr, bool truth) {
+    return hr_node_is_value(expr) && *(const uint8_t *)expr->value.data == truth;
+}
+
+static const hr_expr *bind_junction(hr_site *site) {
+    const hr_expr_kind kind = (hr_expr_kind)site->function->variant;
+    const bool decisive = kind == HR_EXPR_OR;
+    size_t capacity = 0;
+    for (uint32_t i = 0; i < site->count; i++) {
+        const hr_expr *argument =
+            hr_expr_condition(site->builder, site->arguments[i], decisive ? "OR" : "AND");
+        if (argument == NULL) {
+            return NULL;
+        }
+        site->arguments[i] = argument;
+        capacity += argument->kind == kind ? argument->argument_count : 1;
+    }
+    const hr_expr **kept =
+        HR_NEW(site->builder->arena, const hr_expr *, capacity, site->builder->err);
+    if (kept == NULL) {
+        return NULL;
+    }
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < site->count; i++) {
+        const hr_expr *argument = site->arguments[i];
+        if (is_constant_truth(argument, decisive)) {
+            return argument;
+        }
+        for (uint32_t j = 0; argument->kind == kind && j < argument->argument_count; j++) {
+            kept[count++] = argument->arguments[j];
+        }
+        if (argument->kind != kind && !is_constant_truth(argument, !decisive)) {
+            kept[count++] = argument;
+        }
+    }
+    if (count <= 1) {
+        return count == 1 ? kept[0] : hr_expr_bool(site->builder, !decisive, site->position);
+    }
+    return hr_node_finish(site->builder, (hr_expr){.kind = kind,
+                                                   .type = hr_type_of(HR_TYPE_BOOL),
+                                                   .position = site->position,
+                                                   .arguments = kept,
+                                                   .argument_count = count});
+}
+
+static const hr_expr *bind_form(hr_site *site) {
+    const hr_form form = (hr_form)site->function->variant;
+    if (form == HR_FORM_NOT) {
+        site->arguments[0] = hr_expr_condition(site->builder, site->arguments[0], "NOT");
+        if (site->arguments[0] == NULL) {
+            return NULL;
+        }
+    }
+    return hr_site_finish(site, hr_type_of(HR_TYPE_BOOL), (hr_routine){.form = form});
+}
+
+// IS TRUE and IS FALSE.
+static const hr_expr *bind_is(hr_site *site) {
+    const hr_expr *value = hr_expr_condition(site->builder, site->arguments[0], "IS");
+    return hr_site_call2(site, "coalesce",
+                         site->function->variant ? value : hr_site_call1(site, "not", value),
+                         hr_expr_bool(site->builder, false, site->position));
+}
+
+static const hr_expr *bind_coalesce(hr_site *site) {
+    const hr_type *type =
+        hr_expr_common_type(site->builder, site->arguments, site->count, "coalesce");
+    if (!hr_site_cast_all(site, type)) {
+        return NULL;
+    }
+    return hr_node_finish(site->builder, (hr_expr){.kind = HR_EXPR_COALESCE,
+                                                   .type = type,
+                                                   .position = site->position,
+                                                   .arguments = site->arguments,
+                                                   .argument_count = site->count});
+}
+
+static bool is_case_result(uint32_t index, uint32_t count) {
+    return index % 2 == 1 || index == count - 1;
+}
+
+const hr_expr *hr_expr_case(hr_expr_builder *builder, const hr_expr *const *arguments,
+                            uint32_t argument_count, int32_t position) {
+    HR_ASSERT(argument_count % 2 == 1);
+    const hr_expr **converted = hr_node_arguments(builder, arguments, argument_count);
+    if (converted == NULL) {
+        return NULL;
+    }
+    uint32_t result_count = 0;
+    for (uint32_t i = 0; i < argument_count; i++) {
+        if (is_case_result(i, argument_count)) {
+            converted[result_count++] = arguments[i];
+        }
+    }
+    const hr_type *type = hr_expr_common_type(builder, converted, result_count, "CASE");
+    for (uint32_t i = 0; type != NULL && i < argument_count; i++) {
+        converted[i] = is_case_result(i, argument_count)
+                           ? hr_expr_convert(builder, arguments[i], type)
+                           : hr_expr_condition(builder, arguments[i], "WHEN");
+        if (converted[i] == NULL) {
+            return NULL;
+        }
+    }
+    return hr_node_finish(builder, (hr_expr){.kind = HR_EXPR_CASE,
+                                             .type = type,
+                                             .position = position,
+                                             .arguments = converted,
+                                             .argument_count = argument_count});
+}
+
+static const hr_expr *bind_if(hr_site *site) {
+    return hr_expr_case(site->builder, site->arguments, site->count, site->position);
+}
+
+static const hr_expr *bind_nullif(hr_site *site) {
+    const hr_expr *value = site->arguments[0];
+    const hr_expr *arguments[] = {hr_site_call2(site, "=", value, site->arguments[1]),
+                                  hr_expr_null(site->builder, site->position), value};
+    return hr_expr_case(site->builder, arguments, HR_COUNT_OF(arguments), site->position);
+}
+
+const hr_function hr_logic_functions[] = {
+    {"and", "?.*", .bind = bind_junction, .variant = HR_EXPR_AND, .spelling = "$ AND $"},
+    {"or", "?.*", .bind = bind_junction, .variant = HR_EXPR_OR, .spelling = "$ OR $"},
+    {"not", ".", .bind = bind_form, .variant = HR_FORM_NOT, .spelling = "NOT $"},
+    {"is_null", ".", .bind = bind_form, .variant = HR_FORM_IS_NULL, .spelling = "$ IS NULL"},
+    {"is_not_null", ".", .bind = bind_form, .variant = HR_FORM_IS_NOT_NULL,
+     .spelling = "$ IS NOT NULL"},
+    {"is_true", ".", .bind = bind_is, .variant = true, .spelling = "$ IS TRUE"},
+    {"is_false", ".", .bind = bind_is, .variant = false, .spelling = "$ IS FALSE"},
+    {"coalesce", ".*", .bind = bind_coalesce},
+    {"if", "...", .bind = bind_if},
+    {"nullif", "..", .bind = bind_nullif},
+    {0},
+};

@@ -1,0 +1,223 @@
+// Rounding, and functions of real numbers. These follow IEEE 754: sqrt(-1) is NaN, not an error.
+#include "expr/function.h"
+#include "expr/functions/arithmetic.h"
+#include "expr/node.h"
+#include "expr/typing.h"
+
+// An entry's detail, since ISO C does not let it point at a function.
+typedef struct {
+    double (*of_one)(double);
+    double (*of_two)(double, double);
+} real_function;
+
+static bool apply_real(const hr_call *call) {
+    const real_function *function = call->expr->function->detail;
+    const double *a = call->arguments[0].data;
+    const double *b = call->arguments[call->argument_count - 1].data;
+    double *out = call->out;
+    for (uint32_t row = 0; row < call->count; row++) {
+        out[row] =
+            call->argument_count == 1 ? function->of_one(a[row]) : function->of_two(a[row], b[row]);
+    }
+    return true;
+}
+
+static double to_degrees(double radians) {
+    return radians * (180 / M_PI);
+}
+
+static double to_radians(double degrees) {
+    return degrees * (M_PI / 180);
+}
+
+static double log_to_base(double base, double value) {
+    return log10(value) / log10(base);
+}
+
+static const hr_expr *bind_pi(hr_site *site) {
+    return hr_node_constant(site->builder, hr_type_of(HR_TYPE_FLOAT64), &(double){M_PI},
+                            site->position);
+}
+
+static hr_status classify(hr_call *call, uint32_t row) {
+    const double value = HR_ARGUMENT(call, double, 0, row);
+    const int wanted = call->expr->function->variant;
+    HR_RESULT(call, uint8_t, row) =
+        wanted == FP_NORMAL ? isfinite(value) != 0 : fpclassify(value) == wanted;
+    return HR_OK;
+}
+
+typedef enum { ROUND_NEAREST, ROUND_DOWN, ROUND_UP, ROUND_TO_ZERO } rounding;
+
+static rounding rounding_of(const hr_call *call) {
+    return (rounding)call->expr->function->variant;
+}
+
+static double round_real(double value, rounding mode) {
+    return mode == ROUND_NEAREST ? round(value)
+           : mode == ROUND_DOWN  ? floor(value)
+           : mode == ROUND_UP    ? ceil(value)
+                                 : trunc(value);
+}
+
+static double round_real_to(double value, int64_t digits, rounding mode) {
+    const double magnitude = fabs((double)digits);
+    const double scale =
+        magnitude <= 18 ? (double)(int64_t)hr_power_of_ten((int64_t)magnitude) : pow(10, magnitude);
+    const double rounded = digits >= 0 ? round_real(value * scale, mode) / scale
+                                       : round_real(value / scale, mode) * scale;
+    return isfinite(rounded) ? rounded : digits >= 0 || !isfinite(value) ? value : 0;
+}
+
+static hr_status round_float(hr_call *call, uint32_t row) {
+    const bool single = call->arguments[0].storage == HR_STORAGE_F32;
+    double value = single ? HR_ARGUMENT(call, float, 0, row) : HR_ARGUMENT(call, double, 0, row);
+    value = call->argument_count == 1
+                ? round_real(value, rounding_of(call))
+                : round_real_to(value, HR_ARGUMENT(call, int64_t, 1, row), rounding_of(call));
+    if (single) {
+        HR_RESULT(call, float, row) = (float)value;
+    } else {
+        HR_RESULT(call, double, row) = value;
+    }
+    return HR_OK;
+}
+
+static hr_status round_exact(hr_call *call, uint32_t row) {
+    const int64_t scale = hr_type_value(call->expr->arguments[0]->type)->scale;
+    const int64_t asked = call->argument_count == 2 ? HR_ARGUMENT(call, int64_t, 1, row) : 0;
+    const int64_t digits = HR_MIN(HR_MAX(asked, -2 * HR_DECIMAL_DIGITS_MAX), scale);
+    const hr_i128 value = hr_call_key(call, 0, row);
+    const hr_i128 step = hr_power_of_ten(scale - digits);
+    const rounding mode = rounding_of(call);
+    hr_i128 steps = value / step;
+    if (mode == ROUND_NEAREST) {
+        steps = step == HR_I128_MAX ? 0 : hr_divide_rounding(value, step);
+    } else if (mode != ROUND_TO_ZERO) {
+        steps += mode == ROUND_UP ? value % step > 0 : -(value % step < 0);
+    }
+    hr_i128 result;
+    return hr_shift_decimal(steps, call->expr->type->scale - digits, &result)
+               ? hr_call_return_exact(call, row, result)
+               : hr_call_overflow(call, row);
+}
+
+// Casts the first argument to the type in which its kind of number is computed, and returns that.
+static const hr_type *accept_number(hr_site *site) {
+    const hr_type *type = hr_site_type(site, 0);
+    if (type->kind == HR_TYPE_DECIMAL) {
+        type = hr_arithmetic_decimal(site, type);
+    } else if (hr_type_is_integer(type)) {
+        type = hr_type_of(type->kind == HR_TYPE_UINT64 ? HR_TYPE_UINT64 : HR_TYPE_INT64);
+    } else if (hr_type_storage(type) == HR_STORAGE_F32) {
+        type = hr_type_of(HR_TYPE_FLOAT32);
+    } else {
+        return hr_site_accept(site, 0, 'd') ? hr_type_of(HR_TYPE_FLOAT64) : NULL;
+    }
+    return hr_site_cast(site, 0, type) ? type : NULL;
+}
+
+static const hr_expr *bind_round(hr_site *site) {
+    const rounding mode = (rounding)site->function->variant;
+    // As in DuckDB, floor and ceil of an integer are doubles.
+    if ((mode == ROUND_DOWN || mode == ROUND_UP) && hr_type_is_integer(hr_site_type(site, 0))) {
+        return hr_site_accept(site, 0, 'd') ? site->arguments[0] : NULL;
+    }
+    const hr_type *type = accept_number(site);
+    if (type == NULL) {
+        return NULL;
+    }
+    if (type->kind == HR_TYPE_DECIMAL) {
+        // The scale stays as it is when the digits are not known yet.
+        int64_t digits = site->count == 1 ? 0 : type->scale;
+        if (site->count == 2 && hr_node_is_value(site->arguments[1])) {
+            digits = *(const int64_t *)site->arguments[1]->value.data;
+        }
+        const int32_t scale = (int32_t)HR_MIN(HR_MAX(digits, 0), type->scale);
+        const int32_t precision = type->precision + (scale == type->scale); // Room for a carry.
+        type = hr_type_decimal(site->builder->arena, HR_MIN(precision, HR_DECIMAL_DIGITS_MAX),
+                               scale, site->builder->err);
+    }
+    const bool real = hr_type_is_float(hr_site_type(site, 0));
+    return hr_site_finish(site, type, (hr_routine){.row = real ? round_float : round_exact});
+}
+
+static hr_status absolute(hr_call *call, uint32_t row) {
+    if (call->arguments[0].storage == HR_STORAGE_F32) {
+        HR_RESULT(call, float, row) = fabsf(HR_ARGUMENT(call, float, 0, row));
+        return HR_OK;
+    }
+    if (call->arguments[0].storage == HR_STORAGE_F64) {
+        HR_RESULT(call, double, row) = fabs(HR_ARGUMENT(call, double, 0, row));
+        return HR_OK;
+    }
+    const hr_i128 value = hr_call_key(call, 0, row);
+    return value < -HR_I128_MAX ? hr_call_overflow(call, row)
+                                : hr_call_return_exact(call, row, value < 0 ? -value : value);
+}
+
+static bool absolute_i64(const hr_call *call) {
+    const uint64_t *in = call->arguments[0].data;
+    uint64_t *restrict out = call->out;
+    uint64_t signs = 0;
+    for (uint32_t row = 0, count = call->count; row < count; row++) {
+        const uint64_t sign = -(in[row] >> 63);
+        out[row] = (in[row] ^ sign) - sign;
+        signs |= out[row];
+    }
+    return signs >> 63 == 0;
+}
+
+static const hr_expr *bind_abs(hr_site *site) {
+    const hr_type *type = accept_number(site);
+    if (type == NULL) {
+        return NULL;
+    }
+    return hr_site_finish(
+        site, type,
+        (hr_routine){.row = absolute, .loop = type->kind == HR_TYPE_INT64 ? absolute_i64 : NULL});
+}
+
+static hr_status sign(hr_call *call, uint32_t row) {
+    const double value = HR_ARGUMENT(call, double, 0, row);
+    HR_RESULT(call, int64_t, row) = (value > 0) - (value < 0);
+    return HR_OK;
+}
+
+#define REAL(name, signature, ...)                                                                 \
+    {                                                                                              \
+        name, signature ":d", .loop = apply_real, .detail = &(const real_function) {               \
+            __VA_ARGS__                                                                            \
+        }                                                                                          \
+    }
+
+const hr_function hr_math_functions[] = {
+    {"round", ".?i", .bind = bind_round, .variant = ROUND_NEAREST},
+    {"trunc", ".?i", .bind = bind_round, .variant = ROUND_TO_ZERO},
+    {"floor", ".", .bind = bind_round, .variant = ROUND_DOWN},
+    {"ceil", ".", .bind = bind_round, .variant = ROUND_UP},
+    {"abs", ".", .bind = bind_abs},
+    {"sign", "d:i", .row = sign},
+    {"isnan", "d:b", .row = classify, .variant = FP_NAN},
+    {"isinf", "d:b", .row = classify, .variant = FP_INFINITE},
+    {"isfinite", "d:b", .row = classify, .variant = FP_NORMAL},
+    {"pi", "", .bind = bind_pi},
+    REAL("sqrt", "d", .of_one = sqrt),
+    REAL("cbrt", "d", .of_one = cbrt),
+    REAL("exp", "d", .of_one = exp),
+    REAL("ln", "d", .of_one = log),
+    REAL("log", "d?d", .of_one = log10, .of_two = log_to_base),
+    REAL("log2", "d", .of_one = log2),
+    REAL("log10", "d", .of_one = log10),
+    REAL("pow", "dd", .of_two = pow),
+    REAL("sin", "d", .of_one = sin),
+    REAL("cos", "d", .of_one = cos),
+    REAL("tan", "d", .of_one = tan),
+    REAL("asin", "d", .of_one = asin),
+    REAL("acos", "d", .of_one = acos),
+    REAL("atan", "d", .of_one = atan),
+    REAL("atan2", "dd", .of_two = atan2),
+    REAL("degrees", "d", .of_one = to_degrees),
+    REAL("radians", "d", .of_one = to_radians),
+    {0},
+};

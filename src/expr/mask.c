@@ -1,0 +1,185 @@
+#include "expr/mask.h"
+
+#include "base/cpu.h"
+
+#if HR_HAS_AVX2_KERNELS
+#include <immintrin.h>
+#endif
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "words are read as Arrow bitmaps");
+
+static HR_ALWAYS_INLINE uint32_t count_rows(const hr_mask *mask) {
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < HR_MASK_WORDS; i++) {
+        count += (uint32_t)__builtin_popcountll(mask->words[i]);
+    }
+    return count;
+}
+
+// The `count` bits from `first`, in the low bits of the result, with others above them.
+static HR_ALWAYS_INLINE uint64_t bits_from(const hr_mask *mask, uint32_t first, uint32_t count) {
+    const uint32_t shift = first % 64;
+    const uint64_t low = mask->words[first / 64] >> shift;
+    return shift + count > 64 ? low | mask->words[first / 64 + 1] << (64 - shift) : low;
+}
+
+#if HR_HAS_AVX2_KERNELS
+
+// For each byte, the positions of its set bits, one to a byte.
+#define PLACE(byte, bit)                                                                           \
+    ((uint64_t)((byte) >> (bit)&1) * (bit) << 8 * __builtin_popcount((byte) & ((1 << (bit)) - 1)))
+#define PLACES_1(byte)                                                                             \
+    (PLACE(byte, 1) | PLACE(byte, 2) | PLACE(byte, 3) | PLACE(byte, 4) | PLACE(byte, 5) |          \
+     PLACE(byte, 6) | PLACE(byte, 7))
+#define PLACES_4(at) PLACES_1(at), PLACES_1((at) + 1), PLACES_1((at) + 2), PLACES_1((at) + 3)
+#define PLACES_16(at) PLACES_4(at), PLACES_4((at) + 4), PLACES_4((at) + 8), PLACES_4((at) + 12)
+#define PLACES_64(at)                                                                              \
+    PLACES_16(at), PLACES_16((at) + 16), PLACES_16((at) + 32), PLACES_16((at) + 48)
+static const uint64_t PLACES[256] = {PLACES_64(0), PLACES_64(64), PLACES_64(128), PLACES_64(192)};
+
+HR_AVX2 static uint32_t count_avx2(const hr_mask *mask) {
+    return count_rows(mask);
+}
+
+HR_AVX2 static void to_index_avx2(const hr_mask *mask, uint32_t *index) {
+    const uint8_t *bytes = (const uint8_t *)mask->words;
+    __m256i first = _mm256_setzero_si256();
+#pragma GCC unroll 8
+    for (uint32_t i = 0; i < HR_CHUNK_ROWS / 8; i++) {
+        const uint8_t byte = bytes[i];
+        const __m256i places = _mm256_cvtepu8_epi32(_mm_loadl_epi64((const void *)&PLACES[byte]));
+        _mm256_storeu_si256((void *)index, _mm256_add_epi32(places, first));
+        index += __builtin_popcount(byte);
+        first = _mm256_add_epi32(first, _mm256_set1_epi32(8));
+    }
+}
+
+HR_AVX2 static void spread_avx2(hr_mask *out, const hr_mask *dense, const hr_mask *places) {
+    uint32_t taken = 0;
+    for (uint32_t i = 0; i < HR_MASK_WORDS; i++) {
+        const uint32_t count = (uint32_t)__builtin_popcountll(places->words[i]);
+        out->words[i] = _pdep_u64(bits_from(dense, taken, count), places->words[i]);
+        taken += count;
+    }
+}
+
+HR_AVX2 static void pack_avx2(hr_mask *out, const uint8_t *bytes, uint32_t word_count) {
+    for (uint32_t i = 0; i < word_count; i++, bytes += 64) {
+        const __m256i low = _mm256_slli_epi16(_mm256_loadu_si256((const void *)bytes), 7);
+        const __m256i high = _mm256_slli_epi16(_mm256_loadu_si256((const void *)(bytes + 32)), 7);
+        out->words[i] = (uint32_t)_mm256_movemask_epi8(low) | (uint64_t)_mm256_movemask_epi8(high)
+                                                                  << 32;
+    }
+}
+
+#endif
+
+uint32_t hr_mask_count(const hr_mask *mask, bool simd) {
+#if HR_HAS_AVX2_KERNELS
+    if (simd) {
+        return count_avx2(mask);
+    }
+#endif
+    (void)simd;
+    return count_rows(mask);
+}
+
+void hr_mask_from_bytes(hr_mask *out, const uint8_t *bytes, uint32_t count, bool simd) {
+    *out = (hr_mask){0};
+    uint32_t row = 0;
+#if HR_HAS_AVX2_KERNELS
+    if (simd) {
+        pack_avx2(out, bytes, count / 64);
+        row = count / 64 * 64;
+    }
+#endif
+    (void)simd;
+    uint8_t *bits = (uint8_t *)out->words;
+    for (; row + 8 <= count; row += 8) {
+        uint64_t eight;
+        memcpy(&eight, bytes + row, sizeof eight);
+        // The product has a copy of each byte's low bit in its top byte.
+        bits[row / 8] = (uint8_t)(eight * UINT64_C(0x0102040810204080) >> 56);
+    }
+    for (; row < count; row++) {
+        bits[row / 8] |= (uint8_t)(bytes[row] << (row % 8));
+    }
+}
+
+void hr_mask_from_rows(hr_mask *out, hr_rows rows) {
+    if (rows.index == NULL) {
+        *out = (hr_mask){0};
+        hr_bits_fill((uint8_t *)out->words, 0, rows.count, true);
+        return;
+    }
+    // Through bytes, since setting neighbouring bits would make each store wait for the last.
+    uint8_t bytes[HR_CHUNK_ROWS] = {0};
+    for (uint32_t i = 0; i < rows.count; i++) {
+        bytes[rows.index[i]] = 1;
+    }
+    hr_mask_from_bytes(out, bytes, HR_CHUNK_ROWS, false);
+}
+
+void hr_mask_keep_valid(hr_mask *mask, const hr_vector *vector, uint32_t length) {
+    if (vector->validity == NULL) {
+        return;
+    }
+    hr_mask valid = {0};
+    if (vector->encoding != HR_CONSTANT) {
+        memcpy(valid.words, vector->validity, hr_bits_size(length));
+    } else if (hr_vector_is_valid(vector, 0)) {
+        return;
+    }
+    hr_mask_and(mask, mask, &valid);
+}
+
+void hr_mask_to_index(const hr_mask *mask, uint32_t count, bool simd, uint32_t *index) {
+#if HR_HAS_AVX2_KERNELS
+    // The table costs the same for any count, and the loop below a misprediction for most words.
+    if (simd && count >= HR_MASK_WORDS) {
+        to_index_avx2(mask, index);
+        return;
+    }
+#endif
+    (void)count;
+    (void)simd;
+    for (uint32_t i = 0; i < HR_MASK_WORDS; i++) {
+        for (uint64_t word = mask->words[i]; word != 0; word &= word - 1) {
+            *index++ = i * 64 + (uint32_t)__builtin_ctzll(word);
+        }
+    }
+}
+
+void hr_mask_to_bytes(const hr_mask *mask, hr_rows rows, uint8_t *bytes) {
+    const uint8_t *bits = (const uint8_t *)mask->words;
+    uint32_t i = 0;
+    for (; rows.index == NULL && i + 8 <= rows.count; i += 8) {
+        // Byte n keeps bit n of its copy, and adding 0x7f carries that to its top.
+        const uint64_t ones = UINT64_C(0x0101010101010101);
+        const uint64_t kept = bits[i / 8] * ones & UINT64_C(0x8040201008040201);
+        const uint64_t eight = (kept + 0x7f * ones) >> 7 & ones;
+        memcpy(bytes + i, &eight, sizeof eight);
+    }
+    for (; i < rows.count; i++) {
+        bytes[i] = hr_bit_get(bits, hr_rows_at(rows, i));
+    }
+}
+
+void hr_mask_spread(hr_mask *mask, const hr_mask *places, bool simd) {
+    const hr_mask dense = *mask;
+#if HR_HAS_AVX2_KERNELS
+    if (simd) {
+        spread_avx2(mask, &dense, places);
+        return;
+    }
+#endif
+    (void)simd;
+    uint32_t taken = 0;
+    for (uint32_t i = 0; i < HR_MASK_WORDS; i++) {
+        uint64_t spread = 0;
+        for (uint64_t word = places->words[i]; word != 0; word &= word - 1) {
+            spread |= word & -word & -(bits_from(&dense, taken++, 1) & 1);
+        }
+        mask->words[i] = spread;
+    }
+}

@@ -1,0 +1,60 @@
+// mask.h: sets of a chunk's rows as bitmaps, and the kernels that make them. Conditions are
+// combined in this form, 64 rows at a time, and become a selection only once, at the end.
+#pragma once
+
+#include "expr/key.h"
+
+#define HR_MASK_WORDS (HR_CHUNK_ROWS / 64)
+
+// Its bytes are also an Arrow bitmap. Bits past the chunk's length are clear.
+typedef struct {
+    uint64_t words[HR_MASK_WORDS];
+} hr_mask;
+
+static inline void hr_mask_and(hr_mask *out, const hr_mask *a, const hr_mask *b) {
+    for (uint32_t i = 0; i < HR_MASK_WORDS; i++) {
+        out->words[i] = a->words[i] & b->words[i];
+    }
+}
+
+static inline void hr_mask_or(hr_mask *out, const hr_mask *a, const hr_mask *b) {
+    for (uint32_t i = 0; i < HR_MASK_WORDS; i++) {
+        out->words[i] = a->words[i] | b->words[i];
+    }
+}
+
+static inline void hr_mask_minus(hr_mask *out, const hr_mask *a, const hr_mask *b) {
+    for (uint32_t i = 0; i < HR_MASK_WORDS; i++) {
+        out->words[i] = a->words[i] & ~b->words[i];
+    }
+}
+
+static inline bool hr_mask_is_empty(const hr_mask *mask) {
+    uint64_t any = 0;
+    for (uint32_t i = 0; i < HR_MASK_WORDS; i++) {
+        any |= mask->words[i];
+    }
+    return any == 0;
+}
+
+uint32_t hr_mask_count(const hr_mask *mask, bool simd);
+
+void hr_mask_from_rows(hr_mask *out, hr_rows rows);
+// From `count` bytes, each 0 or 1.
+void hr_mask_from_bytes(hr_mask *out, const uint8_t *bytes, uint32_t count, bool simd);
+// Clears the rows that are null in a vector of `length` rows.
+void hr_mask_keep_valid(hr_mask *mask, const hr_vector *vector, uint32_t length);
+
+// Writes the rows in ascending order. `index` has room for their count and HR_MASK_INDEX_SLACK
+// more.
+#define HR_MASK_INDEX_SLACK 8
+void hr_mask_to_index(const hr_mask *mask, uint32_t count, bool simd, uint32_t *index);
+// Writes 0 or 1 for each of `rows`.
+void hr_mask_to_bytes(const hr_mask *mask, hr_rows rows, uint8_t *bytes);
+
+// Moves bit i of `mask` to the place of the ith row of `places`.
+void hr_mask_spread(hr_mask *mask, const hr_mask *places, bool simd);
+
+// Those of the `active` rows of `data`, which has `length` values, whose key is in `range`.
+void hr_mask_from_range(hr_mask *out, const hr_mask *active, hr_storage storage, const void *data,
+                        uint32_t length, const hr_key_range *range, bool simd);

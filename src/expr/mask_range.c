@@ -1,0 +1,156 @@
+// The range test, to which every comparison of a fixed-width value with a constant is reduced.
+#include "base/cpu.h"
+#include "expr/mask.h"
+
+#if HR_HAS_AVX2_KERNELS
+#include <immintrin.h>
+#endif
+
+// With fewer than one row in this many active, testing them singly touches less memory.
+#define SPARSE_RATIO 32
+
+// A range in the terms of one storage. An integer is inside if subtracting `low` leaves at most
+// `span`, all unsigned, which serves signed and unsigned alike. NaN is never inside.
+typedef struct {
+    uint64_t low;
+    uint64_t span;
+    double least;
+    double most;
+} limits;
+
+#define INSIDE_INTEGER(type, value, at) ((type)((value) - (type)(at).low) <= (type)(at).span)
+#define INSIDE_FLOAT(type, value, at) (((value) >= (type)(at).least) & ((value) <= (type)(at).most))
+
+#if HR_HAS_AVX2_KERNELS
+
+// Each of these tests the values in some 32 or 64 bytes. AVX2 compares only signed integers, so
+// both sides have their top bit flipped.
+
+#define OUTSIDE(bits, set, values, at)                                                             \
+    _mm256_cmpgt_epi##bits(                                                                        \
+        _mm256_sub_epi##bits(_mm256_loadu_si256((const void *)(values)),                           \
+                             set((int##bits##_t)((at).low ^ (UINT64_C(1) << ((bits)-1))))),        \
+        set((int##bits##_t)((at).span ^ (UINT64_C(1) << ((bits)-1)))))
+
+HR_AVX2 static HR_ALWAYS_INLINE uint32_t lanes_8(const uint8_t *values, limits at) {
+    return (uint32_t)_mm256_movemask_epi8(OUTSIDE(8, _mm256_set1_epi8, values, at));
+}
+
+HR_AVX2 static HR_ALWAYS_INLINE uint32_t lanes_16(const uint16_t *values, limits at) {
+    const __m256i packed = _mm256_packs_epi16(OUTSIDE(16, _mm256_set1_epi16, values, at),
+                                              OUTSIDE(16, _mm256_set1_epi16, values + 16, at));
+    return (uint32_t)_mm256_movemask_epi8(_mm256_permute4x64_epi64(packed, 0xd8));
+}
+
+HR_AVX2 static HR_ALWAYS_INLINE uint32_t lanes_32(const uint32_t *values, limits at) {
+    return (uint32_t)_mm256_movemask_ps((__m256)OUTSIDE(32, _mm256_set1_epi32, values, at));
+}
+
+HR_AVX2 static HR_ALWAYS_INLINE uint32_t lanes_64(const uint64_t *values, limits at) {
+    return (uint32_t)_mm256_movemask_pd((__m256d)OUTSIDE(64, _mm256_set1_epi64x, values, at));
+}
+
+HR_AVX2 static HR_ALWAYS_INLINE uint32_t lanes_f32(const float *values, limits at) {
+    const __m256 loaded = _mm256_loadu_ps(values);
+    return (uint32_t)_mm256_movemask_ps(
+        _mm256_or_ps(_mm256_cmp_ps(loaded, _mm256_set1_ps((float)at.least), _CMP_NGE_UQ),
+                     _mm256_cmp_ps(loaded, _mm256_set1_ps((float)at.most), _CMP_NLE_UQ)));
+}
+
+HR_AVX2 static HR_ALWAYS_INLINE uint32_t lanes_f64(const double *values, limits at) {
+    const __m256d loaded = _mm256_loadu_pd(values);
+    return (uint32_t)_mm256_movemask_pd(
+        _mm256_or_pd(_mm256_cmp_pd(loaded, _mm256_set1_pd(at.least), _CMP_NGE_UQ),
+                     _mm256_cmp_pd(loaded, _mm256_set1_pd(at.most), _CMP_NLE_UQ)));
+}
+
+#endif
+
+#define HR_T uint8_t
+#define HR_NAME(prefix) prefix##_8
+#define HR_INSIDE INSIDE_INTEGER
+#define HR_LANES 32
+#include "expr/mask_range.inc"
+#define HR_T uint16_t
+#define HR_NAME(prefix) prefix##_16
+#define HR_INSIDE INSIDE_INTEGER
+#define HR_LANES 32
+#include "expr/mask_range.inc"
+#define HR_T uint32_t
+#define HR_NAME(prefix) prefix##_32
+#define HR_INSIDE INSIDE_INTEGER
+#define HR_LANES 8
+#include "expr/mask_range.inc"
+#define HR_T uint64_t
+#define HR_NAME(prefix) prefix##_64
+#define HR_INSIDE INSIDE_INTEGER
+#define HR_LANES 4
+#include "expr/mask_range.inc"
+#define HR_T float
+#define HR_NAME(prefix) prefix##_f32
+#define HR_INSIDE INSIDE_FLOAT
+#define HR_LANES 8
+#include "expr/mask_range.inc"
+#define HR_T double
+#define HR_NAME(prefix) prefix##_f64
+#define HR_INSIDE INSIDE_FLOAT
+#define HR_LANES 4
+#include "expr/mask_range.inc"
+
+static void test_singly(hr_mask *out, const hr_mask *active, hr_storage storage, const void *data,
+                        hr_key_range range) {
+    for (uint32_t i = 0; i < HR_MASK_WORDS; i++) {
+        uint64_t inside = 0;
+        for (uint64_t word = active->words[i]; word != 0; word &= word - 1) {
+            const uint32_t bit = (uint32_t)__builtin_ctzll(word);
+            const hr_i128 key = hr_key_at(storage, data, i * 64 + bit);
+            inside |= (uint64_t)((key >= range.low) & (key <= range.high)) << bit;
+        }
+        out->words[i] = inside;
+    }
+}
+
+static void test_all(hr_mask *out, hr_storage storage, const void *data, uint32_t length,
+                     hr_key_range range, bool simd) {
+    limits at = {.low = (uint64_t)range.low, .span = (uint64_t)(range.high - range.low)};
+    if (storage == HR_STORAGE_F32) {
+        at.least = hr_f32_of_key((int32_t)range.low);
+        at.most = hr_f32_of_key((int32_t)range.high);
+        test_f32(out, data, length, at, simd);
+    } else if (storage == HR_STORAGE_F64) {
+        at.least = hr_f64_of_key((int64_t)range.low);
+        at.most = hr_f64_of_key((int64_t)range.high);
+        test_f64(out, data, length, at, simd);
+    } else if (hr_storage_bytes(storage) == 1) {
+        test_8(out, data, length, at, simd);
+    } else if (hr_storage_bytes(storage) == 2) {
+        test_16(out, data, length, at, simd);
+    } else if (hr_storage_bytes(storage) == 4) {
+        test_32(out, data, length, at, simd);
+    } else {
+        test_64(out, data, length, at, simd);
+    }
+}
+
+void hr_mask_from_range(hr_mask *out, const hr_mask *active, hr_storage storage, const void *data,
+                        uint32_t length, const hr_key_range *range, bool simd) {
+    hr_key_range tested = *range;
+    const hr_key_range domain = hr_key_domain(storage);
+    if (hr_storage_is_float(storage) && tested.low <= tested.high && tested.high == domain.high) {
+        // A range that ends with NaN is everything but the numbers below it.
+        tested = (hr_key_range){domain.low, tested.low - 1, !tested.negated};
+    }
+    hr_mask inside = {0};
+    if (tested.low <= tested.high) {
+        if (hr_storage_bytes(storage) > 8 || hr_mask_count(active, simd) < length / SPARSE_RATIO) {
+            test_singly(&inside, active, storage, data, tested);
+        } else {
+            test_all(&inside, storage, data, length, tested, simd);
+        }
+    }
+    if (tested.negated) {
+        hr_mask_minus(out, active, &inside);
+    } else {
+        hr_mask_and(out, active, &inside);
+    }
+}

@@ -1,0 +1,137 @@
+#include "expr/print.h"
+
+#include "expr/function.h"
+#include "vector/text.h"
+
+static void print_value(const hr_type *type, const hr_vector *vector, uint32_t row,
+                        hr_buffer *out) {
+    type = hr_type_value(type);
+    const bool quoted = hr_vector_is_valid(vector, row) && type->kind != HR_TYPE_BOOL &&
+                        !hr_type_is_numeric(type) && !hr_type_is_nested(type);
+    if (!quoted) {
+        hr_text_append_value(out, type, vector, row);
+        return;
+    }
+    hr_buffer_append_byte(out, '\'');
+    if (type->kind == HR_TYPE_STRING) {
+        vector = hr_vector_resolve(vector, &row);
+        const hr_bytes text = ((const hr_bytes *)vector->data)[row];
+        for (size_t i = 0; i < text.size; i++) {
+            hr_buffer_append_repeated(out, text.data[i], text.data[i] == '\'' ? 2 : 1);
+        }
+    } else {
+        hr_text_append_value(out, type, vector, row);
+    }
+    hr_buffer_append_byte(out, '\'');
+}
+
+typedef struct {
+    const hr_expr *expr;
+    const hr_vector *operands; // NULL to print the arguments as expressions.
+    uint32_t row;
+    hr_buffer *out;
+} printer;
+
+static bool has_operator(const hr_expr *expr) {
+    return expr->kind == HR_EXPR_AND || expr->kind == HR_EXPR_OR ||
+           (expr->kind == HR_EXPR_CALL && expr->function->spelling != NULL);
+}
+
+static void print_argument(const printer *to, uint32_t index) {
+    const hr_expr *argument = to->expr->arguments[index];
+    if (to->operands != NULL) {
+        const uint32_t operand = index - to->expr->routine->first_operand;
+        if (operand < hr_operand_count(to->expr)) {
+            print_value(argument->type, &to->operands[operand], to->row, to->out);
+            return;
+        }
+    }
+    const bool logical = to->expr->kind == HR_EXPR_AND || to->expr->kind == HR_EXPR_OR;
+    const bool bracketed =
+        has_operator(to->expr) && has_operator(argument) && !(logical && argument->function);
+    hr_buffer_append_text(to->out, bracketed ? "(" : "");
+    hr_expr_print(argument, to->out);
+    hr_buffer_append_text(to->out, bracketed ? ")" : "");
+}
+
+static void print_list(const printer *to, uint32_t first, const char *before, const char *between,
+                       const char *after) {
+    hr_buffer_append_text(to->out, before);
+    for (uint32_t i = first; i < to->expr->argument_count; i++) {
+        hr_buffer_append_text(to->out, i > first ? between : "");
+        print_argument(to, i);
+    }
+    hr_buffer_append_text(to->out, after);
+}
+
+// In a spelling, $ stands for the next argument and @ for a list of all the rest.
+static void print_spelling(const printer *to, const char *spelling) {
+    uint32_t next = 0;
+    for (; *spelling != '\0'; spelling++) {
+        if (*spelling == '$') {
+            print_argument(to, next++);
+        } else if (*spelling == '@') {
+            print_list(to, next, "", ", ", "");
+        } else {
+            hr_buffer_append_byte(to->out, *spelling);
+        }
+    }
+}
+
+void hr_print_call(const hr_expr *expr, const hr_vector *operands, uint32_t row, hr_buffer *out) {
+    const printer to = {expr, operands, row, out};
+    if (expr->kind == HR_EXPR_CAST) {
+        hr_buffer_append_text(out, expr->function->name);
+        print_list(&to, 0, "(", "", " AS ");
+        hr_buffer_printf(out, "%s)", hr_type_name(expr->type).text);
+    } else if (expr->routine->form == HR_FORM_FIELD) {
+        const hr_field *fields = hr_type_value(expr->arguments[0]->type)->fields;
+        print_list(&to, 0, "", "", ".");
+        hr_buffer_append_text(out, fields[*(const uint32_t *)expr->routine->state].name);
+    } else if (expr->function->spelling != NULL) {
+        print_spelling(&to, expr->function->spelling);
+    } else {
+        hr_buffer_append_text(out, expr->function->name);
+        print_list(&to, 0, "(", ", ", ")");
+    }
+}
+
+static void print_case(const printer *to) {
+    const uint32_t last = to->expr->argument_count - 1;
+    hr_buffer_append_text(to->out, "CASE");
+    for (uint32_t i = 0; i <= last; i++) {
+        hr_buffer_append_text(to->out, i == last ? " ELSE " : i % 2 == 0 ? " WHEN " : " THEN ");
+        print_argument(to, i);
+    }
+    hr_buffer_append_text(to->out, " END");
+}
+
+void hr_expr_print(const hr_expr *expr, hr_buffer *out) {
+    const printer to = {.expr = expr, .out = out};
+    switch (expr->kind) {
+    case HR_EXPR_COLUMN:
+        if (expr->name != NULL) {
+            hr_buffer_append_text(out, expr->name);
+        } else {
+            hr_buffer_printf(out, "#%u", expr->column);
+        }
+        break;
+    case HR_EXPR_CONSTANT:
+        print_value(expr->type, &expr->value, 0, out);
+        break;
+    case HR_EXPR_CALL:
+    case HR_EXPR_CAST:
+        hr_print_call(expr, NULL, 0, out);
+        break;
+    case HR_EXPR_AND:
+    case HR_EXPR_OR:
+        print_list(&to, 0, "", expr->kind == HR_EXPR_AND ? " AND " : " OR ", "");
+        break;
+    case HR_EXPR_CASE:
+        print_case(&to);
+        break;
+    case HR_EXPR_COALESCE:
+        print_list(&to, 0, "coalesce(", ", ", ")");
+        break;
+    }
+}
