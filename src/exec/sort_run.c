@@ -4,7 +4,7 @@
 #define BLOCKS_IN_MEMORY 512
 #define BLOCK_BYTES_MIN (16 * HR_KIB)
 #define BLOCK_BYTES_MAX HR_MIB
-#define FIRST_BLOCK_ROWS 64
+#define COLUMN_BYTES_MIN 512 // In a block, lest a very wide one hold little but headers.
 
 void hr_sort_run_release(hr_sort_run *run) {
     while (run->first != NULL) {
@@ -28,7 +28,7 @@ hr_sort_writer hr_sort_writer_make(const hr_exec_context *context, hr_spill *spi
     const size_t share = context->operator_bytes / BLOCKS_IN_MEMORY;
     return (hr_sort_writer){.spill = spill,
                             .block_bytes = HR_MIN(HR_MAX(share, BLOCK_BYTES_MIN), BLOCK_BYTES_MAX),
-                            .block_rows = FIRST_BLOCK_ROWS,
+                            .block_rows = 1,
                             .buffer = hr_buffer_make(context->memory)};
 }
 
@@ -80,6 +80,8 @@ static hr_status keep_chunk(hr_sort_run *run, const hr_chunk *chunk, hr_error *e
 
 static hr_status write_chunk(hr_sort_run *run, hr_sort_writer *writer, const hr_chunk *chunk,
                              hr_error *err) {
+    const size_t target_bytes =
+        HR_MAX(writer->block_bytes, (size_t)chunk->column_count * COLUMN_BYTES_MIN);
     uint32_t index[HR_CHUNK_ROWS];
     for (uint32_t i = 0; i < chunk->rows.count; i++) {
         index[i] = hr_rows_at(chunk->rows, i);
@@ -93,8 +95,8 @@ static hr_status write_chunk(hr_sort_run *run, hr_sort_writer *writer, const hr_
         size_t size = 0;
         HR_TRY(hr_spill_encode(&block, &writer->buffer, &size, err));
         writer->block_rows =
-            (uint32_t)HR_MIN(hr_divide_up(count * writer->block_bytes, size), HR_CHUNK_ROWS);
-        if (size > 2 * writer->block_bytes && count > 1) {
+            (uint32_t)HR_MIN(hr_divide_up(count * target_bytes, size), HR_CHUNK_ROWS);
+        if (size > 2 * target_bytes && count > 1) {
             continue; // The guess was far off, and the next is smaller.
         }
         hr_spill_extent extent;

@@ -7,11 +7,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <limits.h>
 #include <pthread.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
+
+#include "io/temporary.h"
 
 #define WINDOW_BYTES (8 * HR_MIB)
 #define WINDOWS_DIRTY 4  // Writeback starts this far behind the end,
@@ -51,25 +50,6 @@ void hr_spill_close(hr_spill *spill) {
     hr_free(spill->context->memory, spill, sizeof *spill);
 }
 
-// Returns -1 and sets errno on failure.
-static int create_unnamed(const char *directory) {
-    int fd = open(directory, O_TMPFILE | O_RDWR | O_EXCL | O_CLOEXEC, 0600);
-    if (fd >= 0 || (errno != EOPNOTSUPP && errno != EISDIR)) {
-        return fd;
-    }
-    // This file system has no unnamed files, so the name exists between these two calls.
-    char path[PATH_MAX];
-    if ((size_t)snprintf(path, sizeof path, "%s/.headrace-XXXXXX", directory) >= sizeof path) {
-        errno = ENAMETOOLONG;
-        return -1;
-    }
-    fd = mkostemp(path, O_CLOEXEC);
-    if (fd >= 0) {
-        unlink(path);
-    }
-    return fd;
-}
-
 static hr_status create_once(hr_spill *spill, hr_error *err) {
     if (spill->fd >= 0) {
         return HR_OK;
@@ -78,7 +58,7 @@ static hr_status create_once(hr_spill *spill, hr_error *err) {
     hr_status status = HR_OK;
     pthread_mutex_lock(&spill->creation);
     if (spill->fd < 0) {
-        const int fd = create_unnamed(directory);
+        const int fd = hr_temporary_file_create(directory);
         if (fd < 0) {
             status = hr_fail_errno(err, errno,
                                    "the query does not fit in --memory, and no temporary file can "
