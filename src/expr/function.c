@@ -7,8 +7,9 @@
 #include "expr/typing.h"
 
 static const hr_function *const FAMILIES[] = {
-    hr_comparison_functions, hr_logic_functions,  hr_arithmetic_functions,
-    hr_math_functions,       hr_nested_functions,
+    hr_comparison_functions, hr_logic_functions,  hr_arithmetic_functions, hr_math_functions,
+    hr_like_functions,       hr_string_functions, hr_date_functions,       hr_date_part_functions,
+    hr_format_functions,     hr_nested_functions, hr_regexp_functions,
 };
 
 static const struct {
@@ -17,7 +18,7 @@ static const struct {
 } ALIASES[] = {
     {"!=", "<>"},
     {"^", "pow"},
-    {"~", "regexp_full_match"},
+    {"~", "regexp_matches"},
     {"array_contains", "list_contains"},
     {"array_length", "length"},
     {"btrim", "trim"},

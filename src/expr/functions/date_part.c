@@ -1,0 +1,251 @@
+// date_part, its shorthands, and conversions to time since 1970.
+#include "expr/functions/date.h"
+#include "expr/node.h"
+#include "expr/typing.h"
+
+typedef struct {
+    hr_date_part part;
+    hr_day_splitter splitter;
+} extraction;
+
+bool hr_site_date_part(hr_site *site, hr_date_part *out) {
+    hr_bytes name;
+    if (!hr_site_constant_text(site, 0, "part", &name)) {
+        return false;
+    }
+    if (!hr_date_part_find(name, out)) {
+        hr_error_set(site->builder->err, HR_INVALID_SQL, site->arguments[0]->position,
+                     "unknown date part \"%.*s\"; try year, quarter, month, week, day, hour, "
+                     "minute, second or millisecond",
+                     (int)HR_MIN(name.size, 200), name.data);
+        return false;
+    }
+    return true;
+}
+
+// For parts up to the hour. Those below the second include the seconds.
+static HR_ALWAYS_INLINE int64_t part_of_time(hr_date_part part, int64_t nanoseconds) {
+    switch (part) {
+    case HR_PART_HOUR:
+        return nanoseconds / HR_NS_PER_HOUR;
+    case HR_PART_MINUTE:
+        return nanoseconds / HR_NS_PER_MINUTE % 60;
+    case HR_PART_SECOND:
+        return nanoseconds / HR_SECOND_NS % 60;
+    case HR_PART_MILLISECOND:
+        return nanoseconds % HR_NS_PER_MINUTE / HR_NS_PER_MILLI;
+    case HR_PART_MICROSECOND:
+        return nanoseconds % HR_NS_PER_MINUTE / HR_NS_PER_MICRO;
+    default:
+        return nanoseconds % HR_NS_PER_MINUTE;
+    }
+}
+
+// The first century ends with the year 100, and there is none numbered zero.
+static int64_t ordinal_of(int64_t year, int64_t years_in_each) {
+    return year > 0 ? (year - 1) / years_in_each + 1 : year / years_in_each - 1;
+}
+
+static int64_t part_of_date(hr_date_part part, int64_t days) {
+    const hr_civil_date date = hr_civil_from_days(days);
+    switch (part) {
+    case HR_PART_DAY:
+        return date.day;
+    case HR_PART_WEEK:
+        return hr_iso_week_of(days).week;
+    case HR_PART_MONTH:
+        return date.month;
+    case HR_PART_QUARTER:
+        return (date.month + 2) / 3;
+    case HR_PART_YEAR:
+        return date.year;
+    case HR_PART_DECADE:
+        return date.year / 10;
+    case HR_PART_CENTURY:
+        return ordinal_of(date.year, 100);
+    case HR_PART_MILLENNIUM:
+        return ordinal_of(date.year, 1000);
+    case HR_PART_DAY_OF_WEEK:
+        return hr_day_of_week(days);
+    case HR_PART_ISO_DAY_OF_WEEK:
+        return (hr_day_of_week(days) + 6) % 7 + 1;
+    case HR_PART_DAY_OF_YEAR:
+        return hr_day_of_year(days);
+    case HR_PART_ISO_YEAR:
+        return hr_iso_week_of(days).year;
+    case HR_PART_YEAR_WEEK: {
+        const hr_iso_week iso = hr_iso_week_of(days);
+        return iso.year * 100 + (iso.year > 0 ? iso.week : -iso.week);
+    }
+    case HR_PART_ERA:
+        return date.year > 0;
+    default:
+        return 0; // The offset of UTC.
+    }
+}
+
+static HR_ALWAYS_INLINE int64_t moment_at(const hr_vector *vector, uint32_t row) {
+    return vector->storage == HR_STORAGE_I32 ? ((const int32_t *)vector->data)[row]
+                                             : ((const int64_t *)vector->data)[row];
+}
+
+static bool extract_from_moments(const hr_call *call) {
+    const extraction wanted = *(const extraction *)call->state;
+    const hr_vector in = call->arguments[0];
+    int64_t *out = call->out;
+    // Events that lie together mostly share their day, so the calendar is seldom consulted.
+    int64_t known_day = 0;
+    int64_t known_part = part_of_date(wanted.part, known_day);
+    for (uint32_t row = 0, count = call->count; row < count; row++) {
+        const hr_day_time moment = hr_day_split(&wanted.splitter, moment_at(&in, row));
+        if (wanted.part <= HR_PART_HOUR) {
+            out[row] = part_of_time(wanted.part, moment.nanoseconds);
+            continue;
+        }
+        if (moment.days != known_day) {
+            known_day = moment.days;
+            known_part = part_of_date(wanted.part, known_day);
+        }
+        out[row] = known_part;
+    }
+    return true;
+}
+
+static hr_status extract_from_interval(hr_call *call, uint32_t row) {
+    const hr_date_part part = ((const extraction *)call->state)->part;
+    const hr_interval value = HR_ARGUMENT(call, hr_interval, 0, row);
+    HR_RESULT(call, int64_t, row) = part <= HR_PART_HOUR    ? part_of_time(part, value.nanoseconds)
+                                    : part == HR_PART_DAY   ? value.days
+                                    : part == HR_PART_MONTH ? value.months % 12
+                                    : part == HR_PART_QUARTER
+                                        ? value.months % 12 / 3 + 1
+                                        : value.months / hr_date_part_months(part);
+    return HR_OK;
+}
+
+// Whole microseconds are divided as such, which rounds once and agrees with DuckDB.
+static double seconds_of(int64_t nanoseconds) {
+    const int64_t micros = nanoseconds / HR_NS_PER_MICRO;
+    return (double)micros / 1e6 + (double)(nanoseconds % HR_NS_PER_MICRO) / 1e9;
+}
+
+static bool seconds_of_moments(const hr_call *call) {
+    const int64_t step_ns = ((const extraction *)call->state)->splitter.step_ns;
+    const double steps_per_second = 1e9 / (double)step_ns;
+    const hr_vector in = call->arguments[0];
+    double *out = call->out;
+    for (uint32_t row = 0, count = call->count; row < count; row++) {
+        const int64_t value = moment_at(&in, row);
+        out[row] = step_ns == 1               ? seconds_of(value)
+                   : step_ns == HR_NS_PER_DAY ? (double)(value * HR_SECONDS_PER_DAY)
+                                              : (double)value / steps_per_second;
+    }
+    return true;
+}
+
+// Here a year is 365.25 days, and any other month 30.
+static bool seconds_of_intervals(const hr_call *call) {
+    const hr_interval *in = call->arguments[0].data;
+    double *out = call->out;
+    for (uint32_t row = 0, count = call->count; row < count; row++) {
+        const int64_t quarter_days = in[row].months / 12 * INT64_C(1461) +
+                                     (in[row].months % 12 * 30 + (int64_t)in[row].days) * 4;
+        const int64_t seconds = quarter_days * (HR_SECONDS_PER_DAY / 4);
+        out[row] = (double)seconds + seconds_of(in[row].nanoseconds);
+    }
+    return true;
+}
+
+// Accepts the last argument as a date, timestamp, time or interval.
+static bool accept_temporal(hr_site *site) {
+    const uint32_t last = site->count - 1;
+    const hr_type *type = hr_site_type(site, last);
+    return type->kind == HR_TYPE_TIME ||
+           hr_site_accept(site, last, hr_type_is_span(type) ? 'v' : 't');
+}
+
+static const hr_expr *finish_extraction(hr_site *site, hr_date_part part) {
+    if (!accept_temporal(site)) {
+        return NULL;
+    }
+    const hr_type *type = hr_site_type(site, site->count - 1);
+    const bool interval = type->kind == HR_TYPE_INTERVAL;
+    const extraction wanted = {part, hr_day_splitter_make(type)};
+    hr_routine routine = {.first_operand = site->count - 1, .operand_count = 1};
+    if (part == HR_PART_EPOCH) {
+        routine.loop = interval ? seconds_of_intervals : seconds_of_moments;
+    } else if ((interval && (part == HR_PART_WEEK || part > HR_PART_MILLENNIUM)) ||
+               (type->kind == HR_TYPE_TIME && part > HR_PART_HOUR)) {
+        return hr_site_fail(site, HR_INVALID_SQL, "a value of type %s has no such part",
+                            hr_type_name(type).text);
+    } else if (interval) {
+        routine.row = extract_from_interval;
+    } else {
+        routine.loop = extract_from_moments;
+    }
+    const hr_type *result = hr_type_of(part == HR_PART_EPOCH ? HR_TYPE_FLOAT64 : HR_TYPE_INT64);
+    return hr_site_finish_with(site, result, routine, &wanted, sizeof wanted);
+}
+
+static const hr_expr *bind_date_part(hr_site *site) {
+    hr_date_part part;
+    return hr_site_date_part(site, &part) ? finish_extraction(site, part) : NULL;
+}
+
+static const hr_expr *bind_shorthand(hr_site *site) {
+    return finish_extraction(site, (hr_date_part)site->function->variant);
+}
+
+// The variant is the length of the wanted unit in nanoseconds.
+static hr_status count_since_epoch(hr_call *call, uint32_t row) {
+    const hr_type *type = hr_type_value(call->expr->arguments[0]->type);
+    const int64_t step_ns = hr_key_nanoseconds(type);
+    const int64_t unit_ns = call->expr->function->variant;
+    const hr_i128 value = hr_call_key(call, 0, row);
+    if (step_ns >= unit_ns) {
+        return hr_call_return_exact(call, row, value * (step_ns / unit_ns));
+    }
+    return hr_call_return_exact(call, row,
+                                type->kind == HR_TYPE_TIMESTAMP
+                                    ? hr_divide_rounding(value, unit_ns / step_ns)
+                                    : value / (unit_ns / step_ns));
+}
+
+static const hr_expr *bind_epoch(hr_site *site) {
+    // Given a number, epoch_ms goes the other way.
+    if (site->function->variant == HR_NS_PER_MILLI && hr_type_is_numeric(hr_site_type(site, 0))) {
+        return hr_site_call1(site, "make_timestamp_ms", site->arguments[0]);
+    }
+    return accept_temporal(site)
+               ? hr_site_finish(site, hr_type_of(HR_TYPE_INT64),
+                                (hr_routine){.row = count_since_epoch, .form = HR_FORM_ASCENDING})
+               : NULL;
+}
+
+#define SHORTHAND(name, part)                                                                      \
+    { name, ".", .bind = bind_shorthand, .variant = (part) }
+
+const hr_function hr_date_part_functions[] = {
+    {"date_part", "s.", .bind = bind_date_part},
+    SHORTHAND("nanosecond", HR_PART_NANOSECOND),
+    SHORTHAND("microsecond", HR_PART_MICROSECOND),
+    SHORTHAND("millisecond", HR_PART_MILLISECOND),
+    SHORTHAND("second", HR_PART_SECOND),
+    SHORTHAND("minute", HR_PART_MINUTE),
+    SHORTHAND("hour", HR_PART_HOUR),
+    SHORTHAND("day", HR_PART_DAY),
+    SHORTHAND("week", HR_PART_WEEK),
+    SHORTHAND("month", HR_PART_MONTH),
+    SHORTHAND("quarter", HR_PART_QUARTER),
+    SHORTHAND("year", HR_PART_YEAR),
+    SHORTHAND("dayofweek", HR_PART_DAY_OF_WEEK),
+    SHORTHAND("isodow", HR_PART_ISO_DAY_OF_WEEK),
+    SHORTHAND("dayofyear", HR_PART_DAY_OF_YEAR),
+    SHORTHAND("isoyear", HR_PART_ISO_YEAR),
+    SHORTHAND("yearweek", HR_PART_YEAR_WEEK),
+    SHORTHAND("epoch", HR_PART_EPOCH),
+    {"epoch_ms", ".", .bind = bind_epoch, .variant = HR_NS_PER_MILLI},
+    {"epoch_us", ".", .bind = bind_epoch, .variant = HR_NS_PER_MICRO},
+    {"epoch_ns", ".", .bind = bind_epoch, .variant = 1},
+    {0},
+};

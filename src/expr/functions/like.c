@@ -1,0 +1,216 @@
+// LIKE and ILIKE. A pattern is first cut at each % into pieces. The first must start the text, the
+// last must end it, and each of the others is taken at its earliest place, which is never worse for
+// those that follow. So there is no backtracking.
+#include "expr/function.h"
+#include "expr/functions/characters.h"
+#include "expr/node.h"
+
+// Neither byte occurs in UTF-8, so they can stand for the wildcards once escapes are undone.
+#define ANY_RUN ((char)0xff)
+#define ANY_ONE ((char)0xfe)
+
+typedef struct {
+    hr_bytes text;
+    bool has_wildcard;
+} piece;
+
+// Appends the pattern with its wildcards recoded, and returns what is wrong with it, if anything.
+static const char *recode(hr_bytes pattern, hr_bytes escape, bool folds, hr_buffer *out) {
+    if (hr_character_count(escape) > 1) {
+        return "the escape must be one character";
+    }
+    for (size_t at = 0; at < pattern.size;) {
+        const bool escaped =
+            escape.size > 0 && hr_bytes_start_with(hr_bytes_after(pattern, at), escape);
+        at += escaped ? escape.size : 0;
+        if (at == pattern.size) {
+            return "a pattern cannot end with its escape character";
+        }
+        const hr_bytes character = hr_bytes_between(pattern, at, hr_character_end(pattern, at));
+        if (!escaped && (character.data[0] == '%' || character.data[0] == '_')) {
+            hr_buffer_append_byte(out, character.data[0] == '%' ? ANY_RUN : ANY_ONE);
+        } else if (folds) {
+            hr_append_in_case(out, character, false);
+        } else {
+            hr_buffer_append(out, character.data, character.size);
+        }
+        at += character.size;
+    }
+    return NULL;
+}
+
+// The bytes that the piece takes from the start of `text`, or HR_NOT_FOUND.
+static size_t match_start(hr_bytes text, piece wanted) {
+    if (!wanted.has_wildcard) {
+        return hr_bytes_start_with(text, wanted.text) ? wanted.text.size : HR_NOT_FOUND;
+    }
+    size_t at = 0;
+    for (size_t i = 0; i < wanted.text.size; i++) {
+        const char byte = wanted.text.data[i];
+        if (at == text.size || (byte != ANY_ONE && byte != text.data[at])) {
+            return HR_NOT_FOUND;
+        }
+        at = byte == ANY_ONE ? hr_character_end(text, at) : at + 1;
+    }
+    return at;
+}
+
+// Where the piece's earliest occurrence ends, or HR_NOT_FOUND.
+static size_t match_within(hr_bytes text, piece wanted) {
+    if (!wanted.has_wildcard) {
+        const size_t start = hr_bytes_find(text, wanted.text);
+        return start == HR_NOT_FOUND ? start : start + wanted.text.size;
+    }
+    for (size_t at = 0; wanted.text.size <= text.size - at; at = hr_character_end(text, at)) {
+        const size_t size = match_start(hr_bytes_after(text, at), wanted);
+        if (size != HR_NOT_FOUND) {
+            return at + size;
+        }
+    }
+    return HR_NOT_FOUND;
+}
+
+static bool match_end(hr_bytes text, piece wanted) {
+    if (!wanted.has_wildcard) {
+        return hr_bytes_end_with(text, wanted.text);
+    }
+    size_t start = text.size;
+    for (int64_t left = hr_character_count(wanted.text); left > 0 && start > 0; left--) {
+        start = hr_character_start(text, start);
+    }
+    return match_start(hr_bytes_after(text, start), wanted) != HR_NOT_FOUND;
+}
+
+static HR_ALWAYS_INLINE bool matches(hr_bytes text, const piece *pieces, size_t count) {
+    size_t taken = pieces[0].text.size == 0 ? 0 : match_start(text, pieces[0]);
+    if (count == 1) {
+        return taken == text.size;
+    }
+    for (size_t i = 1; i < count - 1 && taken != HR_NOT_FOUND; i++) {
+        text = hr_bytes_after(text, taken);
+        taken = match_within(text, pieces[i]);
+    }
+    return taken != HR_NOT_FOUND && (pieces[count - 1].text.size == 0 ||
+                                     match_end(hr_bytes_after(text, taken), pieces[count - 1]));
+}
+
+static size_t count_pieces(hr_bytes recoded) {
+    size_t count = 1;
+    for (size_t at = 0; at < recoded.size; at++) {
+        count += recoded.data[at] == ANY_RUN;
+    }
+    return count;
+}
+
+static void cut(hr_bytes recoded, piece *pieces) {
+    *pieces = (piece){.text = {recoded.data, 0}};
+    for (size_t at = 0; at < recoded.size; at++) {
+        if (recoded.data[at] == ANY_RUN) {
+            *++pieces = (piece){.text = {recoded.data + at + 1, 0}};
+        } else {
+            pieces->text.size++;
+            pieces->has_wildcard |= recoded.data[at] == ANY_ONE;
+        }
+    }
+}
+
+typedef struct {
+    const piece *pieces;
+    size_t count;
+} compiled_pattern;
+
+static bool like_constant(const hr_call *call) {
+    const compiled_pattern pattern = *(const compiled_pattern *)call->state;
+    const hr_bytes *texts = call->arguments[0].data;
+    uint8_t *out = call->out;
+    for (uint32_t row = 0, count = call->count; row < count; row++) {
+        out[row] = matches(texts[row], pattern.pieces, pattern.count);
+    }
+    return true;
+}
+
+static hr_status ilike_constant(hr_call *call, uint32_t row) {
+    const compiled_pattern *pattern = call->state;
+    hr_append_in_case(call->text, HR_ARGUMENT(call, hr_bytes, 0, row), false);
+    HR_TRY(hr_buffer_check(call->text, call->err));
+    const hr_bytes folded = {call->text->size > 0 ? call->text->data : "", call->text->size};
+    HR_RESULT(call, uint8_t, row) = matches(folded, pattern->pieces, pattern->count);
+    call->text->size = 0;
+    return HR_OK;
+}
+
+// The buffer takes the recoded pattern, then any folded text, then the pieces.
+static hr_status like_any(hr_call *call, uint32_t row) {
+    const bool folds = call->expr->function->variant;
+    hr_buffer *buffer = call->text;
+    hr_bytes text = HR_ARGUMENT(call, hr_bytes, 0, row);
+    const hr_bytes escape =
+        call->argument_count == 3 ? HR_ARGUMENT(call, hr_bytes, 2, row) : (hr_bytes){"", 0};
+    const char *problem = recode(HR_ARGUMENT(call, hr_bytes, 1, row), escape, folds, buffer);
+    if (problem != NULL) {
+        return hr_fail_at(call->err, HR_INVALID_VALUE, call->expr->position, "LIKE: %s", problem);
+    }
+    const size_t pattern_size = buffer->size;
+    if (folds) {
+        hr_append_in_case(buffer, text, false);
+    }
+    const size_t count = count_pieces((hr_bytes){buffer->data, pattern_size});
+    if (hr_buffer_reserve(buffer, (count + 1) * sizeof(piece)) == NULL) {
+        return hr_buffer_check(buffer, call->err);
+    }
+    piece *pieces = (piece *)(buffer->data + hr_align_up(buffer->size, _Alignof(piece)));
+    cut((hr_bytes){buffer->data, pattern_size}, pieces);
+    text = folds ? (hr_bytes){buffer->data + pattern_size, buffer->size - pattern_size} : text;
+    HR_RESULT(call, uint8_t, row) = matches(text, pieces, count);
+    buffer->size = 0;
+    return HR_OK;
+}
+
+static const hr_expr *finish_constant(hr_site *site, const hr_buffer *buffer) {
+    hr_expr_builder *builder = site->builder;
+    if (hr_buffer_check(buffer, builder->err) != HR_OK) {
+        return NULL;
+    }
+    const hr_bytes recoded = {hr_arena_copy_text(builder->arena,
+                                                 buffer->size > 0 ? buffer->data : "", buffer->size,
+                                                 builder->err),
+                              buffer->size};
+    if (recoded.data == NULL) {
+        return NULL;
+    }
+    const size_t count = count_pieces(recoded);
+    piece *pieces = HR_NEW(builder->arena, piece, count, builder->err);
+    if (pieces == NULL) {
+        return NULL;
+    }
+    cut(recoded, pieces);
+    const hr_routine routine = site->function->variant
+                                   ? (hr_routine){.row = ilike_constant, .operand_count = 1}
+                                   : (hr_routine){.loop = like_constant, .operand_count = 1};
+    return hr_site_finish_with(site, hr_type_of(HR_TYPE_BOOL), routine,
+                               &(compiled_pattern){pieces, count}, sizeof(compiled_pattern));
+}
+
+static const hr_expr *bind_like(hr_site *site) {
+    const hr_routine general = {.row = like_any};
+    if (!hr_node_is_value(site->arguments[1]) ||
+        !hr_node_is_value(site->arguments[site->count - 1])) {
+        return hr_site_finish(site, hr_type_of(HR_TYPE_BOOL), general);
+    }
+    const hr_bytes escape =
+        site->count == 3 ? hr_node_bytes(site->arguments[2]) : (hr_bytes){"", 0};
+    hr_buffer buffer = hr_buffer_make(site->builder->arena->memory);
+    const char *problem =
+        recode(hr_node_bytes(site->arguments[1]), escape, site->function->variant, &buffer);
+    const hr_expr *call = problem == NULL ? finish_constant(site, &buffer)
+                                          : hr_site_finish(site, hr_type_of(HR_TYPE_BOOL), general);
+    hr_buffer_release(&buffer);
+    return call;
+}
+
+// The variant says whether letter case is ignored.
+const hr_function hr_like_functions[] = {
+    {"like", "ss?s", .bind = bind_like, .variant = false, .spelling = "$ LIKE @"},
+    {"ilike", "ss?s", .bind = bind_like, .variant = true, .spelling = "$ ILIKE @"},
+    {0},
+};

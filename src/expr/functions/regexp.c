@@ -1,0 +1,258 @@
+// Regular expressions, by PCRE2. It backtracks, so every match runs under limits, and one that
+// reaches them fails the query rather than give a guess. Its memory comes from the budget.
+#define PCRE2_CODE_UNIT_WIDTH 8
+#include <pcre2.h>
+
+#include "expr/function.h"
+#include "expr/functions/characters.h"
+#include "expr/node.h"
+#include "expr/parse.h"
+
+#define MATCH_STEPS_MAX 10000000
+#define MATCH_HEAP_KIB_MAX 16384
+#define GROUP_MAX 9
+// PCRE2 does not say how large a block is when it frees one, so each starts with its size.
+#define BLOCK_HEADER_BYTES 16
+
+typedef enum { REGEXP_SEARCH, REGEXP_FULL, REGEXP_EXTRACT, REGEXP_REPLACE } regexp_use;
+
+typedef struct {
+    pcre2_code *code;
+    bool global;
+} regexp;
+
+// What one thread needs to match.
+typedef struct {
+    pcre2_match_context *limits;
+    pcre2_match_data *groups;
+} matcher;
+
+static void *allocate(size_t size, void *memory) {
+    hr_error ignored;
+    size += BLOCK_HEADER_BYTES;
+    char *block = hr_alloc(memory, size, &ignored);
+    return block != NULL ? (char *)memcpy(block, &size, sizeof size) + BLOCK_HEADER_BYTES : NULL;
+}
+
+static void release(void *data, void *memory) {
+    if (data != NULL) {
+        size_t *block = (size_t *)((char *)data - BLOCK_HEADER_BYTES);
+        hr_free(memory, block, *block);
+    }
+}
+
+static hr_status fail_memory(hr_error *err) {
+    return hr_fail(err, HR_NO_MEMORY, "out of memory for a regular expression; raise --memory");
+}
+
+static void close_matcher(void *context) {
+    const matcher *closed = context;
+    pcre2_match_data_free(closed->groups);
+    pcre2_match_context_free(closed->limits);
+}
+
+static hr_status open_matcher(hr_call *call) {
+    matcher *opened = HR_NEW(call->arena, matcher, 1, call->err);
+    if (opened == NULL) {
+        return HR_NO_MEMORY;
+    }
+    HR_TRY(hr_arena_defer(call->arena, close_matcher, opened, call->err));
+    pcre2_general_context *heap =
+        pcre2_general_context_create(allocate, release, call->arena->memory);
+    if (heap != NULL) {
+        opened->limits = pcre2_match_context_create(heap);
+        opened->groups = pcre2_match_data_create(GROUP_MAX + 1, heap);
+        pcre2_general_context_free(heap);
+    }
+    if (opened->limits == NULL || opened->groups == NULL) {
+        return fail_memory(call->err);
+    }
+    pcre2_set_match_limit(opened->limits, MATCH_STEPS_MAX);
+    pcre2_set_heap_limit(opened->limits, MATCH_HEAP_KIB_MAX);
+    call->scratch = opened;
+    return HR_OK;
+}
+
+// *groups is the start and end of the match and of each group, or NULL if there is no match.
+static hr_status search(hr_call *call, uint32_t row, size_t from, const PCRE2_SIZE **groups) {
+    if (call->scratch == NULL) {
+        HR_TRY(open_matcher(call));
+    }
+    const matcher *with = call->scratch;
+    const pcre2_code *code = ((const regexp *)call->state)->code;
+    const hr_bytes text = HR_ARGUMENT(call, hr_bytes, 0, row);
+    const PCRE2_SPTR subject = (PCRE2_SPTR)text.data;
+    int result =
+        pcre2_match(code, subject, text.size, from, PCRE2_NO_UTF_CHECK, with->groups, with->limits);
+    if (result == PCRE2_ERROR_JIT_STACKLIMIT) {
+        result = pcre2_match(code, subject, text.size, from, PCRE2_NO_UTF_CHECK | PCRE2_NO_JIT,
+                             with->groups, with->limits);
+    }
+    *groups = result >= 0 ? pcre2_get_ovector_pointer(with->groups) : NULL;
+    if (result >= 0 || result == PCRE2_ERROR_NOMATCH) {
+        return HR_OK;
+    }
+    return result == PCRE2_ERROR_NOMEMORY
+               ? fail_memory(call->err)
+               : hr_call_fail(call, row, "fails: the pattern backtracks too much; simplify it");
+}
+
+// Empty if the group took no part in the match.
+static hr_bytes group_of(hr_bytes text, const PCRE2_SIZE *groups, size_t number) {
+    return groups == NULL || groups[2 * number] >= groups[2 * number + 1]
+               ? (hr_bytes){"", 0}
+               : hr_bytes_between(text, groups[2 * number], groups[2 * number + 1]);
+}
+
+static hr_status check_group(const hr_call *call, uint32_t row, int64_t number) {
+    uint32_t count = 0;
+    pcre2_pattern_info(((const regexp *)call->state)->code, PCRE2_INFO_CAPTURECOUNT, &count);
+    return number >= 0 && number <= HR_MIN(count, GROUP_MAX)
+               ? HR_OK
+               : hr_call_fail(call, row, "fails: the pattern has no such group from 0 to 9");
+}
+
+static hr_status test_row(hr_call *call, uint32_t row) {
+    const PCRE2_SIZE *groups;
+    HR_TRY(search(call, row, 0, &groups));
+    HR_RESULT(call, uint8_t, row) = groups != NULL;
+    return HR_OK;
+}
+
+static hr_status extract_row(hr_call *call, uint32_t row) {
+    const int64_t number = call->argument_count > 2 ? HR_ARGUMENT(call, int64_t, 2, row) : 0;
+    const PCRE2_SIZE *groups;
+    HR_TRY(check_group(call, row, number));
+    HR_TRY(search(call, row, 0, &groups));
+    HR_RESULT(call, hr_bytes, row) =
+        group_of(HR_ARGUMENT(call, hr_bytes, 0, row), groups, (size_t)number);
+    return HR_OK;
+}
+
+static hr_status append_replacement(hr_call *call, uint32_t row, const PCRE2_SIZE *groups) {
+    const hr_bytes replacement = HR_ARGUMENT(call, hr_bytes, 2, row);
+    for (size_t i = 0; i < replacement.size; i++) {
+        const char *at = &replacement.data[i];
+        if (*at != '\\' || (++i < replacement.size && at[1] == '\\')) {
+            hr_buffer_append_byte(call->text, *at);
+            continue;
+        }
+        if (i == replacement.size || !hr_is_digit(at[1])) {
+            return hr_call_fail(call, row, "fails: a backslash needs a digit or another after it");
+        }
+        HR_TRY(check_group(call, row, at[1] - '0'));
+        const hr_bytes group =
+            group_of(HR_ARGUMENT(call, hr_bytes, 0, row), groups, (size_t)(at[1] - '0'));
+        hr_buffer_append(call->text, group.data, group.size);
+    }
+    return HR_OK;
+}
+
+// An empty match right after another match does not count.
+static hr_status replace_row(hr_call *call, uint32_t row) {
+    const hr_bytes text = HR_ARGUMENT(call, hr_bytes, 0, row);
+    size_t copied = 0;
+    bool replaced = false;
+    for (size_t from = 0; from <= text.size;) {
+        const PCRE2_SIZE *groups;
+        HR_TRY(search(call, row, from, &groups));
+        if (groups == NULL) {
+            break;
+        }
+        if (!replaced || groups[1] > copied) {
+            hr_buffer_append(call->text, text.data + copied, groups[0] - copied);
+            HR_TRY(append_replacement(call, row, groups));
+            copied = groups[1];
+            replaced = true;
+        }
+        if (!((const regexp *)call->state)->global) {
+            break;
+        }
+        from = groups[1] > groups[0] ? groups[1] : hr_character_end(text, groups[1]);
+    }
+    hr_buffer_append(call->text, text.data + copied, text.size - copied);
+    return hr_call_return_text(call, row);
+}
+
+static bool read_options(hr_site *site, uint32_t argument, uint32_t *flags, bool *global) {
+    hr_bytes options = {"", 0};
+    if (argument < site->count && !hr_site_constant_text(site, argument, "options", &options)) {
+        return false;
+    }
+    for (size_t i = 0; i < options.size; i++) {
+        const char option = options.data[i];
+        if (option == 'i' || option == 's') {
+            *flags |= option == 'i' ? PCRE2_CASELESS : PCRE2_DOTALL;
+        } else if (option == 'c') {
+            *flags &= ~PCRE2_CASELESS;
+        } else if (option == 'm' || option == 'n' || option == 'p') {
+            *flags &= ~PCRE2_DOTALL;
+        } else if (option == 'g' && site->function->variant == REGEXP_REPLACE) {
+            *global = true;
+        } else {
+            hr_error_set(site->builder->err, HR_INVALID_SQL, site->arguments[argument]->position,
+                         "the options are i (any letter case), c (exact case), s (a dot matches a "
+                         "newline), m, n or p (it does not), and g (replace every match)");
+            return false;
+        }
+    }
+    return true;
+}
+
+static void free_code(void *code) {
+    pcre2_code_free(code);
+}
+
+static hr_status compile(hr_site *site, hr_bytes pattern, uint32_t flags, pcre2_code **out) {
+    hr_arena *arena = site->builder->arena;
+    hr_error *err = site->builder->err;
+    pcre2_general_context *heap = pcre2_general_context_create(allocate, release, arena->memory);
+    pcre2_compile_context *context = heap != NULL ? pcre2_compile_context_create(heap) : NULL;
+    int problem = PCRE2_ERROR_HEAP_FAILED;
+    PCRE2_SIZE offset = 0;
+    *out = context == NULL ? NULL
+                           : pcre2_compile((PCRE2_SPTR)pattern.data, pattern.size, flags, &problem,
+                                           &offset, context);
+    pcre2_compile_context_free(context);
+    pcre2_general_context_free(heap);
+    if (*out == NULL && problem == PCRE2_ERROR_HEAP_FAILED) {
+        return fail_memory(err);
+    }
+    if (*out == NULL) {
+        PCRE2_UCHAR message[256];
+        pcre2_get_error_message(problem, message, sizeof message);
+        return hr_fail_at(err, HR_INVALID_SQL, site->arguments[1]->position,
+                          "invalid regular expression: %s, at byte %zu", (char *)message, offset);
+    }
+    // Where machine code cannot be made, matching falls back to the interpreter by itself.
+    pcre2_jit_compile(*out, PCRE2_JIT_COMPLETE);
+    return hr_arena_defer(arena, free_code, *out, err);
+}
+
+static const hr_expr *bind_regexp(hr_site *site) {
+    const regexp_use use = (regexp_use)site->function->variant;
+    const bool tests = use <= REGEXP_FULL;
+    const hr_type *type = hr_type_of(tests ? HR_TYPE_BOOL : HR_TYPE_STRING);
+    if (hr_node_is_null(site->arguments[1])) {
+        return hr_site_null(site, type);
+    }
+    uint32_t flags = PCRE2_UTF | PCRE2_NEVER_BACKSLASH_C | PCRE2_DOLLAR_ENDONLY |
+                     (use == REGEXP_FULL ? PCRE2_ANCHORED | PCRE2_ENDANCHORED : 0);
+    hr_bytes pattern;
+    regexp compiled = {0};
+    if (!hr_site_constant_text(site, 1, "pattern", &pattern) ||
+        !read_options(site, tests ? 2 : 3, &flags, &compiled.global) ||
+        compile(site, pattern, flags, &compiled.code) != HR_OK) {
+        return NULL;
+    }
+    return hr_site_finish_with(site, type, (hr_routine){.row = site->function->row}, &compiled,
+                               sizeof compiled);
+}
+
+const hr_function hr_regexp_functions[] = {
+    {"regexp_matches", "ss?s", test_row, .bind = bind_regexp, .variant = REGEXP_SEARCH},
+    {"regexp_full_match", "ss?s", test_row, .bind = bind_regexp, .variant = REGEXP_FULL},
+    {"regexp_extract", "ss?is", extract_row, .bind = bind_regexp, .variant = REGEXP_EXTRACT},
+    {"regexp_replace", "sss?s", replace_row, .bind = bind_regexp, .variant = REGEXP_REPLACE},
+    {0},
+};
