@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "expr/suggest.h"
 #include "sql/binder.h"
 
 // Kept for the life of the plan.
@@ -101,6 +102,18 @@ static const char *name_aggregate_clause(const PgQuery__FuncCall *call) {
     return call->agg_filter != NULL ? "FILTER" : NULL;
 }
 
+static void *fail_unknown(hr_binder *binder, const char *name, int32_t position) {
+    hr_suggestion suggestion = hr_suggest_start(name);
+    for (size_t i = 0; hr_aggregate_name_at(i) != NULL; i++) {
+        hr_suggest_offer(&suggestion, hr_aggregate_name_at(i));
+    }
+    for (size_t i = 0; hr_function_name_at(i) != NULL; i++) {
+        hr_suggest_offer(&suggestion, hr_function_name_at(i));
+    }
+    hr_suggest_offer(&suggestion, "now");
+    return hr_bind_unknown(binder, "function", (hr_name){name, position}, suggestion.best);
+}
+
 const hr_expr *hr_bind_call(const hr_place *place, const PgQuery__FuncCall *call) {
     hr_binder *binder = place->binder;
     const int32_t position = hr_bind_position(binder, call->location);
@@ -116,6 +129,9 @@ const hr_expr *hr_bind_call(const hr_place *place, const PgQuery__FuncCall *call
     }
     const bool is_now = strcmp(name, "now") == 0;
     const bool is_clock = is_now || strcmp(name, "today") == 0;
+    if (!is_clock && !hr_function_exists(name)) {
+        return fail_unknown(binder, name, position);
+    }
     if (name_aggregate_clause(call) != NULL) {
         return hr_bind_failed(binder, position, "%s is not an aggregate, so it cannot take %s",
                               name, name_aggregate_clause(call));

@@ -236,7 +236,7 @@ static hr_status bind_from(hr_binder *binder, const PgQuery__SelectStmt *select,
         const PgQuery__ResTarget *last = select->target_list[select->n_target_list - 1]->res_target;
         if (last->location >= 0) { // TABLE t has a list that nobody wrote.
             inside.position =
-                hr_syntax_item_end(syntax, hr_syntax_token(syntax, last->location))[1].start;
+                hr_syntax_item_end(syntax, hr_syntax_token(syntax, last->location))->end;
         }
     }
     if (select->n_from_clause > 1) {

@@ -108,7 +108,10 @@ const hr_expr *hr_bind_field(hr_binder *binder, const hr_expr *value, hr_name na
 const hr_expr *hr_bind_target(const hr_place *place, uint32_t index) {
     const hr_target *target = &place->targets[index];
     if (target->written == NULL) {
-        return hr_bind_row_value(place, target->expanded);
+        const hr_binder *binder = place->binder;
+        return hr_activity_check(binder->context->activity, binder->err) == HR_OK
+                   ? hr_bind_row_value(place, target->expanded)
+                   : NULL;
     }
     hr_place before = *place;
     before.target_count = index; // So no alias can lead back to itself.

@@ -3,9 +3,6 @@
 #include "sql/limits.h"
 #include "sql/match.h"
 
-// Each name is compared with all before it.
-#define CTES_MAX 1000
-
 static hr_status refuse_at(hr_binder *binder, int token_kind, int32_t from, const char *what) {
     return hr_bind_refuse(binder, hr_syntax_find(binder->syntax, token_kind, from), what);
 }
@@ -52,9 +49,9 @@ static hr_status check_ctes(hr_binder *binder, const PgQuery__WithClause *with) 
     if (with->recursive) {
         return refuse_at(binder, HR_TOKEN(RECURSIVE), position, "WITH RECURSIVE");
     }
-    if (with->n_ctes > CTES_MAX) {
+    if (with->n_ctes > HR_SQL_CTES_MAX) {
         return hr_fail_at(binder->err, HR_UNSUPPORTED, position,
-                          "WITH has too many queries: the limit is %d", CTES_MAX);
+                          "WITH has too many queries: the limit is %d", HR_SQL_CTES_MAX);
     }
     for (size_t i = 0; i < with->n_ctes; i++) {
         const PgQuery__CommonTableExpr *cte = with->ctes[i]->common_table_expr;

@@ -1,8 +1,7 @@
 // bind_type.c: PostgreSQL's and DuckDB's names for types.
-#include <strings.h>
-
 #include "expr/suggest.h"
 #include "sql/binder.h"
+#include "sql/match.h"
 
 #define DECIMAL_DIGITS_MAX 38
 #define DECIMAL_DIGITS_DEFAULT 18
@@ -84,12 +83,12 @@ static const named_type *find_type(hr_binder *binder, hr_name name) {
                                               "bit",     "varbit",   "timetz", "money"};
     hr_suggestion suggestion = hr_suggest_start(name.text);
     for (size_t i = 0; i < HR_COUNT_OF(named_types); i++) {
-        if (strcasecmp(name.text, named_types[i].name) == 0) {
+        if (hr_names_match(name.text, named_types[i].name)) {
             return &named_types[i];
         }
     }
     for (size_t i = 0; i < HR_COUNT_OF(unsupported); i++) {
-        if (strcasecmp(name.text, unsupported[i]) == 0) {
+        if (hr_names_match(name.text, unsupported[i])) {
             hr_error_set(binder->err, HR_UNSUPPORTED, name.position, "the type %s is not supported",
                          unsupported[i]);
             return NULL;

@@ -11,6 +11,8 @@
 // These bound the recursion of all that walks an expression or a plan.
 #define HR_SQL_EXPRESSION_DEPTH_MAX 500
 #define HR_SQL_QUERY_DEPTH_MAX 100
+// In one WITH, where each name is compared with all before it.
+#define HR_SQL_CTES_MAX 1000
 
 // Aliases and CTEs are expanded at each use, which can double a statement at every level. It may
 // grow to this many terms, plus some for each token, so that mere length never trips the limit.

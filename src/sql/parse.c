@@ -62,6 +62,14 @@ static hr_status fail_at_token(const hr_syntax *syntax, const hr_token *token, h
                           "syntax error at \"%.*s\"; did you mean %s for \"%s\"?", size, written,
                           keyword, mistyped->word);
     }
+    // In `SELECT order FROM t`, the keyword may begin a clause for all that the grammar knows.
+    if ((token->kind == HR_TOKEN(FROM) || token->kind == ',') && previous->reserved &&
+        previous > syntax->tokens.items &&
+        (previous[-1].kind == HR_TOKEN(SELECT) || previous[-1].kind == ',')) {
+        return hr_fail_at(err, HR_INVALID_SQL, previous->start,
+                          "syntax error after the keyword %s; as a name it needs double quotes",
+                          previous->word);
+    }
     if (token->word != NULL && token->kind != HR_TOKEN(IDENT) && token->kind != HR_TOKEN(FROM)) {
         return hr_fail_at(err, HR_INVALID_SQL, token->start,
                           "syntax error at the keyword %.*s; as a name it needs double quotes",

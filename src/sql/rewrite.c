@@ -4,7 +4,6 @@
 // back to tell TRY_CAST from CAST, // from /, or a path from a table's name.
 #include <stdio.h>
 #include <string.h>
-#include <strings.h>
 
 #include "sql/token.h"
 
@@ -37,10 +36,8 @@ static int previous_kind(const rewriter *r, uint32_t back) {
     return back <= r->out->count ? r->out->items[r->out->count - back].kind : HR_TOKEN(NUL);
 }
 
-// A quoted name is never equal.
 static bool is_written(const rewriter *r, const hr_token *token, const char *text) {
-    const size_t size = (size_t)(token->end - token->start);
-    return strlen(text) == size && strncasecmp(r->sql + token->start, text, size) == 0;
+    return hr_token_is_written(token, r->sql, text);
 }
 
 static hr_status emit(rewriter *r, hr_token token) {
@@ -210,7 +207,7 @@ static void follow_clause(rewriter *r, int kind) {
         top->in_from = false;
         r->expects_table = kind == HR_TOKEN(TABLE);
     } else if (kind == HR_TOKEN(FROM)) {
-        if (top->is_query && previous_kind(r, 1) != HR_TOKEN(DISTINCT)) {
+        if (top->is_query && !hr_token_is_distinct_from(previous_kind(r, 2), previous_kind(r, 1))) {
             top->in_from = true;
             r->expects_table = true;
         }

@@ -1,11 +1,11 @@
 // sql.c: one statement from end to end: parse, bind, push filters down, drop columns, lower.
 #include "sql/sql.h"
 
-#include <strings.h>
 #include <time.h>
 
 #include "sql/binder.h"
 #include "sql/limits.h"
+#include "sql/match.h"
 
 // What every attempt at one statement shares.
 typedef struct {
@@ -26,11 +26,10 @@ static hr_status read_switch(const hr_syntax *syntax, const PgQuery__DefElem *op
     } else if (value->node_case == HR_AST(STRING)) {
         word = value->string->sval;
     }
-    *on = strcasecmp(word, "on") == 0 || strcasecmp(word, "true") == 0;
-    const hr_token *token = hr_syntax_token(syntax, option->location);
-    if (!*on && strcasecmp(word, "false") != 0 &&
-        (token[1].word == NULL || strcasecmp(token[1].word, "off") != 0)) {
-        return hr_fail_at(err, HR_INVALID_SQL, token->start, "ANALYZE can only be true or false");
+    *on = hr_names_match(word, "on") || hr_names_match(word, "true");
+    if (!*on && !hr_names_match(word, "off") && !hr_names_match(word, "false")) {
+        return hr_fail_at(err, HR_INVALID_SQL, hr_syntax_position(syntax, option->location),
+                          "ANALYZE can only be true or false");
     }
     return HR_OK;
 }
@@ -46,7 +45,7 @@ static hr_status read_mode(planning *p, hr_statement_mode *mode, hr_error *err) 
     for (size_t i = 0; i < explain->n_options; i++) {
         const PgQuery__DefElem *option = explain->options[i]->def_elem;
         const char *name = hr_syntax_word(&p->syntax, option->defname);
-        if (strcasecmp(name, "analyze") != 0) {
+        if (!hr_names_match(name, "analyze")) {
             return hr_fail_at(err, HR_UNSUPPORTED, hr_syntax_position(&p->syntax, option->location),
                               "the option %s of EXPLAIN is not supported; only ANALYZE is", name);
         }

@@ -2,7 +2,8 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
+
+#include "sql/match.h"
 
 static const hr_token *tokens_end(const hr_syntax *syntax) {
     return syntax->tokens.items + syntax->tokens.count;
@@ -34,9 +35,7 @@ int32_t hr_syntax_position(const hr_syntax *syntax, int32_t location) {
 }
 
 bool hr_syntax_is_written(const hr_syntax *syntax, int32_t location, const char *text) {
-    const hr_token *token = hr_syntax_token(syntax, location);
-    const size_t size = (size_t)(token->end - token->start);
-    return size == strlen(text) && strncasecmp(syntax->sql + token->start, text, size) == 0;
+    return hr_token_is_written(hr_syntax_token(syntax, location), syntax->sql, text);
 }
 
 static int bracket_step(int kind) {
@@ -97,7 +96,7 @@ hr_name hr_syntax_name(const hr_syntax *syntax, const char *parsed, int32_t posi
     const hr_token *token = marked_token(syntax, parsed);
     if (token == NULL) { // A keyword, such as `day`, which the grammar must see as it is.
         token = search(syntax, position, false);
-        while (token->word == NULL || strcasecmp(token->word, parsed) != 0) {
+        while (token->word == NULL || !hr_names_match(token->word, parsed)) {
             token++;
             HR_ASSERT(token < tokens_end(syntax));
         }
@@ -110,12 +109,13 @@ const char *hr_syntax_word(const hr_syntax *syntax, const char *parsed) {
     return token != NULL ? token->word : parsed;
 }
 
+// At least SELECT and one token of the item come before `token`.
 static bool ends_item(const hr_token *token) {
     switch (token->kind) {
     case ',':
         return true;
     case HR_TOKEN(FROM):
-        return token[-1].kind != HR_TOKEN(DISTINCT);
+        return !hr_token_is_distinct_from(token[-2].kind, token[-1].kind);
     case HR_TOKEN(GROUP_P):
         return token[-1].kind != HR_TOKEN(WITHIN);
     default:

@@ -54,6 +54,22 @@ int32_t hr_parser_error_offset(const PgQueryError *error, const char *text) {
     return at;
 }
 
+// Not strncasecmp, whose answer depends on the host program's locale.
+bool hr_token_is_written(const hr_token *token, const char *sql, const char *lower_case) {
+    for (int32_t at = token->start; at < token->end; at++) {
+        const int folded = sql[at] >= 'A' && sql[at] <= 'Z' ? sql[at] - 'A' + 'a' : sql[at];
+        if (folded != *lower_case++) {
+            return false;
+        }
+    }
+    return *lower_case == '\0';
+}
+
+bool hr_token_is_distinct_from(int second_last_kind, int last_kind) {
+    return last_kind == HR_TOKEN(DISTINCT) &&
+           (second_last_kind == HR_TOKEN(IS) || second_last_kind == HR_TOKEN(NOT));
+}
+
 bool hr_token_ends_clause(int kind) {
     switch (kind) {
     case ')':

@@ -40,6 +40,10 @@ HR_MUST_USE hr_status hr_tokens_rewrite(hr_arena *arena, hr_arena *word_arena, c
 HR_MUST_USE hr_status hr_tokens_check_depth(hr_arena *arena, const hr_tokens *tokens,
                                             hr_error *err);
 
+// Whether the user wrote a token as `lower_case`, in any letter case and without quotes.
+bool hr_token_is_written(const hr_token *token, const char *sql, const char *lower_case);
+// Whether a FROM that follows these two kinds of token is that of IS [NOT] DISTINCT FROM.
+bool hr_token_is_distinct_from(int second_last_kind, int last_kind);
 // Whether a token of this kind ends the clause before it, wherever in a SELECT that is.
 bool hr_token_ends_clause(int kind);
 
