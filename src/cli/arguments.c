@@ -18,7 +18,7 @@ static const cli_option engine_options[] = {
 const char cli_engine_options_help[] =
     "\n"
     "Engine options (a SIZE is like 256M or 4G):\n"
-    "  --io METHOD            auto, uring, pread or mmap; a named one is used or fails\n"
+    "  --io METHOD            auto, uring, pread or mmap; used as named, or fails\n"
     "  --memory SIZE          default: half of RAM or of the cgroup's limit\n"
     "  --threads N            default: the CPUs this process may use\n"
     "  --io-threads N         threads that only read, for hosts with many drives\n"
