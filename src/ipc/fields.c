@@ -34,6 +34,10 @@ static void *allocate(decoder *d, size_t count, size_t item_bytes) {
     return hr_arena_array(d->arena, count, item_bytes, d->err);
 }
 
+static hr_status allocation_failure(const decoder *d) {
+    return d->err->status == HR_CORRUPT ? HR_CORRUPT : HR_NO_MEMORY;
+}
+
 static hr_status copy_bytes(decoder *d, hr_bytes bytes, hr_bytes *out) {
     HR_TRY(spend(d, bytes.size + 1));
     *out = (hr_bytes){hr_arena_copy_text(d->arena, bytes.data, bytes.size, d->err), bytes.size};
@@ -59,7 +63,7 @@ static hr_status decode_metadata(decoder *d, const hr_flat_table *field, hr_meta
     }
     hr_key_value *pairs = allocate(d, tables.count, sizeof *pairs);
     if (pairs == NULL) {
-        return d->err->status;
+        return allocation_failure(d);
     }
     for (uint32_t i = 0; i < tables.count; i++) {
         const hr_flat_table pair = hr_flat_table_at(&tables, i);
@@ -157,7 +161,7 @@ static hr_status decode_union(decoder *d, const hr_flat_table *table, hr_type *t
     }
     int8_t *ids = allocate(d, type->field_count, sizeof *ids);
     if (ids == NULL) {
-        return d->err->status;
+        return allocation_failure(d);
     }
     bool taken[UNION_IDS] = {false};
     for (uint32_t i = 0; i < type->field_count; i++) {
@@ -293,11 +297,12 @@ static hr_status decode_type(decoder *d, const hr_flat_table *field, uint32_t de
     }
     hr_type *type = allocate(d, 1, sizeof *type);
     if (type == NULL) {
-        return d->err->status;
+        return allocation_failure(d);
     }
     *type = (hr_type){
         .kind = tags[tag].kind, .layout = tags[tag].layout, .field_count = children.count};
     HR_TRY(decode_fields(d, &children, depth + 1, &type->fields));
+    HR_ASSERT(type->fields != NULL);
     *out = type;
     const hr_flat_table parameters = hr_flat_get_table(field, HR_FIELD_TYPE);
     return decode_parameters(d, tag, &parameters, type);
@@ -309,7 +314,7 @@ static hr_status decode_dictionary(decoder *d, const hr_flat_table *field,
     hr_type *type = allocate(d, 1, sizeof *type);
     hr_field *values = type == NULL ? NULL : allocate(d, 1, sizeof *values);
     if (values == NULL) {
-        return d->err->status;
+        return allocation_failure(d);
     }
     *values = (hr_field){.name = "", .nullable = true};
     *type = (hr_type){.kind = HR_TYPE_DICTIONARY,
@@ -350,7 +355,7 @@ static hr_status decode_fields(decoder *d, const hr_flat_vector *tables, uint32_
     d->fields_left -= tables->count;
     hr_field *fields = allocate(d, tables->count, sizeof *fields);
     if (fields == NULL) {
-        return d->err->status;
+        return allocation_failure(d);
     }
     for (uint32_t i = 0; i < tables->count; i++) {
         const hr_flat_table table = hr_flat_table_at(tables, i);

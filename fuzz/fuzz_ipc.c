@@ -1,0 +1,89 @@
+// fuzz_ipc.c: takes any bytes as a file through metadata, decoding and an output format. Every
+// input must give a result or an error, and leave the engine fit for the next.
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "api/tools.h"
+#include "base/error.h"
+
+// A few bytes can rightly describe billions of nulls, so the result is cut short.
+#define OUTPUT_BYTES_MAX (256 * HR_KIB)
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+// One engine slices batches finely, and the other as it would by default.
+static hr_engine *engines[2];
+
+static void close_engines(void) {
+    for (size_t i = 0; i < HR_COUNT_OF(engines); i++) {
+        hr_engine_close(engines[i]);
+    }
+}
+
+static void open_engines(void) {
+    for (size_t i = 0; i < HR_COUNT_OF(engines); i++) {
+        const char *const options[] = {
+            "memory", "64M", "threads", "1", "timeout", "2", i == 0 ? "morsel-rows" : NULL,
+            "3",      NULL};
+        hr_error err;
+        HR_ASSERT(hr_engine_open(options, &engines[i], &err) == HR_OK);
+    }
+    HR_ASSERT(atexit(close_engines) == 0);
+}
+
+static hr_status discard(void *context, const void *data, size_t size, hr_error *err) {
+    size_t *written_bytes = context;
+    if (size > OUTPUT_BYTES_MAX - *written_bytes) {
+        return hr_fail(err, HR_IO, "that is enough output");
+    }
+    *written_bytes += size;
+    // Touching each byte lets the sanitizer see one that is out of bounds.
+    for (size_t i = 0; i < size; i++) {
+        (void)((const volatile char *)data)[i];
+    }
+    return HR_OK;
+}
+
+static void check_outcome(hr_status status, const hr_error *err) {
+    HR_ASSERT(status == HR_OK || (err->status == status && err->message[0] != '\0'));
+}
+
+static void select_all(hr_engine *engine, hr_format format) {
+    hr_error err = {0};
+    hr_query *query = NULL;
+    HR_ASSERT(hr_query_open(engine, "SELECT * FROM input", &query, &err) == HR_OK);
+    size_t written_bytes = 0;
+    check_outcome(hr_query_write(query, format, discard, &written_bytes, &err), &err);
+    hr_query_close(query);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    if (engines[0] == NULL) {
+        open_engines();
+    }
+    const int descriptor = memfd_create("input", MFD_CLOEXEC);
+    HR_ASSERT(descriptor >= 0 && write(descriptor, data, size) == (ssize_t)size);
+    char path[32];
+    snprintf(path, sizeof path, "/proc/self/fd/%d", descriptor);
+
+    // The input itself picks the settings, so that a saved one fails again in the same way.
+    size_t choice = 0;
+    for (size_t i = 0; i < size; i++) {
+        choice += data[i];
+    }
+    hr_engine *engine = engines[choice % HR_COUNT_OF(engines)];
+    const hr_format format = choice / HR_COUNT_OF(engines) % (HR_FORMAT_ARROW_FILE + 1);
+
+    hr_error err = {0};
+    size_t written_bytes = 0;
+    const hr_status status = hr_engine_inspect(engine, path, discard, &written_bytes, &err);
+    check_outcome(status, &err);
+    if (status == HR_OK) {
+        HR_ASSERT(hr_engine_register(engine, "input", path, &err) == HR_OK);
+        select_all(engine, format);
+    }
+    close(descriptor);
+    return 0;
+}
