@@ -15,7 +15,7 @@
 #define SECONDS_PER_DAY 86400
 #define FILES_MAX 1000
 #define DAYS_MAX 100000
-#define ROW_BYTES 68 // Near enough for the progress bar.
+#define ROW_BYTES 70 // Near enough for the progress bar.
 #define MEGABYTE 1000000
 #define NEW_FOLDER_MODE 0777
 
@@ -124,7 +124,7 @@ const cli_command cli_gen_command = {
     .summary = "write sample events to try queries on",
     .help = "Usage: headrace gen [options] DIR\n"
             "\n"
-            "Writes sample events of a video player, about 68 bytes each, as\n"
+            "Writes sample events of a video player, about 70 bytes each, as\n"
             "DIR/day=YYYY-MM-DD/part-N.arrow, from 2026-09-01 on. The same options give the\n"
             "same files. Files of those names are replaced.\n"
             "\n"

@@ -230,7 +230,7 @@ const cli_command cli_query_command = {
             "  -t, --table NAME=PATH  a file, folder or glob, or - for standard input;\n"
             "                         repeatable. FROM 'PATH' needs no -t\n"
             "  -f, --file FILE        read the SQL from a file\n"
-            "  -o, --output FILE      appears whole or not at all; its ending picks the format\n"
+            "  -o, --output FILE      appears whole or not at all; its ending sets the format\n"
             "  --format FORMAT        table, csv, json, jsonl or arrow;\n"
             "                         default: table on a terminal, else csv\n"
             "  --stats[=json]         what each statement cost, on standard error\n",
