@@ -14,6 +14,21 @@ static const hr_expr *negate_if(hr_binder *binder, bool negated, const hr_expr *
     return negated ? hr_bind_unary(binder, "not", value, position) : value;
 }
 
+// a ~* b.
+static const hr_expr *bind_caseless_search(const hr_place *place, const PgQuery__AExpr *operation,
+                                           int32_t position) {
+    const hr_expr **arguments = hr_bind_list(place, NULL, 0, 3);
+    if (arguments == NULL) {
+        return NULL;
+    }
+    hr_expr_builder *builder = place->binder->builder;
+    arguments[0] = hr_bind_expr(place, operation->lexpr);
+    arguments[1] = arguments[0] != NULL ? hr_bind_expr(place, operation->rexpr) : NULL;
+    arguments[2] =
+        arguments[1] != NULL ? hr_expr_string(builder, (hr_bytes){"i", 1}, position) : NULL;
+    return hr_expr_call(builder, "regexp_matches", arguments, 3, position);
+}
+
 static const hr_expr *bind_sign(const hr_place *place, const PgQuery__AExpr *operation,
                                 int32_t position) {
     static const struct {
@@ -21,12 +36,30 @@ static const hr_expr *bind_sign(const hr_place *place, const PgQuery__AExpr *ope
         const char *function;
         bool negated;
     } signs[] = {
-        {"=", "=", false},     {"<>", "<>", false},     {"<", "<", false},
-        {"<=", "<=", false},   {">", ">", false},       {">=", ">=", false},
-        {"+", "+", false},     {"-", "-", false},       {"*", "*", false},
-        {"/", "/", false},     {"//", "//", false},     {"%", "%", false},
-        {"^", "pow", false},   {"||", "||", false},     {"~~", "like", false},
-        {"!~~", "like", true}, {"~~*", "ilike", false}, {"!~~*", "ilike", true},
+        {"=", "=", false},
+        {"<>", "<>", false},
+        {"<", "<", false},
+        {"<=", "<=", false},
+        {">", ">", false},
+        {">=", ">=", false},
+        {"+", "+", false},
+        {"-", "-", false},
+        {"*", "*", false},
+        {"/", "/", false},
+        {"//", "//", false},
+        {"%", "%", false},
+        {"^", "pow", false},
+        {"||", "||", false},
+        {"~~", "like", false},
+        {"!~~", "like", true},
+        {"~~*", "ilike", false},
+        {"!~~*", "ilike", true},
+        {"&", "&", false},
+        {"|", "|", false},
+        {"<<", "<<", false},
+        {">>", ">>", false},
+        {"~", "regexp_matches", false},
+        {"!~", "regexp_matches", true},
     };
     hr_binder *binder = place->binder;
     if (hr_syntax_is_written(binder->syntax, operation->location, "operator")) {
@@ -37,6 +70,10 @@ static const hr_expr *bind_sign(const hr_place *place, const PgQuery__AExpr *ope
     if (operation->lexpr == NULL && (strcmp(sign, "+") == 0 || strcmp(sign, "-") == 0)) {
         return hr_bind_unary(binder, sign[0] == '+' ? "+" : "-",
                              hr_bind_expr(place, operation->rexpr), position);
+    }
+    if (operation->lexpr != NULL && (strcmp(sign, "~*") == 0 || strcmp(sign, "!~*") == 0)) {
+        return negate_if(binder, sign[0] == '!', bind_caseless_search(place, operation, position),
+                         position);
     }
     for (size_t i = 0; operation->lexpr != NULL && i < HR_COUNT_OF(signs); i++) {
         if (strcmp(sign, signs[i].sign) == 0) {
