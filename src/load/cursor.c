@@ -158,7 +158,7 @@ static hr_status produce(hr_cursor *cursor, uint8_t *output, size_t size_bytes, 
     return HR_OK;
 }
 
-// Takes one step towards `target`, which lies ahead.
+// Takes one step towards `target`, which is not behind.
 static hr_status pass_over(hr_cursor *cursor, uint64_t target, hr_fetch **awaited, hr_error *err) {
     const uint64_t distance = target - cursor->position;
     if (cursor->kept != NULL) {
@@ -205,13 +205,12 @@ static hr_status fill_some(hr_cursor *cursor, hr_filling *filling, hr_fetch **aw
     return HR_OK;
 }
 
-// After the last byte, the frame must end and its checksum agree.
-static hr_status finish_frame(hr_cursor *cursor, hr_fetch **awaited, hr_error *err) {
-    uint8_t no_room = 0;
+hr_status hr_cursor_finish(hr_cursor *cursor, hr_fetch **awaited, hr_error *err) {
+    *awaited = NULL;
     while (*awaited == NULL && cursor->inflater != NULL && !hr_inflate_is_done(cursor->inflater)) {
-        HR_TRY(produce(cursor, &no_room, 0, awaited, err));
+        HR_TRY(pass_over(cursor, cursor->prefix.size_bytes, awaited, err));
     }
-    if (*awaited == NULL) {
+    if (*awaited == NULL && cursor->position == cursor->prefix.size_bytes) {
         drop_input(cursor);
     }
     return HR_OK;
@@ -238,7 +237,7 @@ hr_status hr_cursor_fill(hr_cursor *cursor, hr_filling *filling, hr_arena *arena
         HR_TRY(fill_some(cursor, filling, awaited, err));
     }
     if (*awaited == NULL && cursor->position == cursor->prefix.size_bytes) {
-        HR_TRY(finish_frame(cursor, awaited, err));
+        HR_TRY(hr_cursor_finish(cursor, awaited, err));
     }
     if (*awaited == NULL) {
         want->data = filling->room;

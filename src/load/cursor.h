@@ -26,3 +26,6 @@ typedef struct {
 // forward is cheap; going back means starting again, or keeping the buffer if it is small.
 HR_MUST_USE hr_status hr_cursor_fill(hr_cursor *cursor, hr_filling *filling, hr_arena *arena,
                                      hr_fetch **awaited, hr_error *err);
+
+// Decodes whatever is left, only to check the buffer's size and checksum. *awaited is as above.
+HR_MUST_USE hr_status hr_cursor_finish(hr_cursor *cursor, hr_fetch **awaited, hr_error *err);

@@ -156,6 +156,15 @@ static hr_status fill_round(hr_stream *stream, hr_fetch **awaited, hr_error *err
     return HR_OK;
 }
 
+static hr_status finish_cursors(hr_stream *stream, hr_fetch **awaited, hr_error *err) {
+    for (uint32_t i = 0; i < stream->buffer_count && *awaited == NULL; i++) {
+        if (stream->buffers[i].cursor != NULL) {
+            HR_TRY(hr_cursor_finish(stream->buffers[i].cursor, awaited, err));
+        }
+    }
+    return HR_OK;
+}
+
 static hr_status build_vector(hr_stream *stream, hr_build_options options, hr_error *err) {
     hr_vector *vector = HR_NEW(&stream->arena, hr_vector, 1, err);
     if (vector == NULL) {
@@ -174,9 +183,13 @@ hr_status hr_stream_decode(hr_stream *stream, const hr_slice_source *source,
     if (!stream->has_slice || stream->first_row != source->key.first_row) {
         HR_TRY(start_slice(stream, source, err));
     }
+    const bool is_last = source->key.first_row + source->key.row_count == source->batches->rows;
     for (;;) {
         hr_fetch *awaited = NULL;
         HR_TRY(fill_round(stream, &awaited, err));
+        if (is_last && stream->decoder.planned) {
+            HR_TRY(finish_cursors(stream, &awaited, err));
+        }
         if (awaited != NULL) {
             *is_waiting = hr_gate_watch(hr_fetch_gate(awaited), stream->watcher);
             if (*is_waiting) {

@@ -40,7 +40,7 @@ void hr_run_free(hr_scan *scan, hr_run *run) {
 // Whether what earlier queries learned about the morsel's slices rules out every row.
 static bool can_skip(const hr_scan *scan, hr_scan_lane *lane, const hr_morsel *morsel) {
     const hr_scan_request *request = &scan->request;
-    if (request->filter == NULL || !scan->store->keep_slices) {
+    if (request->filter == NULL) {
         return false;
     }
     if (lane->bounds == NULL) {

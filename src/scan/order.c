@@ -117,7 +117,7 @@ hr_status hr_order_open(hr_order *order, const hr_store *store, const hr_scan_re
     if (order->marks == NULL) {
         return HR_NO_MEMORY;
     }
-    if (!store->keep_slices || list->total_bytes == 0) {
+    if (list->total_bytes == 0) {
         return HR_OK;
     }
     HR_TRY(index_files(order, arena, err));

@@ -1,6 +1,6 @@
 // order.h: which morsel a scan takes up next.
 //
-// An ordered scan, or one in an engine that keeps no slices, goes in file order. Any other takes
+// An ordered scan goes in file order. Any other takes
 // first the morsels that are in memory, then those that other scans have just started to load, and
 // only then the next in file order. The morsels of one compressed batch always stay in order.
 // An hr_order is for one thread at a time, except where a call says otherwise, and must not move.
