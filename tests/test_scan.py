@@ -77,7 +77,15 @@ def test_extremes_outlast_eviction_and_skip_reads(hr, tmp_path):
 @pytest.mark.parametrize("simd", ["auto", "off"])
 def test_skipping_agrees_with_sql_on_nan_and_nulls(hr, tmp_path, simd):
     nan, inf = float("nan"), float("inf")
-    blocks = [[1.0, 2.0], [nan, nan], [None, None], [nan, 3.0], [-0.0, 0.0], [None, 9.0], [inf, inf]]
+    blocks = [
+        [1.0, 2.0],
+        [nan, nan],
+        [None, None],
+        [nan, 3.0],
+        [-0.0, 0.0],
+        [None, 9.0],
+        [inf, inf],
+    ]
     floats = [value for block in blocks for value in block * 20]
     whole = [None if x is None else 2**64 - 1 - n // 40 for n, x in enumerate(floats)]
     table = pa.table(
@@ -89,7 +97,9 @@ def test_skipping_agrees_with_sql_on_nan_and_nulls(hr, tmp_path, simd):
     conditions += ["u < 5", f"u = {2**64 - 2}", "u IS NOT NULL"]
     conditions += [f"NOT ({condition})" for condition in conditions]
     statements = [f"SELECT count(*) FROM t WHERE {condition}" for condition in conditions]
-    assert_agrees(h, open_duckdb(t=table), ["SELECT count(x), count(y), max(u) FROM t", *statements])
+    assert_agrees(
+        h, open_duckdb(t=table), ["SELECT count(x), count(y), max(u) FROM t", *statements]
+    )
 
 
 @pytest.mark.threaded

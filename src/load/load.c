@@ -136,7 +136,8 @@ static hr_status add_dictionaries(hr_load *load, const item *user, const hr_type
         const bool has_more_users = user->source.key.row_count < load->file->rows;
         const item dictionary = {
             .source = {key, type->fields[0].type, {0}, run.batches, run.count},
-            .pin = {.keep = user->pin.keep || (has_more_users && i == 0)},
+            .pin = {.scan_bytes = user->pin.scan_bytes,
+                    .keep = user->pin.keep || (has_more_users && i == 0)},
             .field = user->field,
             .first_need = user->first_need,
         };

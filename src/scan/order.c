@@ -112,7 +112,8 @@ static hr_status index_files(hr_order *order, hr_arena *arena, hr_error *err) {
 
 hr_status hr_order_open(hr_order *order, const hr_store *store, const hr_scan_request *request,
                         const hr_morsel_list *list, hr_arena *arena, hr_error *err) {
-    *order = (hr_order){.claim = {needs_slice}, .store = store, .request = request, .list = list};
+    *order = (hr_order){
+        .claim = {.needs = needs_slice}, .store = store, .request = request, .list = list};
     order->marks = HR_NEW(arena, _Atomic uint8_t, list->count, err);
     if (order->marks == NULL) {
         return HR_NO_MEMORY;

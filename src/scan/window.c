@@ -95,7 +95,7 @@ static hr_run *open_run(hr_scan *scan, uint64_t place, uint64_t count, hr_error 
     if (run != NULL) {
         *run = (hr_run){.next_place = place, .end_place = place + count, .next = scan->runs};
         for (uint32_t i = 0; i < scan->request.column_count; i++) {
-            run->columns[i] = (hr_run_column){.watcher = {wake_column}, .scan = scan};
+            run->columns[i] = (hr_run_column){.watcher = {.wake = wake_column}, .scan = scan};
         }
         scan->runs = run;
     }
@@ -211,7 +211,7 @@ static hr_job find_stream_job(hr_scan *scan, hr_flight *flight) {
         }
         column->seen_at = scan->search_count;
     }
-    return (hr_job){HR_JOB_NONE};
+    return (hr_job){.kind = HR_JOB_NONE};
 }
 
 static hr_job find_flight_job(hr_scan *scan, hr_flight *flight) {
@@ -277,10 +277,10 @@ static hr_job find_job(hr_scan *scan, const hr_flight *fresh) {
                             .run = run};
         }
     }
-    hr_job best = {HR_JOB_NONE};
+    hr_job best = {.kind = HR_JOB_NONE};
     uint32_t position = 0;
     for (hr_flight *flight = scan->window; flight != NULL; flight = flight->next, position++) {
-        hr_job job = {HR_JOB_NONE};
+        hr_job job = {.kind = HR_JOB_NONE};
         if (position >= scan->depth) {
             if (flight->job_count == 0 && flight->stage != HR_FLIGHT_NEW) {
                 job = (hr_job){.kind = HR_JOB_SHED, .flight = flight};

@@ -140,7 +140,8 @@ static void reads_of_a_closed_scan_are_taken_over(void **state) {
             uint64_t place = 0;
             open_query(&queries[i], engine, true);
             if (i == 0) {
-                assert_ok(hr_scan_poll(queries[i].scan, 0, &queries[i].task, &polled, &place, &err));
+                assert_ok(
+                    hr_scan_poll(queries[i].scan, 0, &queries[i].task, &polled, &place, &err));
             } else {
                 assert_ok(take_morsel(&queries[i], &err));
             }
@@ -169,7 +170,6 @@ static void staggered_scans_share_their_reads(void **state) {
     for (size_t i = 0; i < open_count; i++) {
         passes += finish_query(&queries[i]);
     }
-    print_message("passes %f\n", passes);
     assert_true(passes < 1.3);
     hr_engine_close(engine);
 }
@@ -190,7 +190,6 @@ static void a_late_scan_joins_one_that_is_under_way(void **state) {
         assert_ok(take_morsel(&late, &err));
     }
     const double passes = finish_query(&early) + finish_query(&late);
-    print_message("passes %f\n", passes);
     assert_true(passes < 1.5);
     hr_engine_close(engine);
 }
@@ -203,7 +202,6 @@ static void a_repeated_scan_of_twice_the_budget_hits(void **state) {
             query repeated;
             open_query(&repeated, engine, ordered);
             const double passes = finish_query(&repeated);
-    print_message("passes %f\n", passes);
             assert_true(turn == 0 || passes < (ordered ? 0.8 : 0.65));
         }
         hr_engine_close(engine);
@@ -238,7 +236,8 @@ static hr_status write_all(void *context, const void *data, size_t size, hr_erro
     return fwrite(data, 1, size, context) == size ? HR_OK : hr_fail(err, HR_IO, "cannot write");
 }
 
-// The values themselves are compared with pyarrow's elsewhere; here every scan must match a lone one.
+// The values themselves are compared with pyarrow's elsewhere; here every scan must match a lone
+// one.
 static int make_file(void **state) {
     (void)state;
     hr_error err;
