@@ -107,6 +107,8 @@ def from_json(kind, item, expected):
     kind = unwrapped(kind)
     if item is None or expected is None:
         return item
+    if pa.types.is_date(kind):  # Old files have a time of day in date64, which is not shown.
+        return moment_ns(item) + expected % DAY_NS
     if pa.types.is_union(kind):
         return union_member(kind, item, expected)
     if pa.types.is_struct(kind):
@@ -143,6 +145,8 @@ def assert_csv(text, schema, expected):
             kind = unwrapped(field.type)
             if wanted is None:
                 assert cell == ""
+            elif pa.types.is_date(kind):
+                assert moment_ns(cell) == wanted - wanted % DAY_NS
             elif pa.types.is_nested(kind):
                 assert cell or pa.types.is_union(kind)
             else:
