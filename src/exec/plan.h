@@ -23,7 +23,47 @@ typedef struct {
     bool nulls_first;
 } hr_sort_key;
 
+// A join holds its build side, which should be the smaller, and streams its probe side past it.
+// A pair of rows matches when its keys are equal and the condition is true.
+typedef enum {
+    // These give the matching pairs. An outer side also gives each row that has no match, with
+    // nulls for the other side.
+    HR_JOIN_INNER,
+    HR_JOIN_PROBE_OUTER,
+    HR_JOIN_BUILD_OUTER,
+    HR_JOIN_FULL_OUTER,
+    HR_JOIN_SINGLE, // As PROBE_OUTER, but a probe row's second match is an error.
+    // These give rows of one side, at most once: those with a match (semi) or without (anti).
+    HR_JOIN_PROBE_SEMI,
+    HR_JOIN_PROBE_ANTI,
+    HR_JOIN_BUILD_SEMI,
+    HR_JOIN_BUILD_ANTI,
+    HR_JOIN_MARK, // Every probe row, and a last column that says whether it has a match.
+} hr_join_kind;
+
+// The two values are of any one type, up to hr_type_same_values, and compare as compare.h says.
+typedef struct {
+    const hr_expr *probe; // Over the probe side's columns.
+    const hr_expr *build; // Over the build side's.
+    bool nulls_match;     // IS NOT DISTINCT FROM. Otherwise a null matches nothing.
+} hr_join_key;
+
 typedef struct hr_plan hr_plan;
+
+// `condition` and `columns` number the probe side's columns first, then the build side's.
+typedef struct {
+    hr_join_kind kind;
+    const hr_plan *build; // The probe side is the plan's `input`.
+    const hr_join_key *keys;
+    uint32_t key_count;       // With none, every pair is tried.
+    const hr_expr *condition; // Or NULL.
+    const uint32_t *columns;  // One for each field of the schema but the mark.
+    // For MARK and PROBE_ANTI: the last key is the comparison of an IN, and the other keys and the
+    // condition choose the rows of its list. A probe row without a match is unknown if its list
+    // holds a null, or if it is null itself and its list is not empty. Then its mark is null, and
+    // PROBE_ANTI drops it.
+    bool null_aware;
+} hr_join_plan;
 
 struct hr_plan {
     hr_plan_kind kind;
@@ -63,6 +103,13 @@ struct hr_plan {
             uint64_t offset;
             uint64_t count; // Or HR_NO_LIMIT.
         } limit;
+        // Keeps the probe side's order unless it spills. The build side's own rows come last.
+        hr_join_plan join;
+        // Gives one input after another. Their types are the schema's, up to hr_type_same_values.
+        struct {
+            const hr_plan *const *inputs; // The plan's `input` is NULL.
+            uint32_t input_count;         // At least one.
+        } union_all;
     };
 };
 
