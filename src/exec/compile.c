@@ -57,8 +57,9 @@ static hr_status compile_operator(hr_pipeline_set *set, const hr_plan *plan, hr_
     case HR_PLAN_LIMIT:
         return compile_in_order(set, plan->input, plan->limit.offset, plan->limit.count, plan->id,
                                 out, err);
+    default:
+        HR_UNREACHABLE();
     }
-    HR_UNREACHABLE();
 }
 
 static hr_status compile_source(hr_pipeline_set *set, const hr_plan *plan, destination to,
