@@ -47,7 +47,7 @@ AGREED = {
     "groups": [
         "SELECT (a + b) * 2, a, count(*) FROM t GROUP BY a, a + b",
         "SELECT count(*) > 0 OR (a > 1 AND flag) FROM t GROUP BY a > 1 AND flag",
-        "SELECT s.inner.y, count(*) FROM t GROUP BY s.inner",
+        "SELECT s.inner.y, count(*) FROM t GROUP BY t.s.inner.y",
         "SELECT t.s.x + 1, count(*) FROM t GROUP BY (s).x",
         "SELECT l[1], count(*) FROM t GROUP BY l[1]",
         "SELECT * FROM (SELECT a, name FROM t) GROUP BY 2, 1, a",

@@ -13,7 +13,7 @@
 // Appends a value, which may be a compound literal, and yields a status.
 #define HR_APPEND(arena, array, err, ...)                                                          \
     (hr_array_make_room(arena, (void *)&(array)->items, (array)->count, &(array)->capacity,        \
-                        sizeof(*(array)->items), err)                                              \
+                        sizeof(__typeof__(*(array)->items)), err)                                  \
          ? ((array)->items[(array)->count++] = (__VA_ARGS__), HR_OK)                               \
          : HR_NO_MEMORY)
 

@@ -129,10 +129,10 @@ static hr_status add_filter(selection *s, const hr_ast *node, const char *clause
 
 // Makes *column a key of `distinct`, and renumbers it. `keys` maps each column to its key, if it
 // has one yet; no key is 0, since the column that it comes from was numbered first.
-static hr_status make_key(hr_logical *logical, hr_node *distinct, uint32_t *keys,
+static hr_status make_key(hr_logical *logical, hr_node *distinct, uint32_t *keys, int32_t position,
                           uint32_t *column) {
     if (keys[*column] == 0) {
-        const hr_expr *value = hr_logical_read(logical, *column, -1);
+        const hr_expr *value = hr_logical_read(logical, *column, position);
         if (value == NULL) {
             return hr_logical_failure(logical);
         }
@@ -152,11 +152,12 @@ static hr_status add_distinct(selection *s) {
         return HR_NO_MEMORY;
     }
     for (uint32_t i = 0; i < s->targets.count; i++) {
-        HR_TRY(make_key(logical, distinct, keys, &s->targets.items[i].column));
+        hr_target *target = &s->targets.items[i];
+        HR_TRY(make_key(logical, distinct, keys, target->value->position, &target->column));
     }
     // Sort keys follow from the targets, so grouping by them as well splits no group.
     for (uint32_t i = 0; i < s->sort->sort.keys.count; i++) {
-        HR_TRY(make_key(logical, distinct, keys, &s->sort->sort.keys.items[i].column));
+        HR_TRY(make_key(logical, distinct, keys, -1, &s->sort->sort.keys.items[i].column));
     }
     stack(s, distinct);
     return HR_OK;

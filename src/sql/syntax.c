@@ -84,29 +84,25 @@ int32_t hr_syntax_locate(const hr_syntax *syntax, const hr_ast *node) {
 }
 
 static const hr_token *marked_token(const hr_syntax *syntax, const char *parsed) {
-    if (parsed[0] != HR_NAME_MARK) {
-        return NULL;
-    }
     const unsigned long number = strtoul(parsed + 1, NULL, 10);
     HR_ASSERT(number < syntax->tokens.count);
     return &syntax->tokens.items[number];
 }
 
 hr_name hr_syntax_name(const hr_syntax *syntax, const char *parsed, int32_t position) {
-    const hr_token *token = marked_token(syntax, parsed);
-    if (token == NULL) { // A keyword, such as `day`, which the grammar must see as it is.
-        token = search(syntax, position, false);
-        while (token->word == NULL || !hr_names_match(token->word, parsed)) {
-            token++;
-            HR_ASSERT(token < tokens_end(syntax));
-        }
+    const bool is_marked = parsed[0] == HR_NAME_MARK;
+    const hr_token *token =
+        is_marked ? marked_token(syntax, parsed) : search(syntax, position, false);
+    // A keyword, such as `day`, has no mark, since the grammar must see it as it is.
+    while (!is_marked && (token->word == NULL || !hr_names_match(token->word, parsed))) {
+        token++;
+        HR_ASSERT(token < tokens_end(syntax));
     }
     return (hr_name){.text = token->word, .position = token->start};
 }
 
 const char *hr_syntax_word(const hr_syntax *syntax, const char *parsed) {
-    const hr_token *token = marked_token(syntax, parsed);
-    return token != NULL ? token->word : parsed;
+    return parsed[0] == HR_NAME_MARK ? marked_token(syntax, parsed)->word : parsed;
 }
 
 // At least SELECT and one token of the item come before `token`.
