@@ -1,8 +1,8 @@
 // sort.c: ORDER BY, with or without a limit.
 //
 // Each lane collects rows, and every so often seals them: sorts them into a run. Runs stay in
-// memory until the lanes together hold half of the operator's share, and go to disk after that.
-// The other half is room for sealing and merging. sort_source.c merges the runs.
+// memory until the lanes together hold all of the operator's share but a reserve, and go to disk
+// after that. The reserve is room for writing and merging. sort_source.c merges the runs.
 //
 // With a limit, a lane seals as soon as it has twice the rows it needs, and carries on from the
 // better half. The last row of that half is a threshold, which most later rows fail on one word.
@@ -17,6 +17,8 @@
 // Rows that share a dictionary stay encoded, which is worth a run of its own from this size on.
 #define DICTIONARY_RUN_ROWS_MIN (32 * 1024)
 #define LANE_BYTES_MIN (64 * HR_KIB)
+// The reserve is half of a small share, an eighth of a large one, and this much in between.
+#define RESERVE_BYTES (64 * HR_MIB)
 
 typedef struct {
     hr_sort_run open;    // Not sorted yet.
@@ -42,7 +44,8 @@ typedef struct {
     lane_state *lanes;
     uint32_t lane_count;
     size_t limit_bytes;
-    size_t lane_bytes; // A lane with less than this never spills, as its runs would be tiny.
+    size_t lane_bytes;    // A lane with less than this never spills, as its runs would be tiny.
+    size_t run_bytes_max; // In memory, where sealing holds the rows twice.
     _Atomic size_t held_bytes;
     atomic_bool spilled;
     _Atomic uint64_t bound; // The least first word of any lane's threshold.
@@ -154,7 +157,7 @@ static bool run_is_complete(const sort_sink *self, const lane_state *lane, const
     // Runs on disk should be as long as memory allows.
     return !lane->spilled &&
            (rows >= HR_MAX(RUN_ROWS_MIN, lane->sealed_rows / RUN_GROWTH_DIVISOR) ||
-            open_bytes(lane) >= self->lane_bytes ||
+            open_bytes(lane) >= self->run_bytes_max ||
             (rows >= DICTIONARY_RUN_ROWS_MIN &&
              hr_sort_run_changes_dictionary(&lane->open, chunk)));
 }
@@ -320,15 +323,17 @@ hr_status hr_sort_open(const hr_exec_context *context, const hr_plan *plan, hr_s
     if (self == NULL) {
         return HR_NO_MEMORY;
     }
-    const size_t limit_bytes = context->operator_bytes / 2;
+    const size_t share = context->operator_bytes;
+    const size_t reserve = HR_MIN(share / 2, HR_MAX(share / 8, RESERVE_BYTES));
     *self = (sort_sink){.sink = {.consume = consume,
                                  .finish_lane = finish_lane,
                                  .finish = finish,
                                  .close = close_sink},
                         .arena = hr_arena_make(context->memory),
                         .runs = hr_buffer_make(context->memory),
-                        .limit_bytes = limit_bytes,
-                        .lane_bytes = HR_MAX(limit_bytes / 2 / context->lane_count, LANE_BYTES_MIN),
+                        .limit_bytes = share - reserve,
+                        .lane_bytes = HR_MAX(reserve / 2 / context->lane_count, LANE_BYTES_MIN),
+                        .run_bytes_max = HR_MAX(share / 4 / context->lane_count, LANE_BYTES_MIN),
                         .bound = UINT64_MAX};
     const hr_status status = prepare(self, context, plan, err);
     if (status != HR_OK) {

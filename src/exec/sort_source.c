@@ -138,12 +138,17 @@ static hr_status take_turn(sort_source *self, lane_state *lane, hr_source_state 
     return HR_OK;
 }
 
-// With the mutex held, since a lane that has left must not be woken.
-static void wake_all(sort_source *self) {
-    for (uint32_t i = 0; i < self->order->context->lane_count; i++) {
+// Wakes one lane, which wakes the next when its turn ends or it leaves; or all, when no more turns
+// are to come. With the mutex held, since a lane that has left must not be woken.
+static void offer_turn(sort_source *self) {
+    const bool over = self->ended || self->failure.status != HR_OK;
+    for (uint32_t i = 0; !self->turn_taken && i < self->order->context->lane_count; i++) {
         if (self->lanes[i].waiting != NULL) {
             hr_lane_wake(self->lanes[i].waiting);
             self->lanes[i].waiting = NULL;
+            if (!over) {
+                return;
+            }
         }
     }
 }
@@ -155,7 +160,7 @@ static void drop_morsel(sort_source *self, lane_state *lane) {
         lane->holds_morsel = lane->begun = false;
         pthread_mutex_lock(&self->mutex);
         self->morsels_out--;
-        wake_all(self);
+        offer_turn(self);
         pthread_mutex_unlock(&self->mutex);
     }
 }
@@ -209,7 +214,7 @@ static hr_status poll_source(hr_source *source, hr_lane *lane, hr_source_state *
     if (status == HR_OK && *state == HR_SOURCE_PENDING) {
         hr_lane_wake(lane); // It takes the next step too, after other queries have run.
     } else {
-        wake_all(self);
+        offer_turn(self);
     }
     pthread_mutex_unlock(&self->mutex);
     return status;
@@ -235,7 +240,7 @@ static void leave_source(hr_source *source, const hr_lane *lane) {
     drop_morsel(self, &self->lanes[lane->index]);
     pthread_mutex_lock(&self->mutex);
     self->lanes[lane->index].waiting = NULL;
-    wake_all(self);
+    offer_turn(self);
     pthread_mutex_unlock(&self->mutex);
 }
 
@@ -282,7 +287,8 @@ hr_status hr_sort_source_open(const hr_sort_order *order, hr_spill *spill, hr_bu
     for (uint32_t i = 0; i < run_count_of(self); i++) {
         held_bytes += runs_of(self)[i].held_bytes;
     }
-    self->free_bytes = context->operator_bytes - HR_MIN(held_bytes, context->operator_bytes / 2);
+    self->free_bytes =
+        context->operator_bytes - HR_MIN(held_bytes, context->operator_bytes / 8 * 7);
     *out = &self->source;
     return HR_OK;
 }
