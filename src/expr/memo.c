@@ -135,6 +135,7 @@ static void fill(const hr_frame *frame, hr_memo *memo) {
     hr_dictionary_release(memo->results);
     memo->results = NULL;
     memo->abandoned = true;
+    hr_buffer_release(&frame->evaluator->text); // A failure would stick, and fail the rows too.
 }
 
 hr_status hr_memo_find(const hr_frame *frame, const hr_expr *expr, uint32_t row_count,

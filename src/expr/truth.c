@@ -1,6 +1,9 @@
 // Conditions, in three-valued logic over masks.
 #include "expr/frame.h"
 
+// With at least one row in this many active, looking up every code beats gathering them first.
+#define LOOK_UP_RATIO 4
+
 static hr_form form_of(const hr_expr *expr) {
     return expr->kind == HR_EXPR_CALL ? expr->routine->form : HR_FORM_OPAQUE;
 }
@@ -103,17 +106,37 @@ __attribute__((noinline)) static hr_status test_steps(const hr_frame *frame, con
     return HR_OK;
 }
 
+static void look_up_codes(const hr_vector *column, const uint8_t *outcomes, uint32_t length,
+                          const hr_mask *active, bool simd, hr_truth *out) {
+    uint8_t bytes[HR_CHUNK_ROWS];
+    const hr_vector codes = *column;
+    for (uint32_t row = 0; row < length; row++) {
+        bytes[row] = outcomes[hr_vector_code(&codes, row)];
+    }
+    hr_mask_from_bytes(&out->yes, bytes, length, simd);
+    out->no = *active;
+    hr_mask_keep_valid(&out->no, column, length);
+    hr_mask_and(&out->yes, &out->yes, &out->no);
+    hr_mask_minus(&out->no, &out->no, &out->yes);
+}
+
+// No entry gives null.
 static void test_codes(const hr_frame *frame, const hr_memo *memo, const hr_mask *active,
                        hr_truth *out) {
     const hr_vector *column = hr_frame_column(frame, memo->expr->sole_column);
     const hr_storage storage = column->code_bytes == 1   ? HR_STORAGE_U8
                                : column->code_bytes == 2 ? HR_STORAGE_U16
                                                          : HR_STORAGE_U32;
-    hr_key_range codes = memo->true_codes;
-    codes.high = HR_MIN(codes.high, hr_key_domain(storage).high);
-    test_keys(column, storage, frame->length, &codes, active, frame->evaluator->simd, out);
+    const hr_vector *results = &memo->results->values;
+    const bool simd = frame->evaluator->simd;
+    if (memo->is_range) {
+        hr_key_range codes = memo->true_codes;
+        codes.high = HR_MIN(codes.high, hr_key_domain(storage).high);
+        test_keys(column, storage, frame->length, &codes, active, simd, out);
+    } else {
+        look_up_codes(column, results->data, frame->length, active, simd, out);
+    }
     if (column->validity != NULL && !memo->null_gives_null) {
-        const hr_vector *results = &memo->results->values;
         const bool null_gives_true = ((const uint8_t *)results->data)[results->length - 1];
         hr_mask_minus(null_gives_true ? &out->yes : &out->no, active,
                       null_gives_true ? &out->no : &out->yes);
@@ -135,8 +158,10 @@ hr_status hr_frame_truth(const hr_frame *frame, const hr_expr *expr, const hr_ma
         return test_operand(frame, expr, form, expr->arguments[0], active, out);
     }
     const hr_memo *memo;
-    HR_TRY(hr_memo_find(frame, expr, hr_mask_count(active, frame->evaluator->simd), &memo));
-    if (memo != NULL && memo->is_range) {
+    const uint32_t count = hr_mask_count(active, frame->evaluator->simd);
+    HR_TRY(hr_memo_find(frame, expr, count, &memo));
+    if (memo != NULL && !memo->entry_gives_null &&
+        (memo->is_range || count >= frame->length / LOOK_UP_RATIO)) {
         test_codes(frame, memo, active, out);
         return HR_OK;
     }

@@ -1,6 +1,7 @@
 // Arithmetic on dates, times, timestamps, durations and intervals.
 #include "expr/functions/arithmetic.h"
 #include "expr/node.h"
+#include "expr/parse.h"
 #include "expr/temporal.h"
 #include "expr/typing.h"
 
@@ -226,13 +227,17 @@ static int rank_of(const hr_type *type) {
     return hr_type_is_moment(type) ? 3 : type->kind == HR_TYPE_TIME ? 2 : hr_type_is_span(type);
 }
 
-// A null or string beside a moment is an interval if it can be, and else another moment.
+// A null or string beside a moment is days or an interval if it can be, and else another moment.
 static bool adopt_type(hr_site *site, uint32_t argument) {
     const hr_expr *value = site->arguments[argument];
     const hr_type *other = hr_site_type(site, 1 - argument);
     const bool null = hr_site_type(site, argument)->kind == HR_TYPE_NULL;
     if (hr_type_is_span(other) || (!null && !hr_node_is_string_literal(value))) {
         return true;
+    }
+    hr_numeral days;
+    if (!null && hr_type_is_date(other) && hr_numeral_scan(hr_node_bytes(value), &days)) {
+        return hr_site_cast(site, argument, hr_type_of(HR_TYPE_INT64));
     }
     const hr_type *interval = hr_type_of(HR_TYPE_INTERVAL);
     const hr_expr *attempt = hr_expr_cast(site->builder, value, interval, true, value->position);

@@ -60,13 +60,27 @@ static double round_real(double value, rounding mode) {
                                  : trunc(value);
 }
 
+// Rounds the exact product. One that only became a half by being rounded itself, as 2.675 * 100
+// does, goes towards zero.
+static double round_product(double value, double scale, rounding mode) {
+    const double product = value * scale;
+    const double rounded = round_real(product, mode);
+    if (mode == ROUND_NEAREST && fabs(rounded - product) == 0.5 &&
+        fma(fabs(value), scale, -fabs(product)) < 0) {
+        return trunc(product);
+    }
+    return rounded;
+}
+
 static double round_real_to(double value, int64_t digits, rounding mode) {
     const double magnitude = fabs((double)digits);
     const double scale =
         magnitude <= 18 ? (double)(int64_t)hr_power_of_ten((int64_t)magnitude) : pow(10, magnitude);
-    const double rounded = digits >= 0 ? round_real(value * scale, mode) / scale
-                                       : round_real(value / scale, mode) * scale;
-    return isfinite(rounded) ? rounded : digits >= 0 || !isfinite(value) ? value : 0;
+    if (digits >= 0) {
+        return fabs(value * scale) < 0x1p53 ? round_product(value, scale, mode) / scale : value;
+    }
+    const double rounded = round_real(value / scale, mode) * scale;
+    return !isfinite(value) ? value : isfinite(rounded) ? rounded : 0;
 }
 
 static hr_status round_float(hr_call *call, uint32_t row) {
