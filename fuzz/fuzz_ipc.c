@@ -13,6 +13,13 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
+// The engine waits out the clock's tick after a file is written, lest a second write go unseen.
+// No input is written twice, and the wait would take most of the time, so this replaces libc's.
+int usleep(useconds_t useconds) {
+    (void)useconds;
+    return 0;
+}
+
 // One engine slices batches finely, and the other as it would by default.
 static hr_engine *engines[2];
 

@@ -167,7 +167,8 @@ static int64_t file_clock_ns(void) {
 }
 
 // Whether a write after `now_ns` could get the change time that the file already has, and so go
-// unnoticed. Round stamps suggest a file system that counts in hundredths or in whole seconds.
+// unnoticed. Opening a file waits out the clock's tick, but round stamps suggest a file system
+// that counts in hundredths or in whole seconds, which is too long to wait.
 static bool may_change_unseen(const hr_file_id *version, int64_t now_ns) {
     const int64_t second = (int64_t)HR_NS_PER_SECOND;
     int64_t step = version->changed_ns % (second / 100) == 0 ? second / 100 : 0;
@@ -224,9 +225,9 @@ static hr_status open_if_unknown(void *context, size_t i, hr_error *err) {
         return HR_OK;
     }
     HR_TRY(hr_activity_check(o->activity, err));
-    const int64_t now_ns = file_clock_ns();
     hr_io_file *io = NULL;
     HR_TRY(hr_io_file_open(o->store->io, o->paths[i], o->activity, &io, err));
+    const int64_t now_ns = file_clock_ns(); // Before any byte is read.
     hr_file_record *record = NULL;
     HR_TRY(read_record(o->store->files, io, &o->pool, o->activity, &record, err));
     if (!may_change_unseen(hr_io_file_identity(record->io), now_ns)) {

@@ -10,6 +10,7 @@
 
 #include <cmocka.h>
 
+#include "load/file_read.h"
 #include "table/table.h"
 
 #define BUDGET_BYTES (32 * HR_MIB)
@@ -22,6 +23,8 @@ typedef struct {
     char path[64]; // A scratch file.
     char bytes[16 * HR_KIB];
     size_t size;
+    int variants[100]; // Descriptors of damaged copies.
+    size_t variant_count;
 } fixture;
 
 static int set_up(void **state) {
@@ -101,16 +104,13 @@ static void test_an_unchanged_file_is_read_once(void **state) {
     assert_null(file);
 }
 
-// Most of these rewrites fall within one tick of the clock, and none changes the size.
+// Each rewrite follows a read at once, and none changes the size.
 static void test_every_rewrite_is_seen(void **state) {
     fixture *f = *state;
     load_case(f, "dictionary_delta.arrows");
     uint64_t last_id = 0;
-    for (int i = 0; i < 200; i++) {
+    for (int i = 0; i < 50; i++) {
         write_scratch(f);
-        if (i % 100 == 0) {
-            usleep(CLOCK_TICK_US);
-        }
         const uint64_t id = scratch_id(f);
         assert_true(id > last_id);
         last_id = id;
@@ -155,43 +155,60 @@ static void check_batches(const hr_file *file, const hr_ipc_batch *batches, uint
     }
 }
 
-static void check_refused_or_sound(fixture *f) {
-    write_scratch(f);
-    const hr_file *file = NULL;
-    const hr_status status = open_scratch(f, &file);
+static void check_refused_or_sound(fixture *f, int descriptor) {
+    hr_io_file *io = NULL;
+    hr_file_record *record = NULL;
+    assert_int_equal(hr_io_file_adopt(f->store.io, descriptor, "variant", &io, &f->err), HR_OK);
+    assert_int_equal(hr_file_record_create(f->store.memory, io, &record, &f->err), HR_OK);
+    hr_schema_pool pool = {.schemas = {NULL}};
+    const hr_status status = hr_file_record_read(record, &pool, &f->activity, &f->err);
+    hr_schema_pool_release(&pool);
     if (status != HR_OK) {
         assert_true(status == HR_CORRUPT || status == HR_UNSUPPORTED);
-        assert_non_null(strstr(f->err.message, f->path));
+        assert_non_null(strstr(f->err.message, "variant"));
     }
+    const hr_file *file = status == HR_OK ? record->first_part : NULL;
     for (const hr_file *part = file; part != NULL; part = part->next_part) {
         check_batches(part, part->batches, part->batch_count);
         for (uint32_t i = 0; i < part->dictionary_count; i++) {
             check_batches(part, part->dictionaries[i].batches, part->dictionaries[i].batch_count);
         }
     }
-    hr_file_release(file);
+    hr_file_record_release(record);
+}
+
+static void check_variants(fixture *f) {
+    while (f->variant_count > 0) {
+        check_refused_or_sound(f, f->variants[--f->variant_count]);
+    }
+}
+
+// Opening a new file waits out a tick of the clock, so many are written before any is opened.
+static void add_variant(fixture *f) {
+    const int descriptor = memfd_create("variant", 0);
+    assert_int_equal(write(descriptor, f->bytes, f->size), f->size);
+    f->variants[f->variant_count++] = descriptor;
+    if (f->variant_count == HR_COUNT_OF(f->variants)) {
+        check_variants(f);
+    }
 }
 
 static void test_damage_to_any_byte_is_refused_or_harmless(void **state) {
     static const char *const names[] = {"skipped_column_layouts.arrow", "dictionary_delta.arrows"};
     fixture *f = *state;
-    // In memory, since each of the thousands of rewrites would wait for a disk.
-    const int descriptor = memfd_create("scratch", 0);
-    unlink(f->path);
-    snprintf(f->path, sizeof f->path, "/proc/self/fd/%d", descriptor);
     for (size_t n = 0; n < HR_COUNT_OF(names); n++) {
         load_case(f, names[n]);
         for (size_t i = 0; i < f->size; i++) {
             const int flip = i % 3 == 0 ? 0x80 : 1 << (i % 7);
             f->bytes[i] = (char)(f->bytes[i] ^ flip);
-            check_refused_or_sound(f);
+            add_variant(f);
             f->bytes[i] = (char)(f->bytes[i] ^ flip);
         }
         for (; f->size > 0; f->size -= HR_MIN(f->size, 5)) {
-            check_refused_or_sound(f);
+            add_variant(f);
         }
     }
-    close(descriptor);
+    check_variants(f);
 }
 
 // Opens a table with an empty index each time, until the fault is too late to strike.
