@@ -92,6 +92,7 @@ INVALID = [
     ("SELECT 1 AS x, 2 AS x ORDER BY §x", "ambiguous"),
     ("SELECT 1 AS x, 2 AS x, §x", "ambiguous"),
     ("SELECT §amount, count(*) FROM t", "GROUP BY"),
+    ("SELECT §q, count(*) FROM t AS t (q)", '"q" must be in GROUP BY'),
     ("SELECT count(*), 1 + §amount FROM t GROUP BY amount + 1", "GROUP BY"),
     ("SELECT §amount FROM t ORDER BY count(*)", "GROUP BY"),
     ("SELECT §* FROM t GROUP BY amount", '"items"'),

@@ -77,10 +77,13 @@ hr_status hr_bind_as_key(const hr_place *place, const hr_ast *node, const hr_exp
         return hr_bind_forgive(binder);
     }
     uint32_t key;
-    if (value->kind == HR_EXPR_CONSTANT || !hr_grouping_find_key(place, value, &key)) {
+    if (!hr_grouping_find_key(place, value, &key)) {
         return HR_OK;
     }
-    *out = hr_logical_read(&binder->logical, key, value->position);
+    // A key such as `a AND false` folds to a constant, which some functions insist on seeing.
+    *out = value->kind == HR_EXPR_CONSTANT
+               ? value
+               : hr_logical_read(&binder->logical, key, value->position);
     return *out != NULL ? HR_OK : hr_bind_failure(binder);
 }
 
@@ -90,9 +93,10 @@ static hr_status add_key(hr_binder *binder, hr_grouping *grouping, const hr_expr
     if (value == NULL) {
         return hr_bind_failure(binder);
     }
-    if (value->kind != HR_EXPR_COLUMN && value->kind != HR_EXPR_CONSTANT) {
+    // Even a key that comes out as a column may be written as more, and fold other columns away.
+    if (terms_before - binder->terms_left > 1) {
         grouping->key_terms_max =
-            HR_MAX(grouping->key_terms_max, terms_before - binder->terms_left + 1);
+            HR_MAX(grouping->key_terms_max, terms_before - binder->terms_left);
     }
     grouping->active = true;
     uint32_t column;
@@ -108,16 +112,17 @@ static hr_status add_key(hr_binder *binder, hr_grouping *grouping, const hr_expr
     return HR_OK;
 }
 
-// GROUP BY ALL: every target that holds no aggregate, and is not a constant.
+// GROUP BY ALL: every target that names a column, and holds no aggregate.
 static hr_status bind_all_keys(const hr_place *place, hr_grouping *grouping) {
     hr_binder *binder = place->binder;
     for (uint32_t i = 0; i < place->target_count; i++) {
         const uint32_t terms_before = binder->terms_left;
         binder->met_aggregate = false;
+        binder->met_column = false;
         const hr_expr *value = hr_bind_target(place, i);
         if (value == NULL && binder->met_aggregate) {
             HR_TRY(hr_bind_forgive(binder));
-        } else if (value == NULL || value->kind != HR_EXPR_CONSTANT) {
+        } else if (value == NULL || value->kind != HR_EXPR_CONSTANT || binder->met_column) {
             HR_TRY(add_key(binder, grouping, value, terms_before));
         }
     }

@@ -3,6 +3,15 @@
 #include "sql/binder.h"
 #include "sql/match.h"
 
+// Errors call the column by `name`, which an alias may have given it.
+static const hr_expr *read_as(hr_binder *binder, uint32_t column, const char *name,
+                              int32_t position) {
+    binder->last_name = name;
+    binder->met_column = true;
+    return hr_expr_column(binder->builder, column, name,
+                          binder->logical.columns.items[column].field.type, position);
+}
+
 static bool answers_to(const hr_relation *relation, const char *qualifier) {
     return qualifier == NULL || relation->name == NULL || hr_names_match(relation->name, qualifier);
 }
@@ -153,8 +162,7 @@ static const hr_expr *read_column(const hr_place *place, const PgQuery__ColumnRe
                                           : "several columns differ from it only in letter case; "
                                             "spell it exactly as the one that you mean");
     }
-    binder->last_name = match.found;
-    return hr_logical_read(&binder->logical, match.value, first.position);
+    return read_as(binder, match.value, match.found, first.position);
 }
 
 // Kept out of line, so that its locals are not part of the recursion through aliases. Sets *out
@@ -230,7 +238,7 @@ static hr_status expand_relation(hr_binder *binder, const hr_relation *relation,
     for (uint32_t i = 0; i < relation->column_count; i++) {
         const hr_output *column = &relation->columns[i];
         HR_TRY(add_expanded(binder, (hr_name){column->name, position},
-                            hr_logical_read(&binder->logical, column->column, position), targets));
+                            read_as(binder, column->column, column->name, position), targets));
     }
     return HR_OK;
 }

@@ -42,6 +42,7 @@ typedef struct {
     HR_ARRAY(hr_guess) guesses;
     const char *last_name; // Of the column, alias or field bound last, in its own spelling.
     bool met_aggregate;    // An aggregate was refused for its place.
+    bool met_column;       // A column was named, even if it was then folded away.
 } hr_binder;
 
 // A table or subquery in FROM.
@@ -70,7 +71,7 @@ typedef struct {
 typedef struct {
     hr_node *node;
     bool active;            // It has GROUP BY, HAVING or an aggregate.
-    uint32_t key_terms_max; // Of the largest key that is not just a column.
+    uint32_t key_terms_max; // Of the largest key that is written as more than one term.
     const hr_expr *loose;   // The first column read before `active` was set.
 } hr_grouping;
 

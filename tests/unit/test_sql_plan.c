@@ -10,11 +10,11 @@
 
 // Trial bindings forgive errors, but must never forgive a failed allocation.
 static const char *const statements[] = {
-    "WITH c (k, v) AS (VALUES (1, 'a'), (2.5, NULL)) SELECT DISTINCT k + 1 AS j, (k + 1) * 2,"
-    " count(DISTINCT v) FILTER (WHERE v LIKE 'a%') FROM c WHERE k BETWEEN 1 AND 9 GROUP BY j"
-    " HAVING k + 1 > 0 ORDER BY -j LIMIT 1 + 1",
-    "EXPLAIN SELECT x, max(y) FROM (SELECT col0 * 2 AS x, ARRAY[col0] AS l, l[1] AS y"
-    " FROM (VALUES (1))) WHERE x IN (1, 2) GROUP BY ALL",
+    ("WITH c (k, v) AS (VALUES (1, 'a'), (2.5, NULL)) SELECT DISTINCT k + 1 AS j, (k + 1) * 2,"
+     " count(DISTINCT v) FILTER (WHERE v LIKE 'a%') FROM c WHERE k BETWEEN 1 AND 9 GROUP BY j"
+     " HAVING k + 1 > 0 ORDER BY -j LIMIT 1 + 1"),
+    ("EXPLAIN SELECT x, max(y) FROM (SELECT col0 * 2 AS x, ARRAY[col0] AS l, l[1] AS y"
+     " FROM (VALUES (1))) WHERE x IN (1, 2) GROUP BY ALL"),
     "DESCRIBE SELECT CASE WHEN now() > DATE '2025-03-05' THEN INTERVAL 1 DAY END, 1::decimal",
 };
 
