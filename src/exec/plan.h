@@ -15,6 +15,9 @@ typedef enum {
     HR_PLAN_AGGREGATE, // Gives the keys, then the aggregates. With no aggregates it is DISTINCT.
     HR_PLAN_SORT,      // Stable: ties keep the input's order.
     HR_PLAN_LIMIT,
+    HR_PLAN_WINDOW,
+    HR_PLAN_JOIN,
+    HR_PLAN_UNION_ALL,
 } hr_plan_kind;
 
 typedef struct {
@@ -112,6 +115,17 @@ struct hr_plan {
         } union_all;
     };
 };
+
+// The operator's inputs in turn, then NULL. A join's are its probe side and its build side.
+static inline const hr_plan *hr_plan_input_at(const hr_plan *plan, uint32_t index) {
+    if (plan->kind == HR_PLAN_UNION_ALL) {
+        return index < plan->union_all.input_count ? plan->union_all.inputs[index] : NULL;
+    }
+    if (plan->kind == HR_PLAN_JOIN && index == 1) {
+        return plan->join.build;
+    }
+    return index == 0 ? plan->input : NULL;
+}
 
 // What one operator did, summed over threads, for EXPLAIN ANALYZE.
 typedef struct {

@@ -109,6 +109,8 @@ static void print_operator(const hr_plan *plan, hr_buffer *out) {
     case HR_PLAN_LIMIT:
         print_limit(plan, out);
         break;
+    default:
+        HR_UNREACHABLE();
     }
 }
 

@@ -243,8 +243,9 @@ __attribute__((noinline)) static hr_status lower_one(lowering *l, const hr_node 
         top->plan->limit.offset = node->limit.offset;
         top->plan->limit.count = node->limit.count;
         return HR_OK;
+    default:
+        HR_UNREACHABLE();
     }
-    HR_UNREACHABLE();
 }
 
 static hr_status lower(lowering *l, const hr_node *node, lowered *top) {
