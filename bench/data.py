@@ -74,7 +74,7 @@ class Store:
         folder.mkdir(parents=True, exist_ok=True)
         self.folder = folder
         self.keep = keep
-        self.made: Path | None = None
+        self.made: Shape | None = None
 
     def fit(self, shapes: Sequence[Shape], scale: float) -> float:
         """The largest scale, up to `scale`, at which the disk has room."""
@@ -85,13 +85,14 @@ class Store:
         return scale if needed * scale <= room else float(f"{room / needed:.2g}")
 
     def marker(self, shape: Shape) -> Path:
-        return self.folder / shape.name / "_SUCCESS"
+        """Beside the data set, because not every peer passes over a stray file in it."""
+        return self.folder / f"{shape.name}.done"
 
     def get(self, shape: Shape) -> DataSet:
         path = self.folder / shape.name
         if not self.marker(shape).exists():
             self.release()
-            self.made = path
+            self.made = shape
             print(f"generating {path}", file=sys.stderr)
             flags = [f"--{k.replace('_', '-')}={v}" for k, v in vars(shape).items() if v]
             # In a child, because Linux starts a child's peak RSS at its parent's size.
@@ -102,6 +103,7 @@ class Store:
 
     def release(self) -> None:
         """Deletes the data set that this run made last."""
-        if self.made and self.made.exists() and not self.keep:
-            shutil.rmtree(self.made)
+        if self.made and not self.keep:
+            self.marker(self.made).unlink(missing_ok=True)
+            shutil.rmtree(self.folder / self.made.name, ignore_errors=True)
         self.made = None
