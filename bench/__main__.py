@@ -6,6 +6,7 @@ Exits with 1 if headrace fails or gives a wrong answer. A missed target is only 
 import argparse
 import json
 import os
+import signal
 import sys
 from pathlib import Path
 
@@ -50,6 +51,7 @@ def main() -> int:
         arguments.query_repeats,
         arguments.peers,
     )
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         for suite in suites:
             suite.run(session)
