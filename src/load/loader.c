@@ -36,6 +36,7 @@ struct hr_loader {
     hr_memory *memory;
     _Atomic uint32_t scan_count;
     _Atomic uint32_t fetch_count;
+    _Atomic uint64_t held_bytes;
 
     pthread_mutex_t idle_lock;
     hr_inflater *idle[IDLE_INFLATERS_MAX];
@@ -85,6 +86,10 @@ void hr_loader_close(hr_loader *loader) {
 
 _Atomic uint32_t *hr_loader_scan_count(hr_loader *loader) {
     return &loader->scan_count;
+}
+
+_Atomic uint64_t *hr_loader_held_bytes(hr_loader *loader) {
+    return &loader->held_bytes;
 }
 
 _Atomic uint32_t *hr_loader_fetch_count(hr_loader *loader) {

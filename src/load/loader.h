@@ -13,6 +13,8 @@ void hr_loader_close(hr_loader *loader);
 
 // Scans that are running, which share the memory for read-ahead.
 _Atomic uint32_t *hr_loader_scan_count(hr_loader *loader);
+// What they hold together, by their own estimates.
+_Atomic uint64_t *hr_loader_held_bytes(hr_loader *loader);
 // Groups of reads that the kernel has yet to finish. They hold memory even if nobody wants them.
 _Atomic uint32_t *hr_loader_fetch_count(hr_loader *loader);
 

@@ -81,6 +81,7 @@ void hr_scan_close(hr_scan *scan) {
     }
     hr_read_queue_close(&scan->reader.queue);
     *hr_loader_scan_count(scan->store->loader) -= scan->is_counted;
+    *hr_loader_held_bytes(scan->store->loader) -= scan->held_bytes;
     hr_morsels_release(&scan->list);
     hr_arena_release(&scan->arena);
     pthread_mutex_destroy(&scan->lock);

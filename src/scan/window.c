@@ -54,6 +54,7 @@ static void fail(hr_scan *scan, const hr_error *err) {
 
 static void charge(hr_scan *scan, hr_flight *flight, uint64_t bytes) {
     scan->held_bytes += bytes - flight->charged_bytes;
+    *hr_loader_held_bytes(scan->store->loader) += bytes - flight->charged_bytes;
     flight->charged_bytes = bytes;
 }
 
@@ -86,8 +87,13 @@ static bool has_room(const hr_scan *scan) {
     // Lazy flights leave room for the other columns of those that match.
     const bool is_lazy = should_be_lazy(scan) && scan->history_count == HISTORY_COUNT;
     const uint64_t limit = limit_bytes(scan) / (is_lazy ? 2 : 1);
-    return scan->flight_count + scan->lane_flight_count == 0 ||
-           scan->held_bytes + scan->list.largest_bytes / 2 <= limit;
+    if (scan->flight_count + scan->lane_flight_count == 0) {
+        return true;
+    }
+    // A scan that stalls keeps the share that it had when there were fewer, so shares can add up.
+    const uint64_t all_bytes = *hr_loader_held_bytes(scan->store->loader);
+    return scan->held_bytes + scan->list.largest_bytes / 2 <= limit &&
+           all_bytes < 2 * hr_scan_allowance_bytes(scan->store);
 }
 
 static hr_run *open_run(hr_scan *scan, uint64_t place, uint64_t count, hr_error *err) {
