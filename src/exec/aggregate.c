@@ -3,16 +3,29 @@
 
 #include "exec/aggregate_function.h"
 
+// What ORDER BY means to a function.
+typedef enum {
+    ORDER_MOOT,    // The result is the same in any order.
+    ORDER_USED,    // The binder finds its values after the arguments.
+    ORDER_REFUSED, // The function orders the rows itself.
+    ORDER_WITHIN_GROUP,
+} order_use;
+
 typedef struct {
     const char *name;
     uint32_t argument_count_min;
     uint32_t argument_count_max;
     hr_aggregate_binder *bind;
+    order_use order;
+    bool settings_lead; // They are written before the other arguments.
 } catalogue_entry;
 
 static const catalogue_entry catalogue[] = {
-    {"count", 0, 1, hr_bind_count}, {"sum", 1, 1, hr_bind_sum}, {"avg", 1, 1, hr_bind_avg},
-    {"min", 1, 1, hr_bind_min},     {"max", 1, 1, hr_bind_max},
+    {"count", 0, 1, hr_bind_count, ORDER_MOOT, false},
+    {"sum", 1, 1, hr_bind_sum, ORDER_MOOT, false},
+    {"avg", 1, 1, hr_bind_avg, ORDER_MOOT, false},
+    {"min", 1, 1, hr_bind_min, ORDER_MOOT, false},
+    {"max", 1, 1, hr_bind_max, ORDER_MOOT, false},
 };
 
 static const catalogue_entry *find(const char *name) {
@@ -48,24 +61,93 @@ static const hr_expr *guard_with_filter(hr_expr_builder *builder, const hr_expr 
     return hr_expr_case(builder, branches, HR_COUNT_OF(branches), argument->position);
 }
 
+const hr_expr *hr_aggregate_take_setting(hr_expr_builder *builder, hr_aggregate *aggregate,
+                                         const hr_expr **arguments, uint32_t index,
+                                         const char *what) {
+    const hr_expr *setting = arguments[index];
+    if (setting->kind != HR_EXPR_CONSTANT || !hr_vector_is_valid(&setting->value, 0)) {
+        (void)hr_fail_at(builder->err, HR_INVALID_SQL, setting->position,
+                         "the %s of %s must be a constant, and not NULL", what, aggregate->name);
+        return NULL;
+    }
+    const hr_expr **settings =
+        HR_NEW(builder->arena, const hr_expr *, aggregate->setting_count + 1, builder->err);
+    if (settings == NULL) {
+        return NULL;
+    }
+    for (uint32_t i = 0; i < aggregate->setting_count; i++) {
+        settings[i] = aggregate->settings[i];
+    }
+    settings[aggregate->setting_count++] = setting;
+    aggregate->settings = settings;
+    aggregate->argument_count--;
+    for (uint32_t i = index; i < aggregate->argument_count; i++) {
+        arguments[i] = arguments[i + 1];
+    }
+    return setting;
+}
+
+static hr_status check_order(const catalogue_entry *entry, const hr_aggregate *aggregate,
+                             hr_error *err) {
+    const uint32_t first_order = aggregate->argument_count - aggregate->order_count;
+    if (entry->order == ORDER_WITHIN_GROUP) {
+        return aggregate->within_group && aggregate->order_count == 1 && first_order == 1
+                   ? HR_OK
+                   : hr_fail_at(err, HR_INVALID_SQL, aggregate->position,
+                                "write %s(fraction) WITHIN GROUP (ORDER BY value)", entry->name);
+    }
+    if (aggregate->within_group || (aggregate->order_count > 0 && entry->order == ORDER_REFUSED)) {
+        return hr_fail_at(err, HR_INVALID_SQL, aggregate->position, "%s does not take %s",
+                          entry->name, aggregate->within_group ? "WITHIN GROUP" : "ORDER BY");
+    }
+    for (uint32_t i = first_order; aggregate->distinct && i < aggregate->argument_count; i++) {
+        if (first_order == 0 || !hr_expr_equal(aggregate->arguments[i], aggregate->arguments[0])) {
+            return hr_fail_at(err, HR_INVALID_SQL, aggregate->arguments[i]->position,
+                              "with DISTINCT, %s can be ordered only by its own value",
+                              entry->name);
+        }
+    }
+    return HR_OK;
+}
+
+static hr_status check_count(const catalogue_entry *entry, const hr_aggregate *aggregate,
+                             hr_error *err) {
+    const uint32_t count = aggregate->argument_count - aggregate->order_count;
+    if (count < entry->argument_count_min || count > entry->argument_count_max) {
+        const bool too_few = count < entry->argument_count_min;
+        return hr_fail_at(err, HR_INVALID_SQL, aggregate->position,
+                          "%s does not take %u argument%s, but %s%u", entry->name, count,
+                          count == 1 ? "" : "s",
+                          entry->argument_count_min == entry->argument_count_max ? ""
+                          : too_few                                              ? "at least "
+                                                                                 : "at most ",
+                          too_few ? entry->argument_count_min : entry->argument_count_max);
+    }
+    return HR_OK;
+}
+
 hr_status hr_aggregate_bind(hr_expr_builder *builder, hr_aggregate *aggregate) {
     const catalogue_entry *entry = find(aggregate->name);
     HR_ASSERT(entry != NULL);
-    const uint32_t count = aggregate->argument_count;
-    if (count < entry->argument_count_min || count > entry->argument_count_max) {
-        return hr_fail_at(builder->err, HR_INVALID_SQL, aggregate->position,
-                          "%s does not take %u arguments", entry->name, count);
+    HR_TRY(check_order(entry, aggregate, builder->err));
+    HR_TRY(check_count(entry, aggregate, builder->err));
+    if (entry->order == ORDER_MOOT) {
+        aggregate->argument_count -= aggregate->order_count;
+        aggregate->order_count = 0;
     }
-    const hr_expr **arguments = HR_NEW(builder->arena, const hr_expr *, count, builder->err);
+    // A binder may add one.
+    const hr_expr **arguments =
+        HR_NEW(builder->arena, const hr_expr *, aggregate->argument_count + 1, builder->err);
     if (arguments == NULL) {
         return HR_NO_MEMORY;
     }
-    for (uint32_t i = 0; i < count; i++) {
+    for (uint32_t i = 0; i < aggregate->argument_count; i++) {
         arguments[i] = aggregate->arguments[i];
     }
     aggregate->arguments = arguments;
+    aggregate->required_count = HR_MIN(aggregate->argument_count, 1);
     HR_TRY(entry->bind(builder, aggregate, arguments));
-    for (uint32_t i = 0; i < count; i++) {
+    for (uint32_t i = 0; i < aggregate->argument_count; i++) {
         arguments[i] = guard_with_filter(builder, arguments[i], aggregate->filter);
         if (arguments[i] == NULL) {
             return builder->err->status;
@@ -73,4 +155,66 @@ hr_status hr_aggregate_bind(hr_expr_builder *builder, hr_aggregate *aggregate) {
     }
     aggregate->distinct = aggregate->distinct && !aggregate->function->ignores_repeats;
     return HR_OK;
+}
+
+static bool are_equal(const hr_expr *const *a, const hr_expr *const *b, uint32_t count) {
+    for (uint32_t i = 0; i < count; i++) {
+        if (!hr_expr_equal(a[i], b[i])) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool hr_aggregate_same_input(const hr_aggregate *a, const hr_aggregate *b) {
+    return a->distinct == b->distinct && a->argument_count == b->argument_count &&
+           are_equal(a->arguments, b->arguments, a->argument_count) &&
+           (a->filter == NULL || b->filter == NULL ? a->filter == b->filter
+                                                   : hr_expr_equal(a->filter, b->filter));
+}
+
+bool hr_aggregate_equal(const hr_aggregate *a, const hr_aggregate *b) {
+    bool equal = strcmp(a->name, b->name) == 0 && hr_aggregate_same_input(a, b) &&
+                 a->order_count == b->order_count && a->setting_count == b->setting_count &&
+                 are_equal(a->settings, b->settings, a->setting_count);
+    for (uint32_t i = 0; equal && i < a->order_count; i++) {
+        equal = a->order[i].descending == b->order[i].descending &&
+                a->order[i].nulls_first == b->order[i].nulls_first;
+    }
+    return equal;
+}
+
+static void print_list(const hr_expr *const *values, uint32_t count, const char **separator,
+                       hr_buffer *out) {
+    for (uint32_t i = 0; i < count; i++) {
+        hr_buffer_append_text(out, *separator);
+        hr_expr_print(values[i], out);
+        *separator = ", ";
+    }
+}
+
+void hr_aggregate_print(const hr_aggregate *aggregate, hr_buffer *out) {
+    const uint32_t first_order = aggregate->argument_count - aggregate->order_count;
+    const uint32_t leading = find(aggregate->name)->settings_lead ? aggregate->setting_count : 0;
+    hr_buffer_printf(out, "%s(%s", aggregate->name, aggregate->distinct ? "DISTINCT " : "");
+    const char *separator = "";
+    print_list(aggregate->settings, leading, &separator, out);
+    print_list(aggregate->arguments, first_order, &separator, out);
+    print_list(aggregate->settings, aggregate->setting_count - leading, &separator, out);
+    separator = aggregate->within_group ? ") WITHIN GROUP (ORDER BY " : " ORDER BY ";
+    for (uint32_t i = 0; i < aggregate->order_count; i++) {
+        print_list(aggregate->arguments + first_order + i, 1, &separator, out);
+        hr_buffer_printf(out, "%s%s", aggregate->order[i].descending ? " DESC" : "",
+                         aggregate->order[i].nulls_first ? " NULLS FIRST" : "");
+    }
+    hr_buffer_append_text(out, aggregate->argument_count == 0 ? "*)" : ")");
+    if (aggregate->filter != NULL) {
+        hr_buffer_append_text(out, " FILTER (WHERE ");
+        hr_expr_print(aggregate->filter, out);
+        hr_buffer_append_byte(out, ')');
+    }
+}
+
+bool hr_aggregate_may_hold_much(const hr_aggregate *aggregate) {
+    return aggregate->distinct || aggregate->function->collects;
 }

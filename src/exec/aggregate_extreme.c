@@ -125,15 +125,10 @@ static hr_status offer(const hr_states *states, hr_storage storage, char *group,
             return HR_OK;
         }
     }
-    if (state->value.data == NULL || value.size > state->value.capacity) {
-        state->value.capacity = HR_MAX(value.size, 2 * state->value.capacity);
-        state->value.data = hr_arena_alloc(states->heap, state->value.capacity, err);
-        if (state->value.data == NULL) {
-            return HR_NO_MEMORY;
-        }
-    }
+    state->value.size = 0;
+    HR_TRY(hr_blob_reserve(&state->value, value.size, states->heap, err));
     memcpy(state->value.data, value.data, value.size);
-    state->value.size = value.size;
+    state->value.size = (uint32_t)value.size;
     state->seen = 1;
     return HR_OK;
 }
@@ -194,7 +189,7 @@ static hr_status finish_wide(const hr_states *states, char *const *groups, uint3
     }
 #define WIDE_EXTREME                                                                               \
     {                                                                                              \
-        .state_bytes = sizeof(wide_state), .has_blob = true, .ignores_repeats = true,              \
+        .state_bytes = sizeof(wide_state), .blob_count = 1, .ignores_repeats = true,               \
         .update = update_wide, .merge = merge_wide, .finish = finish_wide                          \
     }
 static const hr_aggregate_function min_number = NUMBER_EXTREME(update_min);

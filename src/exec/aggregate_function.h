@@ -1,8 +1,10 @@
 // aggregate_function.h: what an aggregate function provides.
 //
 // A group is a row of bytes that holds its key and one state for each aggregate. A state is
-// 8-byte aligned, and starts as zeros. It is plain data, but for an hr_blob at its start, so the
-// bytes of a state and of its blob are all that another thread, a spill file or a peer needs.
+// 8-byte aligned, and starts as zeros. It is plain data, but for the hr_blobs at its start and
+// what it has put on the shelf, so its bytes and those of its blobs are all that another thread or
+// a spill file needs. Without a shelf, `merge` only reads the states that it adds, and a state
+// may be finished, updated and finished again.
 #pragma once
 
 #include "exec/aggregate.h"
@@ -10,9 +12,11 @@
 // Bytes that a state keeps in the heap of its table.
 typedef struct {
     char *data;
-    size_t size;
-    size_t capacity;
+    uint32_t size;
+    uint32_t capacity;
 } hr_blob;
+
+typedef struct hr_shelf hr_shelf;
 
 // Positions [begin, end), all of one group. Never empty.
 typedef struct {
@@ -40,20 +44,28 @@ typedef struct {
     size_t offset; // Of the state in a group.
     hr_arena *heap;
     bool simd;
+    hr_shelf *shelf; // Takes what outgrows a state. If NULL, everything stays in the heap.
+    // For `update`: row r stands at first_position + r in the input. That order settles ties, and
+    // is the order of a list that has no ORDER BY.
+    uint64_t first_position;
 } hr_states;
 
 // Room for one flat result for each group: zeroed, and all valid.
 typedef struct {
     void *data;
     uint8_t *validity;
+    hr_vector *vector; // Over the two above. A function may give it children, or replace it.
+    hr_arena *arena;   // Lasts as long as the vector.
 } hr_results;
 
 struct hr_aggregate_function {
     uint32_t state_bytes;
-    bool has_blob;
+    uint32_t blob_count;
+    bool collects;        // The state grows with the number of rows.
+    bool shares_state;    // One state serves all calls with this `update` and the same input.
     bool ignores_values;  // It only asks which rows are null.
     bool ignores_repeats; // DISTINCT changes nothing.
-    // The arguments are flat, and `rows` leaves out those in which one is null.
+    // The arguments are flat, and `rows` leaves out those in which a required one is null.
     hr_status (*update)(const hr_states *states, const hr_vector *arguments,
                         const hr_grouped_rows *rows, hr_error *err);
     // Adds the state of from[i] to that of into[i]. A group may come more than once in `into`.
@@ -62,10 +74,26 @@ struct hr_aggregate_function {
     // The results may borrow from the groups and the heap.
     hr_status (*finish)(const hr_states *states, char *const *groups, uint32_t count,
                         hr_results results, hr_error *err);
+    // About how large a result will be, if that can be far more than the heap holds. May be NULL.
+    uint64_t (*result_bytes)(const void *state);
 };
 
 static inline void *hr_state(const hr_states *states, char *group) {
     return group + states->offset;
+}
+
+// One flat result for each group. *out lives in `arena`, and may borrow as `finish` does.
+HR_MUST_USE hr_status hr_aggregate_finish(const hr_states *states, char *const *groups,
+                                          uint32_t count, hr_arena *arena, hr_vector *out,
+                                          hr_error *err);
+
+// Makes room for `more_bytes` after the blob's contents, which may move.
+HR_MUST_USE hr_status hr_blob_grow(hr_blob *blob, size_t more_bytes, hr_arena *heap, hr_error *err);
+HR_MUST_USE static inline hr_status hr_blob_reserve(hr_blob *blob, size_t more_bytes,
+                                                    hr_arena *heap, hr_error *err) {
+    return more_bytes <= blob->capacity - blob->size && blob->data != NULL
+               ? HR_OK
+               : hr_blob_grow(blob, more_bytes, heap, err);
 }
 
 // Each family's part of hr_aggregate_bind. `arguments` is the aggregate's own array, and has as
@@ -76,3 +104,10 @@ hr_aggregate_binder hr_bind_count, hr_bind_sum, hr_bind_avg, hr_bind_min, hr_bin
 
 // Fails, saying that the aggregate does not take the type of its first argument.
 HR_MUST_USE hr_status hr_aggregate_refuse_type(const hr_aggregate *aggregate, hr_error *err);
+// Moves arguments[index], which must be a constant and not null, to the settings. `what` names it
+// in errors. NULL with builder->err filled on failure.
+const hr_expr *hr_aggregate_take_setting(hr_expr_builder *builder, hr_aggregate *aggregate,
+                                         const hr_expr **arguments, uint32_t index,
+                                         const char *what);
+// The same arguments and filter, with or without DISTINCT alike.
+bool hr_aggregate_same_input(const hr_aggregate *a, const hr_aggregate *b);

@@ -32,7 +32,7 @@ static hr_status update(group_sink *self, uint32_t lane, uint32_t index, hr_aggr
     const hr_aggregate *aggregate = &self->plan->aggregate.aggregates[index];
     hr_arena *scratch = &self->lanes[lane].scratch;
     const uint8_t *keep = NULL;
-    HR_TRY(hr_aggregate_input_mask(input, aggregate->argument_count, rows, scratch, &keep, err));
+    HR_TRY(hr_aggregate_input_mask(input, aggregate->required_count, rows, scratch, &keep, err));
     if (keep != NULL) {
         HR_TRY(hr_grouped_narrow(&grouped, keep, scratch, &grouped, err));
     }

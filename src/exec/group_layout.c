@@ -38,7 +38,11 @@ hr_status hr_group_layout_make(const hr_expr *const *keys, uint32_t key_count,
     hr_key_column *columns = HR_NEW(arena, hr_key_column, key_count, err);
     hr_key_column *texts = HR_NEW(arena, hr_key_column, key_count, err);
     uint32_t *state_offsets = HR_NEW(arena, uint32_t, aggregate_count, err);
-    uint32_t *blob_offsets = HR_NEW(arena, uint32_t, aggregate_count, err);
+    uint32_t blob_count = 0;
+    for (uint32_t i = 0; i < aggregate_count; i++) {
+        blob_count += aggregates[i].function->blob_count;
+    }
+    uint32_t *blob_offsets = HR_NEW(arena, uint32_t, blob_count, err);
     if (columns == NULL || texts == NULL || state_offsets == NULL || blob_offsets == NULL) {
         return HR_NO_MEMORY;
     }
@@ -55,8 +59,8 @@ hr_status hr_group_layout_make(const hr_expr *const *keys, uint32_t key_count,
     out->group_bytes = out->key_bytes;
     for (uint32_t i = 0; i < aggregate_count; i++) {
         state_offsets[i] = out->group_bytes;
-        if (aggregates[i].function->has_blob) {
-            blob_offsets[out->blob_count++] = out->group_bytes;
+        for (uint32_t blob = 0; blob < aggregates[i].function->blob_count; blob++) {
+            blob_offsets[out->blob_count++] = out->group_bytes + blob * (uint32_t)sizeof(hr_blob);
         }
         out->group_bytes += (uint32_t)hr_align_up(aggregates[i].function->state_bytes, WORD_BYTES);
     }

@@ -230,23 +230,6 @@ static hr_status refill(const hr_grouping *self, grouping_lane *lane, hr_error *
     return HR_OK;
 }
 
-static hr_status finish_aggregate(const hr_states *states, char *const *groups, uint32_t count,
-                                  hr_arena *arena, hr_vector *out, hr_error *err) {
-    const hr_storage storage = hr_type_storage(states->aggregate->type);
-    const hr_results results = {hr_arena_array(arena, count, hr_storage_bytes(storage), err),
-                                hr_arena_alloc(arena, hr_bits_size(count), err)};
-    if (results.data == NULL || results.validity == NULL) {
-        return HR_NO_MEMORY;
-    }
-    memset(results.validity, 0xFF, hr_bits_size(count));
-    HR_TRY(states->aggregate->function->finish(states, groups, count, results, err));
-    *out = (hr_vector){.storage = storage, .length = count, .data = results.data};
-    if (hr_bits_count(results.validity, count) < count) {
-        out->validity = results.validity;
-    }
-    return HR_OK;
-}
-
 hr_status hr_grouping_next(hr_grouping *grouping, uint32_t lane, const hr_chunk **chunk,
                            hr_error *err) {
     const hr_group_layout *layout = &grouping->layout;
@@ -269,8 +252,8 @@ hr_status hr_grouping_next(hr_grouping *grouping, uint32_t lane, const hr_chunk 
     HR_TRY(hr_keys_decode(layout, groups, count, &state->output, columns, err));
     for (uint32_t i = 0; i < layout->aggregate_count; i++) {
         const hr_states states = states_of(grouping, &state->table, i);
-        HR_TRY(finish_aggregate(&states, groups, count, &state->output,
-                                &columns[layout->column_count + i], err));
+        HR_TRY(hr_aggregate_finish(&states, groups, count, &state->output,
+                                   &columns[layout->column_count + i], err));
     }
     state->chunk = (hr_chunk){columns, column_count, count, hr_rows_all(count)};
     *chunk = &state->chunk;
