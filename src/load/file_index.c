@@ -7,7 +7,8 @@
 #include "load/file_spool.h"
 #include "vector/hash.h"
 
-#define BUCKET_COUNT 4096
+// Few enough for the index to come from the heap, where a leak checker can follow its pointers.
+#define BUCKET_COUNT 4001
 // Opening a file is a chain of waits, on its inode and then on two or three small reads. A disk
 // serves many such chains at once, however few cores there are.
 #define OPENERS_MAX 16
