@@ -41,6 +41,10 @@ SPANS = ["1 hour", "90 minutes", "1.5 days", "1 year 2 months 3 days 04:05:06.5"
 SPANS += ["1h30m", "2 days ago", "1.5 months", "250 ms", "-01:02:03", "1 fortnight", "", "1 DAY"]
 
 
+def words(text):
+    return text.split()
+
+
 def integers(kind):
     bits = kind.bit_width
     signed = pa.types.is_signed_integer(kind)
@@ -98,7 +102,7 @@ INTEGERS = ["i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64"]
 NUMBERS = [*INTEGERS, "f32", "f64", "dec", "wide"]
 MOMENTS = ["d", "ts", "tz", "ts_s", "ts_ms", "ts_ns"]
 ORDERS = ["=", "<>", "<", "<=", ">", ">="]
-LENGTHS = "millisecond second minute hour day week month quarter year decade century".split()
+LENGTHS = words("millisecond second minute hour day week month quarter year decade century")
 
 
 def each(template, *choices):
@@ -170,12 +174,13 @@ VALUES = {
     + each("round({}, {})", ["i32", "f64", "x", "dec", "wide"], [-2, 0, 1, 2, 20])
     + each(
         "{}(f64)",
-        "sqrt cbrt exp ln log log2 log10 sin cos tan asin acos atan degrees radians".split(),
+        words("sqrt cbrt exp ln log log2 log10 sin cos tan asin acos atan degrees radians"),
     )
     + lines("isnan(f64) ; isinf(f32) ; isfinite(f64) ; pow(x, n) ; atan2(x, k) ; log(2, x) ; pi()")
     + lines("round(x, n) ; mod(n, 3) ; x ^ 2"),
     "choices": lines(
-        """CASE WHEN b THEN n WHEN c THEN x END ; CASE n WHEN 1 THEN s WHEN 2 THEN 'two' ELSE part END
+        """CASE WHEN b THEN n WHEN c THEN x END
+        CASE n WHEN 1 THEN s WHEN 2 THEN 'two' ELSE part END
         CASE WHEN k <> 0 THEN n // k ELSE 0 END ; CASE WHEN b THEN l END ; CASE WHEN c THEN st END
         CASE WHEN b THEN d ELSE ts END ; CASE WHEN b THEN upper(s) ELSE s || 'x' END
         coalesce(n, k, 0) ; coalesce(u64, i8) ; coalesce(dec, i64) ; coalesce(s, part, 'none')
@@ -203,8 +208,8 @@ VALUES = {
     )
     + each("{} - {}", ["d", "ts", "ts_ms"], ["d", "ts", "TIMESTAMP '2024-01-01'"])
     + lines(
-        """d + n ; n + d ; d - 7 ; d + tod ; tod + iv ; tod - dur ; iv + dur ; iv - iv ; -iv ; iv * n
-        n * INTERVAL '5 minutes' ; iv * 1.5 ; iv / 7 ; dur * 2 ; iv + ts"""
+        """d + n ; n + d ; d - 7 ; d + tod ; tod + iv ; tod - dur ; iv + dur ; iv - iv
+        -iv ; iv * n ; n * INTERVAL '5 minutes' ; iv * 1.5 ; iv / 7 ; dur * 2 ; iv + ts"""
     ),
     "date_parts": each(
         "extract({} FROM {})",
@@ -213,7 +218,7 @@ VALUES = {
     )
     + each("date_part('{}', {})", ["second", "minute", "hour", "epoch"], ["iv", "dur", "tod"])
     + each("date_part('{}', iv)", ["day", "month", "quarter", "year"])
-    + each("{}(ts)", "year month day hour dayofweek yearweek dayname monthname last_day".split())
+    + each("{}(ts)", words("year month day hour dayofweek yearweek dayname monthname last_day"))
     + each("epoch_{}({})", ["ms", "us", "ns"], ["d", "ts", "iv"]),
     "date_functions": each("date_trunc('{}', {})", LENGTHS, [*MOMENTS, "iv"])
     + each("date_diff('{}', {}, ts)", LENGTHS, ["d", "ts_ms"])
@@ -222,14 +227,14 @@ VALUES = {
         ["5 minutes", "1.5 seconds", "7 days", "5 months"],
         ["d", "ts", "ts_s", "ts, INTERVAL '2 minutes'", "ts, TIMESTAMP '2001-02-01 00:00:07'"],
     )
-    + each("to_{}(n)", "years months weeks days hours minutes seconds milliseconds".split())
+    + each("to_{}(n)", words("years months weeks days hours minutes seconds milliseconds"))
     + each("strftime(ts, '%{}')", [*"YymdjwuUWVGHIMSgfnaAbBpzxXc%", "-d", "-H", "Y-%m-%dT%H:%M"])
     + lines(
         """to_timestamp(x) ; epoch_ms(i32) ; make_timestamp(k) ; make_date(2024, n, k)
         make_timestamp(2024, 2, 29, n, 5, 6.5) ; tz AT TIME ZONE 'UTC' ; strftime(d, '%d %b')"""
     ),
-    "strings": each("{}(s)", "length strlen lower upper trim ltrim rtrim ascii unicode".split())
-    + each("{}(s, part)", "trim ltrim rtrim contains starts_with ends_with strpos concat".split())
+    "strings": each("{}(s)", words("length strlen lower upper trim ltrim rtrim ascii unicode"))
+    + each("{}(s, part)", words("trim ltrim rtrim contains starts_with ends_with strpos concat"))
     + each("{}(s, n)", ["substring", "left", "right", "repeat"])
     + lines(
         """substring(s, n, k) ; substring(s FROM 2 FOR 3) ; split_part(s, part, k) ; reverse(s)
@@ -245,12 +250,13 @@ VALUES = {
     + each("regexp_replace(s, '{}', '<\\0>'{})", ["a", "a*", "", "\\w+"], ["", ", 'g'", ", 'gi'"])
     + lines(
         """regexp_extract(s, 'title-(\\d+)', 1) ; regexp_extract(s, '(x)?(a)', 1)
-        s ~ 'b' ; regexp_matches(s, 'two.LINES', 'is') ; regexp_replace(s, '(.)(.)', '\\2\\1\\\\')"""
+        s ~ 'b' ; regexp_matches(s, 'two.LINES', 'is')
+        regexp_replace(s, '(.)(.)', '\\2\\1\\\\')"""
     ),
     "nested": lines(
         """l[1] ; l[-1] ; l[n] ; m['a'] ; m[part] ; st.p ; st.q[1] ; (st.q[k]).r ; length(l)
-        cardinality(m) ; map_keys(m) ; map_values(m) ; list_contains(l, 1) ; list_value(n, k, 1)
-        l::varchar ; l::float8[] ; l::text[]"""
+        cardinality(m) ; map_keys(m) ; map_values(m) ; list_contains(l, 1)
+        list_value(n, k, 1) ; l::varchar ; l::float8[] ; l::text[]"""
     ),
 }
 
@@ -323,7 +329,7 @@ def test_values_agree_wherever_duckdb_has_one(engines, duck, family):
 
 
 @pytest.mark.parametrize(
-    ("value", "words"),
+    ("value", "message"),
     [
         ("i64 + 1", "9223372036854775807 + 1 overflows"),
         ("-i64", "out of range for int64"),
@@ -352,8 +358,8 @@ def test_values_agree_wherever_duckdb_has_one(engines, duck, family):
         ("repeat(s, 9223372036854775807)", "memory"),
     ],
 )
-def test_an_error_says_what_went_wrong(engines, value, words):
-    assert words in engines["simd"].error(f"SELECT {value} FROM t")
+def test_an_error_says_what_went_wrong(engines, value, message):
+    assert message in engines["simd"].error(f"SELECT {value} FROM t")
 
 
 @pytest.mark.parametrize(
@@ -373,9 +379,10 @@ def test_constants(hr, value, expected):
 
 def test_long_flat_lists(engines, duck):
     items = range(10_000)
+    branches = " ".join(f"WHEN id + n = {i} THEN {-i}" for i in reversed(items))
     statements = [
         f"SELECT id FROM t WHERE i64 IN ({', '.join(map(str, items))})",
-        f"SELECT CASE {' '.join(f'WHEN id + n = {i} THEN {-i}' for i in reversed(items))} END FROM t",
+        f"SELECT CASE {branches} END FROM t",
         f"SELECT id FROM t WHERE {' OR '.join(f'id * k = {i}' for i in items)}",
     ]
     shorter = [
@@ -420,3 +427,24 @@ def test_types_that_duckdb_lacks(hr, tmp_path):
         (Decimal(-6), -3),
     ]
     assert "overflows" in engine.error("SELECT big + 1 FROM t")
+
+
+def test_nested_values_are_reshaped_when_files_drift(hr, tmp_path):
+    def write(name, item, value, items, pairs):
+        columns = {
+            "l": pa.array([items, None], pa.list_(pa.struct(item))),
+            "m": pa.array([pairs, []], pa.map_(pa.string(), value)),
+        }
+        write_table(tmp_path / name, columns)
+
+    old = {"a": pa.int8(), "raw": pa.string()}
+    new = {"raw": pa.binary(), "b": pa.bool_(), "a": pa.float64()}
+    write("1.arrow", old, pa.int16(), [{"a": 1, "raw": "\\é"}, None], [("k", 2)])
+    write("2.arrow", new, pa.int64(), [{"a": 0.5, "b": True}], [("k", 2**40)])
+    found = hr.on(t=tmp_path).rows("SELECT (l[1]).a, (l[1]).raw, (l[1]).b, l[2], m['k'] FROM t")
+    assert found == [
+        (1.0, "\\é".encode(), None, None, 2),
+        (None,) * 5,
+        (0.5, None, True, None, 2**40),
+        (None,) * 5,
+    ]

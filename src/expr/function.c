@@ -238,7 +238,7 @@ static bool apply_signature(hr_site *site) {
         if (*next == '\0' || *next == ':') {
             return hr_site_mismatch(site) != NULL;
         }
-        if (!hr_site_accept(site, i, *next == '*' ? next[-1] : *next)) {
+        if (!hr_site_accept(site, i, next[*next == '*' ? -1 : 0])) {
             return false;
         }
         next += *next != '*';

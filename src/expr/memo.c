@@ -150,6 +150,7 @@ hr_status hr_memo_find(const hr_frame *frame, const hr_expr *expr, uint32_t row_
     HR_TRY(make_room(evaluator, frame->err));
     hr_memo *memo = slot_of(evaluator->memos, evaluator->memo_capacity, expr);
     evaluator->memo_count += memo->expr == NULL;
+    memo->expr = expr;
     if (memo->source != source) {
         hr_dictionary_release(memo->source);
         hr_dictionary_release(memo->results);

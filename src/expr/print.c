@@ -64,10 +64,14 @@ static void print_list(const printer *to, uint32_t first, const char *before, co
     hr_buffer_append_text(to->out, after);
 }
 
-// In a spelling, $ stands for the next argument and @ for a list of all the rest.
+// In a spelling, $ stands for the next argument and @ for a list of all the rest. It ends
+// early if it has places for more arguments than there are.
 static void print_spelling(const printer *to, const char *spelling) {
     uint32_t next = 0;
     for (; *spelling != '\0'; spelling++) {
+        if (next == to->expr->argument_count && strchr(spelling, '$') != NULL) {
+            break;
+        }
         if (*spelling == '$') {
             print_argument(to, next++);
         } else if (*spelling == '@') {

@@ -2,12 +2,10 @@
 
 #include <string.h>
 
+#include "expr/parse.h"
+
 // Longer names are compared by their start, which bounds both the time and the rows below.
 #define COMPARED_BYTES_MAX 64
-
-static char fold(char letter) {
-    return letter >= 'A' && letter <= 'Z' ? (char)(letter - 'A' + 'a') : letter;
-}
 
 // Insertions, deletions, substitutions and swaps of neighbours each cost one.
 static size_t edit_distance(const char *a, size_t a_size, const char *b, size_t b_size) {
@@ -21,10 +19,11 @@ static size_t edit_distance(const char *a, size_t a_size, const char *b, size_t 
         const size_t *two_above = rows[(i + 1) % 3];
         row[0] = i;
         for (size_t j = 1; j <= b_size; j++) {
-            const size_t substituted = above[j - 1] + (fold(a[i - 1]) != fold(b[j - 1]));
+            const size_t substituted =
+                above[j - 1] + (hr_ascii_lower(a[i - 1]) != hr_ascii_lower(b[j - 1]));
             row[j] = HR_MIN(substituted, HR_MIN(above[j], row[j - 1]) + 1);
-            if (i > 1 && j > 1 && fold(a[i - 1]) == fold(b[j - 2]) &&
-                fold(a[i - 2]) == fold(b[j - 1])) {
+            if (i > 1 && j > 1 && hr_ascii_lower(a[i - 1]) == hr_ascii_lower(b[j - 2]) &&
+                hr_ascii_lower(a[i - 2]) == hr_ascii_lower(b[j - 1])) {
                 row[j] = HR_MIN(row[j], two_above[j - 2] + 1);
             }
         }
@@ -34,7 +33,7 @@ static size_t edit_distance(const char *a, size_t a_size, const char *b, size_t 
 
 static bool begins_with(const char *text, size_t size, const char *start, size_t start_size) {
     for (size_t i = 0; i < start_size; i++) {
-        if (i == size || fold(text[i]) != fold(start[i])) {
+        if (i == size || hr_ascii_lower(text[i]) != hr_ascii_lower(start[i])) {
             return false;
         }
     }

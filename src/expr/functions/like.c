@@ -210,7 +210,7 @@ static const hr_expr *bind_like(hr_site *site) {
 
 // The variant says whether letter case is ignored.
 const hr_function hr_like_functions[] = {
-    {"like", "ss?s", .bind = bind_like, .variant = false, .spelling = "$ LIKE @"},
-    {"ilike", "ss?s", .bind = bind_like, .variant = true, .spelling = "$ ILIKE @"},
+    {"like", "ss?s", .bind = bind_like, .variant = false, .spelling = "$ LIKE $ ESCAPE $"},
+    {"ilike", "ss?s", .bind = bind_like, .variant = true, .spelling = "$ ILIKE $ ESCAPE $"},
     {0},
 };
