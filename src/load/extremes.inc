@@ -21,22 +21,22 @@ static HR_ALWAYS_INLINE void HR_NAME(const hr_vector *vector, summary *seen) {
 #pragma GCC unroll 1
         for (size_t lane = 0; lane < LANES; lane++) {
             const HR_T value = values[row + lane];
-            lows[lane] = value < lows[lane] ? value : lows[lane];
-            highs[lane] = value > highs[lane] ? value : highs[lane];
-            nans[lane] = HR_IS_NAN(value) ? value : nans[lane];
+            lows[lane] = (HR_T)(value < lows[lane] ? value : lows[lane]);
+            highs[lane] = (HR_T)(value > highs[lane] ? value : highs[lane]);
+            nans[lane] = (HR_T)(HR_IS_NAN(value) ? value : nans[lane]);
         }
     }
     HR_T low = lows[0];
     HR_T high = highs[0];
     for (size_t lane = 0; lane < LANES; lane++) {
-        low = lows[lane] < low ? lows[lane] : low;
-        high = highs[lane] > high ? highs[lane] : high;
+        low = (HR_T)(lows[lane] < low ? lows[lane] : low);
+        high = (HR_T)(highs[lane] > high ? highs[lane] : high);
         seen->has_nan |= HR_IS_NAN(nans[lane]);
     }
     for (; row < vector->length; row++) {
         if (vector->validity == NULL || hr_bit_get(vector->validity, row)) {
-            low = values[row] < low ? values[row] : low;
-            high = values[row] > high ? values[row] : high;
+            low = (HR_T)(values[row] < low ? values[row] : low);
+            high = (HR_T)(values[row] > high ? values[row] : high);
             seen->has_nan |= HR_IS_NAN(values[row]);
         }
     }

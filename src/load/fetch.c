@@ -96,7 +96,7 @@ static hr_status prepare_blocks(hr_fetch *fetch, hr_extent **extents, size_t cou
         return HR_NO_MEMORY;
     }
     fetch->block_capacity = count;
-    qsort(extents, count, sizeof *extents, compare_extents);
+    qsort(extents, count, sizeof(void *), compare_extents);
     for (size_t at = 0; at < count;) {
         size_t size_bytes = 0;
         const size_t taken =

@@ -75,7 +75,7 @@ bool hr_slice_is_planned(const hr_slice *slice) {
 
 static void add_supply(hr_slice *slice, supply *range, hr_buffer *extents) {
     const hr_extent *extent = &range->extent;
-    hr_buffer_append(extents, &extent, sizeof extent);
+    hr_buffer_append(extents, &extent, sizeof(void *));
     range->next = slice->work->asked;
     slice->work->asked = range;
     slice->stored_bytes += extent->size_bytes;

@@ -111,8 +111,9 @@ static double finish_query(query *self) {
     assert_int_equal(self->sum, expected_sum);
     close_query(self);
     // Slices this small are read with one page to spare.
-    const double pass_bytes = ROWS * BYTES_PER_ROW + MORSELS * HR_COUNT_OF(COLUMNS) * HR_PAGE_BYTES;
-    return (double)(self->activity.bytes_read - self->activity.metadata_bytes_read) / pass_bytes;
+    const size_t pass_bytes = ROWS * BYTES_PER_ROW + MORSELS * HR_COUNT_OF(COLUMNS) * HR_PAGE_BYTES;
+    return (double)(self->activity.bytes_read - self->activity.metadata_bytes_read) /
+           (double)pass_bytes;
 }
 
 static void a_stalled_scan_delays_no_other(void **state) {
