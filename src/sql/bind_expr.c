@@ -93,6 +93,23 @@ static const hr_expr *bind_constant(hr_binder *binder, const PgQuery__AConst *co
     return number != NULL ? hr_expr_number(binder->builder, number, position) : NULL;
 }
 
+static const hr_expr *bind_parameter(hr_binder *binder, int32_t number, int32_t position) {
+    const size_t count = binder->context->parameter_count;
+    // The parser's own number wraps around if it is long.
+    const char *digits = binder->syntax->sql + position + 1;
+    if (strspn(digits, "0123456789") > 9 || number < 1 || (size_t)number > count) {
+        return hr_bind_failed(binder, position,
+                              "this parameter has no value: they count from $1, and %zu %s given",
+                              count, count == 1 ? "was" : "were");
+    }
+    hr_expr *value = HR_NEW(binder->builder->arena, hr_expr, 1, binder->err);
+    if (value != NULL) {
+        *value = *binder->context->parameters[number - 1];
+        value->position = position;
+    }
+    return value;
+}
+
 static const hr_expr *bind_logic(const hr_place *place, const PgQuery__BoolExpr *logic,
                                  int32_t position) {
     const char *name = logic->boolop == PG_QUERY__BOOL_EXPR_TYPE__AND_EXPR  ? "and"
@@ -209,8 +226,6 @@ static const char *name_unsupported(const hr_ast *node) {
         return node->sub_link->sub_link_type == PG_QUERY__SUB_LINK_TYPE__EXISTS_SUBLINK
                    ? "EXISTS"
                    : "a subquery in an expression";
-    case HR_AST(PARAM_REF):
-        return "a parameter";
     case HR_AST(ROW_EXPR):
         return "a row constructor";
     case HR_AST(COLLATE_CLAUSE):
@@ -235,6 +250,8 @@ static const hr_expr *bind_node(const hr_place *place, const hr_ast *node, int32
     switch (node->node_case) {
     case HR_AST(A_CONST):
         return bind_constant(place->binder, node->a_const, position);
+    case HR_AST(PARAM_REF):
+        return bind_parameter(place->binder, node->param_ref->number, position);
     case HR_AST(COLUMN_REF):
         return hr_bind_column(place, node->column_ref);
     case HR_AST(A_EXPR):

@@ -18,6 +18,10 @@ typedef struct {
     const hr_named_table *tables;
     size_t table_count;
     bool allow_paths; // Whether FROM 'path' may be used.
+    // The values of $1, $2 and so on: constants that live as long as `arena`. One that is a
+    // literal, as from hr_expr_string, takes the type that its context asks for.
+    const hr_expr *const *parameters;
+    size_t parameter_count;
 } hr_sql_context;
 
 typedef enum { HR_RUN, HR_EXPLAIN, HR_EXPLAIN_ANALYZE } hr_statement_mode;
