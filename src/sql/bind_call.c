@@ -82,12 +82,6 @@ static const char *name_unsupported(const PgQuery__FuncCall *call) {
     if (call->over != NULL) {
         return "a window function (OVER)";
     }
-    if (call->agg_within_group) {
-        return "WITHIN GROUP";
-    }
-    if (call->n_agg_order > 0) {
-        return "ORDER BY inside a call";
-    }
     return call->func_variadic ? "VARIADIC" : NULL;
 }
 
@@ -95,6 +89,12 @@ static const char *name_unsupported(const PgQuery__FuncCall *call) {
 static const char *name_aggregate_clause(const PgQuery__FuncCall *call) {
     if (call->agg_star) {
         return "*";
+    }
+    if (call->agg_within_group) {
+        return "WITHIN GROUP";
+    }
+    if (call->n_agg_order > 0) {
+        return "ORDER BY inside a call";
     }
     if (call->agg_distinct) {
         return "DISTINCT";

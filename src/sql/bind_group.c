@@ -167,21 +167,45 @@ hr_status hr_bind_keys(const hr_place *place, const PgQuery__SelectStmt *select,
     return HR_OK;
 }
 
-static bool same_aggregate(const hr_aggregate *a, const hr_aggregate *b) {
-    bool same = strcmp(a->name, b->name) == 0 && a->distinct == b->distinct &&
-                a->argument_count == b->argument_count &&
-                (a->filter == NULL || b->filter == NULL ? a->filter == b->filter
-                                                        : hr_expr_equal(a->filter, b->filter));
-    for (uint32_t i = 0; same && i < a->argument_count; i++) {
-        same = hr_expr_equal(a->arguments[i], b->arguments[i]);
+// The call's arguments, and after them the values of its ORDER BY or WITHIN GROUP.
+static hr_status bind_arguments(const hr_place *rows, const PgQuery__FuncCall *call,
+                                hr_aggregate *aggregate) {
+    hr_binder *binder = rows->binder;
+    const size_t count = call->n_args + call->n_agg_order;
+    const hr_expr **arguments = HR_NEW(binder->builder->arena, const hr_expr *, count, binder->err);
+    hr_aggregate_order *order =
+        HR_NEW(binder->builder->arena, hr_aggregate_order, call->n_agg_order, binder->err);
+    if (arguments == NULL || order == NULL) {
+        return HR_NO_MEMORY;
     }
-    return same;
+    for (size_t i = 0; i < count; i++) {
+        const PgQuery__SortBy *item =
+            i < call->n_args ? NULL : call->agg_order[i - call->n_args]->sort_by;
+        if (item != NULL && item->sortby_dir == PG_QUERY__SORT_BY_DIR__SORTBY_USING) {
+            return hr_bind_refuse(binder, aggregate->position, "ORDER BY with USING");
+        }
+        if (item != NULL) {
+            order[i - call->n_args] = (hr_aggregate_order){
+                .descending = item->sortby_dir == PG_QUERY__SORT_BY_DIR__SORTBY_DESC,
+                .nulls_first = item->sortby_nulls == PG_QUERY__SORT_BY_NULLS__SORTBY_NULLS_FIRST};
+        }
+        arguments[i] = hr_bind_expr(rows, item != NULL ? item->node : call->args[i]);
+        if (arguments[i] == NULL) {
+            return hr_bind_failure(binder);
+        }
+    }
+    aggregate->arguments = arguments;
+    aggregate->argument_count = (uint32_t)count;
+    aggregate->order = order;
+    aggregate->order_count = (uint32_t)call->n_agg_order;
+    aggregate->within_group = call->agg_within_group;
+    return HR_OK;
 }
 
 static hr_status add_aggregate(hr_binder *binder, hr_node *node, const hr_aggregate *call,
                                uint32_t *column) {
     for (uint32_t i = 0; i < node->aggregate.calls.count; i++) {
-        if (same_aggregate(&node->aggregate.calls.items[i], call)) {
+        if (hr_aggregate_equal(&node->aggregate.calls.items[i], call)) {
             *column = node->columns.items[node->aggregate.key_count + i];
             return HR_OK;
         }
@@ -208,14 +232,8 @@ const hr_expr *hr_bind_aggregate(const hr_place *place, const PgQuery__FuncCall 
         return hr_bind_failed(binder, position, "%s cannot take *; only count can", name);
     }
     const hr_place rows = over_rows(place, "another aggregate");
-    hr_aggregate aggregate = {
-        .name = name,
-        .arguments = hr_bind_list(&rows, call->args, call->n_args, 0),
-        .argument_count = (uint32_t)call->n_args,
-        .distinct = call->agg_distinct,
-        .position = position,
-    };
-    if (aggregate.arguments == NULL) {
+    hr_aggregate aggregate = {.name = name, .distinct = call->agg_distinct, .position = position};
+    if (bind_arguments(&rows, call, &aggregate) != HR_OK) {
         return NULL;
     }
     if (call->agg_filter != NULL) {

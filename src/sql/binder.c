@@ -3,7 +3,6 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "sql/explain.h"
 #include "sql/limits.h"
 
 void *hr_bind_failed(hr_binder *binder, int32_t position, const char *format, ...) {
@@ -77,7 +76,7 @@ bool hr_bind_is_name(const hr_binder *binder, const hr_ast *node, hr_name *name)
 const char *hr_bind_print(hr_binder *binder, const hr_expr *value, const hr_aggregate *call) {
     hr_buffer text = hr_buffer_make(binder->scratch->memory);
     if (call != NULL) {
-        hr_sql_print_aggregate(call, &text);
+        hr_aggregate_print(call, &text);
     } else {
         hr_expr_print(value, &text);
     }

@@ -1,6 +1,4 @@
 // explain.c: a plan as text, from its last operator down to its sources.
-#include "sql/explain.h"
-
 #include <inttypes.h>
 
 #include "sql/sql.h"
@@ -38,17 +36,6 @@ static void print_expressions(const hr_expr *const *expressions, uint32_t count,
     }
 }
 
-void hr_sql_print_aggregate(const hr_aggregate *call, hr_buffer *out) {
-    hr_buffer_printf(out, "%s(%s", call->name, call->distinct ? "DISTINCT " : "");
-    print_expressions(call->arguments, call->argument_count, "", out);
-    hr_buffer_append_text(out, call->argument_count == 0 ? "*)" : ")");
-    if (call->filter != NULL) {
-        hr_buffer_append_text(out, " FILTER (WHERE ");
-        hr_expr_print(call->filter, out);
-        hr_buffer_append_byte(out, ')');
-    }
-}
-
 static void print_aggregate(const hr_plan *plan, hr_buffer *out) {
     if (plan->aggregate.aggregate_count == 0) {
         print_expressions(plan->aggregate.keys, plan->aggregate.key_count, "Distinct: ", out);
@@ -56,7 +43,7 @@ static void print_aggregate(const hr_plan *plan, hr_buffer *out) {
     }
     for (uint32_t i = 0; i < plan->aggregate.aggregate_count; i++) {
         separate(i, "Aggregate: ", out);
-        hr_sql_print_aggregate(&plan->aggregate.aggregates[i], out);
+        hr_aggregate_print(&plan->aggregate.aggregates[i], out);
     }
     print_expressions(plan->aggregate.keys, plan->aggregate.key_count, "; by ", out);
 }
