@@ -46,7 +46,8 @@ static void *allocate_in_new_block(hr_arena *arena, size_t size_bytes, hr_error 
     const size_t needed_bytes = sizeof(hr_arena_block) + size_bytes + REDZONE_BYTES;
     // A small budget is shared by many arenas, so their blocks stay small too.
     const size_t ceiling_bytes = HR_MIN(BLOCK_BYTES_MAX, hr_memory_limit(arena->memory) / 128);
-    size_t usual_bytes = HR_MAX(HR_MIN(arena->size_bytes, ceiling_bytes), FIRST_BLOCK_BYTES);
+    // Growing by an eighth bounds the unused room, which a cached slice would hold for good.
+    size_t usual_bytes = HR_MAX(HR_MIN(arena->size_bytes / 8, ceiling_bytes), FIRST_BLOCK_BYTES);
     // A large request gets a block to itself, and the room in the current one is not lost.
     const bool alone = arena->blocks != NULL && needed_bytes > usual_bytes / 4;
     if (arena->blocks == NULL) {
