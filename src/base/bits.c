@@ -2,6 +2,17 @@
 
 #include <string.h>
 
+#define PLACE(byte, bit)                                                                           \
+    ((uint64_t)((byte) >> (bit)&1) * (bit) << 8 * __builtin_popcount((byte) & ((1 << (bit)) - 1)))
+#define PLACES_1(byte)                                                                             \
+    (PLACE(byte, 1) | PLACE(byte, 2) | PLACE(byte, 3) | PLACE(byte, 4) | PLACE(byte, 5) |          \
+     PLACE(byte, 6) | PLACE(byte, 7))
+#define PLACES_4(at) PLACES_1(at), PLACES_1((at) + 1), PLACES_1((at) + 2), PLACES_1((at) + 3)
+#define PLACES_16(at) PLACES_4(at), PLACES_4((at) + 4), PLACES_4((at) + 8), PLACES_4((at) + 12)
+#define PLACES_64(at)                                                                              \
+    PLACES_16(at), PLACES_16((at) + 16), PLACES_16((at) + 32), PLACES_16((at) + 48)
+const uint64_t hr_bit_places[256] = {PLACES_64(0), PLACES_64(64), PLACES_64(128), PLACES_64(192)};
+
 static void put_bit(uint8_t *bits, size_t index, bool value) {
     if (value) {
         hr_bit_set(bits, index);

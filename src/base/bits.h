@@ -19,6 +19,9 @@ static inline void hr_bit_clear(uint8_t *bits, size_t index) {
     bits[index / 8] &= (uint8_t) ~(1U << (index % 8));
 }
 
+// For each byte, the positions of its set bits, one to a byte.
+extern const uint64_t hr_bit_places[256];
+
 // Counts the set bits among the first `count`.
 size_t hr_bits_count(const uint8_t *bits, size_t count);
 

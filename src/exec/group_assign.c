@@ -5,15 +5,13 @@
 
 #define PAUSE_CHUNKS 32
 #define RUN_ROWS_MIN 4
-#define LISTED_CODES_MAX 16
-// Longer than a chunk by a cache line, so that the lists' ends fall in different cache sets.
-#define LIST_STRIDE (HR_CHUNK_ROWS + 16)
 #define NO_ROW UINT32_MAX
 
 typedef struct {
     hr_group_table *table;
     const hr_vector *keys;
     hr_rows rows;
+    bool simd;
     hr_arena *scratch;
     hr_error *err;
 } assignment;
@@ -68,24 +66,18 @@ static hr_status assign_runs(const assignment *job, const uint16_t *starts, uint
 // With very few keys it pays to sort the rows into a list for each, once for all aggregates.
 static hr_status assign_lists(const assignment *job, const uint16_t *codes, uint32_t code_count,
                               hr_grouped_rows *out) {
-    const hr_rows rows = job->rows;
-    const size_t list_bytes = LIST_STRIDE * sizeof(uint32_t);
-    uint32_t *lists = hr_arena_alloc(job->scratch, code_count * list_bytes, job->err);
+    const size_t list_bytes = (job->rows.count + HR_LIST_SLACK) * sizeof(uint32_t);
+    uint32_t *lists = hr_arena_alloc(job->scratch, list_bytes, job->err);
     hr_segment *segments = hr_arena_alloc(job->scratch, code_count * sizeof *segments, job->err);
     if (lists == NULL || segments == NULL) {
         return HR_NO_MEMORY;
     }
-    uint32_t *ends[LISTED_CODES_MAX];
-    for (size_t code = 0; code < LISTED_CODES_MAX; code++) {
-        ends[code] = lists + (code < code_count ? code * LIST_STRIDE : 0);
-    }
-    for (uint32_t i = 0; i < rows.count; i++) {
-        *ends[codes[i]]++ = hr_rows_at(rows, i);
-    }
+    uint32_t ends[HR_LISTED_CODES_MAX];
+    hr_rows_list_by_code(job->rows, codes, code_count, job->simd, lists, ends);
     uint32_t count = 0;
     for (uint32_t code = 0; code < code_count; code++) {
-        segments[count].begin = code * LIST_STRIDE;
-        segments[count].end = (uint32_t)(ends[code] - lists);
+        segments[count].begin = code > 0 ? ends[code - 1] : 0;
+        segments[count].end = ends[code];
         count += segments[count].end > segments[count].begin;
     }
     return assign_segments(job, lists, segments, count, out);
@@ -129,11 +121,11 @@ static bool is_due(uint32_t *pause) {
 
 hr_status hr_assign_groups(hr_group_table *table, hr_assign_history *history, const hr_vector *keys,
                            hr_rows rows, hr_arena *scratch, hr_grouped_rows *out, hr_error *err) {
-    const assignment job = {table, keys, rows, scratch, err};
+    const assignment job = {table, keys, rows, history->simd, scratch, err};
     const uint32_t key_count = table->layout->column_count;
     uint16_t shape[HR_CHUNK_ROWS];
     if (is_due(&history->runs_pause)) {
-        const uint32_t run_count = hr_keys_find_runs(keys, key_count, rows, shape);
+        const uint32_t run_count = hr_keys_find_runs(keys, key_count, rows, job.simd, shape);
         if (run_count <= rows.count / RUN_ROWS_MIN + 1) {
             return assign_runs(&job, shape, run_count, out);
         }
@@ -142,8 +134,8 @@ hr_status hr_assign_groups(hr_group_table *table, hr_assign_history *history, co
     if (is_due(&history->codes_pause)) {
         const uint32_t code_count = hr_keys_make_codes(keys, key_count, rows, shape);
         if (code_count > 0) {
-            return code_count <= LISTED_CODES_MAX ? assign_lists(&job, shape, code_count, out)
-                                                  : assign_codes(&job, shape, code_count, out);
+            return code_count <= HR_LISTED_CODES_MAX ? assign_lists(&job, shape, code_count, out)
+                                                     : assign_codes(&job, shape, code_count, out);
         }
         history->codes_pause = PAUSE_CHUNKS;
     }

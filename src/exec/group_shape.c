@@ -2,6 +2,12 @@
 
 #include <string.h>
 
+#include "base/cpu.h"
+
+#if HR_HAS_AVX2_KERNELS
+#include <immintrin.h>
+#endif
+
 // A code or a value of up to 8 bytes, as unsigned bits.
 static HR_ALWAYS_INLINE uint64_t bits_at(const void *data, size_t width_bytes, size_t row) {
     switch (width_bytes) {
@@ -52,7 +58,7 @@ static hr_bytes wide_value(const hr_vector *key, size_t width_bytes, size_t row)
                : (hr_bytes){(const char *)key->data + row * width_bytes, width_bytes};
 }
 
-static void mark_changes(const hr_vector *key, hr_rows rows, uint8_t *changes) {
+static HR_ALWAYS_INLINE void mark_changes(const hr_vector *key, hr_rows rows, uint8_t *changes) {
     const size_t width_bytes = width_of(key);
     if (width_bytes <= sizeof(uint64_t)) {
         FOR_WIDTH(width_bytes, mark_changed_bits, key->data, rows, changes);
@@ -70,7 +76,7 @@ static void mark_changes(const hr_vector *key, hr_rows rows, uint8_t *changes) {
 }
 
 // One bit for each of 64 bytes that are 0 or 1.
-static uint64_t pack_flags(const uint8_t *flags) {
+static inline uint64_t pack_flags(const uint8_t *flags) {
     uint64_t bits = 0;
     for (size_t i = 0; i < 8; i++) {
         bits |= (bits_at(flags, 8, i) * UINT64_C(0x0102040810204080)) >> 56 << (8 * i);
@@ -78,8 +84,8 @@ static uint64_t pack_flags(const uint8_t *flags) {
     return bits;
 }
 
-uint32_t hr_keys_find_runs(const hr_vector *keys, uint32_t key_count, hr_rows rows,
-                           uint16_t *starts) {
+static HR_ALWAYS_INLINE uint32_t find_runs(const hr_vector *keys, uint32_t key_count, hr_rows rows,
+                                           uint16_t *starts) {
     uint8_t changes[HR_CHUNK_ROWS];
     size_t marked_count = 0;
     for (uint32_t i = 0; i < key_count; i++) {
@@ -100,6 +106,24 @@ uint32_t hr_keys_find_runs(const hr_vector *keys, uint32_t key_count, hr_rows ro
         }
     }
     return count;
+}
+
+#if HR_HAS_AVX2_KERNELS
+HR_AVX2 static uint32_t find_runs_avx2(const hr_vector *keys, uint32_t key_count, hr_rows rows,
+                                       uint16_t *starts) {
+    return find_runs(keys, key_count, rows, starts);
+}
+#endif
+
+uint32_t hr_keys_find_runs(const hr_vector *keys, uint32_t key_count, hr_rows rows, bool simd,
+                           uint16_t *starts) {
+#if HR_HAS_AVX2_KERNELS
+    if (simd) {
+        return find_runs_avx2(keys, key_count, rows, starts);
+    }
+#endif
+    (void)simd;
+    return find_runs(keys, key_count, rows, starts);
 }
 
 // The values of one key, as `count` numbers from `lowest` on. The bits wrap, so a range may cross
@@ -138,8 +162,11 @@ static value_range range_of(const hr_vector *key, hr_rows rows) {
 static HR_ALWAYS_INLINE void put_digits(const void *restrict data, hr_rows rows, uint64_t lowest,
                                         uint16_t *restrict digits, size_t width_bytes) {
     const uint16_t mask = width_bytes == 1 ? UINT8_MAX : UINT16_MAX;
-    for (uint32_t i = 0; i < rows.count; i++) {
-        digits[i] = (uint16_t)(bits_at(data, width_bytes, hr_rows_at(rows, i)) - lowest) & mask;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < rows.count; i++) {
+        digits[i] = (uint16_t)(bits_at(data, width_bytes, rows.index != NULL ? rows.index[i] : i) -
+                               lowest) &
+                    mask;
     }
 }
 
@@ -172,4 +199,71 @@ uint32_t hr_keys_make_codes(const hr_vector *keys, uint32_t key_count, hr_rows r
         digits = later_digits;
     }
     return digits != codes ? (uint32_t)code_count : 0;
+}
+
+#if HR_HAS_AVX2_KERNELS
+// One pass for each code, eight rows a step. That is more work than a counting sort, but none of
+// it waits for an earlier store, which is what makes a counting sort of few codes slow.
+HR_AVX2 static HR_ALWAYS_INLINE uint32_t *list_code_avx2(hr_rows rows, const uint16_t *codes,
+                                                         uint16_t code, uint32_t *end) {
+    const __m256i wanted = _mm256_set1_epi16((short)code);
+    size_t at = 0;
+    for (; at + 32 <= rows.count; at += 32) {
+        const __m256i low =
+            _mm256_cmpeq_epi16(_mm256_loadu_si256((const void *)&codes[at]), wanted);
+        const __m256i high =
+            _mm256_cmpeq_epi16(_mm256_loadu_si256((const void *)&codes[at + 16]), wanted);
+        const __m256i flags = _mm256_permute4x64_epi64(_mm256_packs_epi16(low, high), 0xD8);
+        uint32_t bits = (uint32_t)_mm256_movemask_epi8(flags);
+#pragma GCC unroll 4
+        for (size_t first = at; first < at + 32; first += 8, bits >>= 8) {
+            const __m256i places =
+                _mm256_cvtepu8_epi32(_mm_loadl_epi64((const void *)&hr_bit_places[bits & 0xFF]));
+            const __m256i picked =
+                rows.index != NULL
+                    ? _mm256_permutevar8x32_epi32(
+                          _mm256_loadu_si256((const void *)&rows.index[first]), places)
+                    : _mm256_add_epi32(places, _mm256_set1_epi32((int)first));
+            _mm256_storeu_si256((void *)end, picked);
+            end += __builtin_popcount(bits & 0xFF);
+        }
+    }
+    for (; at < rows.count; at++) {
+        *end = hr_rows_at(rows, (uint32_t)at);
+        end += codes[at] == code;
+    }
+    return end;
+}
+
+HR_AVX2 static void list_by_code_avx2(hr_rows rows, const uint16_t *codes, uint32_t code_count,
+                                      uint32_t *lists, uint32_t *ends) {
+    uint32_t *end = lists;
+    for (uint32_t code = 0; code < code_count; code++) {
+        end = rows.index != NULL
+                  ? list_code_avx2(rows, codes, (uint16_t)code, end)
+                  : list_code_avx2(hr_rows_all(rows.count), codes, (uint16_t)code, end);
+        ends[code] = (uint32_t)(end - lists);
+    }
+}
+#endif
+
+void hr_rows_list_by_code(hr_rows rows, const uint16_t *codes, uint32_t code_count, bool simd,
+                          uint32_t *lists, uint32_t *ends) {
+#if HR_HAS_AVX2_KERNELS
+    if (simd) {
+        list_by_code_avx2(rows, codes, code_count, lists, ends);
+        return;
+    }
+#endif
+    (void)simd;
+    uint32_t counts[HR_LISTED_CODES_MAX] = {0};
+    for (uint32_t i = 0; i < rows.count; i++) {
+        counts[codes[i]]++;
+    }
+    for (uint32_t code = 0; code < code_count; code++) {
+        ends[code] = code > 0 ? ends[code - 1] + counts[code - 1] : 0;
+    }
+    for (uint32_t i = 0; i < rows.count; i++) {
+        lists[ends[codes[i]]++] = hr_rows_at(rows, i);
+    }
 }

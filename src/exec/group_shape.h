@@ -8,10 +8,18 @@
 
 // Writes the position at which each run of one key starts, and returns how many there are.
 // `rows` is not empty, and `starts` has room for all.
-uint32_t hr_keys_find_runs(const hr_vector *keys, uint32_t key_count, hr_rows rows,
+uint32_t hr_keys_find_runs(const hr_vector *keys, uint32_t key_count, hr_rows rows, bool simd,
                            uint16_t *starts);
 
 // Writes a code for each position, and returns a bound on the codes; or returns 0 if that bound
 // would pass HR_KEY_CODES_MAX, or be large beside the number of rows.
 uint32_t hr_keys_make_codes(const hr_vector *keys, uint32_t key_count, hr_rows rows,
                             uint16_t *codes);
+
+#define HR_LISTED_CODES_MAX 16
+#define HR_LIST_SLACK 8
+
+// Writes the rows of code 0, then those of code 1, and so on, each in their order, and sets where
+// each code's rows end. `lists` has room for the rows and HR_LIST_SLACK more.
+void hr_rows_list_by_code(hr_rows rows, const uint16_t *codes, uint32_t code_count, bool simd,
+                          uint32_t *lists, uint32_t *ends);

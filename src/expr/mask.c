@@ -25,18 +25,6 @@ static HR_ALWAYS_INLINE uint64_t bits_from(const hr_mask *mask, uint32_t first, 
 
 #if HR_HAS_AVX2_KERNELS
 
-// For each byte, the positions of its set bits, one to a byte.
-#define PLACE(byte, bit)                                                                           \
-    ((uint64_t)((byte) >> (bit)&1) * (bit) << 8 * __builtin_popcount((byte) & ((1 << (bit)) - 1)))
-#define PLACES_1(byte)                                                                             \
-    (PLACE(byte, 1) | PLACE(byte, 2) | PLACE(byte, 3) | PLACE(byte, 4) | PLACE(byte, 5) |          \
-     PLACE(byte, 6) | PLACE(byte, 7))
-#define PLACES_4(at) PLACES_1(at), PLACES_1((at) + 1), PLACES_1((at) + 2), PLACES_1((at) + 3)
-#define PLACES_16(at) PLACES_4(at), PLACES_4((at) + 4), PLACES_4((at) + 8), PLACES_4((at) + 12)
-#define PLACES_64(at)                                                                              \
-    PLACES_16(at), PLACES_16((at) + 16), PLACES_16((at) + 32), PLACES_16((at) + 48)
-static const uint64_t PLACES[256] = {PLACES_64(0), PLACES_64(64), PLACES_64(128), PLACES_64(192)};
-
 HR_AVX2 static uint32_t count_avx2(const hr_mask *mask) {
     return count_rows(mask);
 }
@@ -47,7 +35,8 @@ HR_AVX2 static void to_index_avx2(const hr_mask *mask, uint32_t *index) {
 #pragma GCC unroll 8
     for (uint32_t i = 0; i < HR_CHUNK_ROWS / 8; i++) {
         const uint8_t byte = bytes[i];
-        const __m256i places = _mm256_cvtepu8_epi32(_mm_loadl_epi64((const void *)&PLACES[byte]));
+        const __m256i places =
+            _mm256_cvtepu8_epi32(_mm_loadl_epi64((const void *)&hr_bit_places[byte]));
         _mm256_storeu_si256((void *)index, _mm256_add_epi32(places, first));
         index += __builtin_popcount(byte);
         first = _mm256_add_epi32(first, _mm256_set1_epi32(8));
