@@ -7,6 +7,7 @@
 #ifndef HEADRACE_H
 #define HEADRACE_H
 
+#include <stddef.h>
 #include <stdint.h>
 
 #ifdef __cplusplus
@@ -28,6 +29,7 @@ typedef enum {
     HR_NO_MEMORY = 7,        // The budget, or the machine's memory, is too small.
     HR_CANCELLED = 8,
     HR_TIMED_OUT = 9,
+    HR_BUSY = 10, // Too many queries are waiting already; try again later.
 } hr_status;
 
 // Filled by every call that fails.
@@ -61,6 +63,21 @@ HR_API void hr_engine_close(hr_engine *engine);
 // Makes a query of one SQL statement, and does no work yet. On success the caller owns *out.
 HR_API HR_MUST_USE hr_status hr_query_open(hr_engine *engine, const char *sql, hr_query **out,
                                            hr_error *err);
+
+// How hr_query_bind reads its text. Later releases may add values.
+typedef enum {
+    HR_BIND_NULL = 0,    // The text is ignored.
+    HR_BIND_BOOLEAN = 1, // "true" or "false".
+    HR_BIND_NUMBER = 2,  // As written in SQL: "7", "-1.50", "1e3".
+    HR_BIND_DOUBLE = 3,  // The same, or "nan", "inf" or "-inf".
+    HR_BIND_STRING = 4,  // UTF-8. Like a quoted literal, it may stand for a date or an interval.
+    HR_BIND_BINARY = 5,  // Any bytes.
+} hr_bind_type;
+
+// Gives a value to the next parameter, $1 first, before the query starts. Copies the text, which
+// needs no terminator and is never read as SQL.
+HR_API HR_MUST_USE hr_status hr_query_bind(hr_query *query, hr_bind_type type, const char *text,
+                                           size_t size, hr_error *err);
 
 // Plans and starts the query, once. On success the caller owns *out, which may outlive both the
 // query and the engine, as may its batches. Releasing it early stops the query.

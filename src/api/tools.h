@@ -31,7 +31,14 @@ typedef enum {
 // Takes all of the bytes, or fails.
 typedef hr_status hr_write_function(void *context, const void *data, size_t size, hr_error *err);
 
-// In place of hr_query_stream: plans and runs the query, writing its result on this thread.
+// Never blocks: gives the query a place among those that run or wait, and starts its timeout; or
+// fails with HR_BUSY. Optional, since hr_query_write and hr_query_stream do it otherwise.
+HR_MUST_USE hr_status hr_query_enqueue(hr_query *query, hr_error *err);
+
+// In place of hr_query_stream: waits for the query's turn, then plans and runs it, writing its
+// result on this thread. Nothing is written before the first row, so any failure until then,
+// HR_BUSY among them, leaves no output. If the query is cancelled or times out while `write`
+// blocks, its memory and its place are given back at once, and the call fails when `write` returns.
 HR_MUST_USE hr_status hr_query_write(hr_query *query, hr_format format, hr_write_function *write,
                                      void *context, hr_error *err);
 
@@ -39,8 +46,21 @@ HR_MUST_USE hr_status hr_query_write(hr_query *query, hr_format format, hr_write
 // and the column's codes are too narrow for it. HR_FORMAT_ARROW_FILE_WIDE will then work.
 bool hr_query_outgrew_codes(hr_query *query);
 
+// Counts from 1 within an engine.
+uint64_t hr_query_id(const hr_query *query);
+
+typedef enum {
+    HR_QUERY_NEW,
+    HR_QUERY_QUEUED, // For a place, or for memory.
+    HR_QUERY_RUNNING,
+    HR_QUERY_ENDED,
+} hr_query_state;
+
 typedef struct {
+    hr_query_state state;
     double wall_s;
+    double queued_s; // The part of the above spent waiting for its turn.
+    double cpu_s;    // On the workers.
     char io[48]; // The ways in which data came, joined by "+".
     uint64_t rows_scanned;
     uint64_t rows_to_scan;
@@ -51,6 +71,7 @@ typedef struct {
     uint64_t page_cache_bytes;
     uint64_t cache_hit_bytes;
     uint64_t spilled_bytes;
+    uint64_t memory_bytes;      // What the query holds now, beside the cache and its read-ahead.
     uint64_t peak_memory_bytes; // Of the engine's budget.
     // Of the whole process, while the query ran.
     uint64_t minor_faults;
@@ -60,6 +81,77 @@ typedef struct {
 
 // From any thread, while the query runs or after it.
 void hr_query_read_stats(hr_query *query, hr_query_stats *out);
+
+// Counters run from when the engine was opened.
+typedef struct {
+    uint32_t running_queries;
+    uint32_t queued_queries;
+    uint32_t max_queries;
+    uint32_t max_queued;
+    uint64_t refused_queries; // With HR_BUSY.
+    uint32_t threads;
+    char io[48]; // The method that stands ready.
+
+    uint64_t read_bytes; // From storage, metadata included.
+    uint64_t reads;
+    uint64_t in_flight_bytes;
+    uint64_t queued_reads;
+    uint32_t open_descriptors;
+
+    uint64_t cache_hits; // These three count slices.
+    uint64_t cache_misses;
+    uint64_t cache_evictions;
+    uint64_t cache_hit_bytes;
+    uint64_t cache_evicted_bytes;
+    uint64_t cache_bytes;
+    uint64_t cache_pinned_bytes;
+
+    uint64_t memory_limit_bytes;
+    uint64_t memory_used_bytes; // The cache included.
+    uint64_t memory_peak_bytes;
+    uint64_t memory_reserved_bytes; // Promised to running queries.
+    uint64_t temp_bytes;            // In temporary files now.
+} hr_engine_stats;
+
+// From any thread.
+void hr_engine_read_stats(hr_engine *engine, hr_engine_stats *out);
+
+typedef struct {
+    const char *name;
+    const char *type; // As DESCRIBE gives it.
+    bool nullable;
+} hr_column_info;
+
+typedef struct {
+    const char *name;
+    const char *path;
+    const hr_error *error; // Why the table cannot be read now, and the rest is zero; or NULL.
+    uint64_t rows;
+    uint32_t file_count;
+    const hr_column_info *columns;
+    uint32_t column_count;
+} hr_table_info;
+
+// `table` is lent for the call.
+typedef hr_status hr_table_function(void *context, const hr_table_info *table, hr_error *err);
+
+// Calls `visit` for each registered table, on this thread. Blocks while it reads their metadata.
+HR_MUST_USE hr_status hr_engine_visit_tables(hr_engine *engine, hr_table_function *visit,
+                                             void *context, hr_error *err);
+
+// Sends a timeline of queries, reads and the workers' steps to `write`, as Chrome's JSON, from a
+// thread of its own. Call it before the first query, and once.
+HR_MUST_USE hr_status hr_engine_start_trace(hr_engine *engine, hr_write_function *write,
+                                            void *context, hr_error *err);
+// Ends the timeline, and reports any failure of `write`, which is not called afterwards. Does
+// nothing if no trace is under way.
+HR_MUST_USE hr_status hr_engine_finish_trace(hr_engine *engine, hr_error *err);
+
+// Writes a report on what this machine offers the engine, with a remedy for each lack, and counts
+// those. With a `path` it also tries and times direct reads of the files there, for a few seconds.
+// It creates and changes nothing.
+HR_MUST_USE hr_status hr_doctor(const char *path, hr_write_function *write, void *context,
+                                uint32_t *warning_count, hr_error *err);
 
 // Describes the files under `path`: schema, rows, batches, bytes per column, codec.
 HR_MUST_USE hr_status hr_engine_inspect(hr_engine *engine, const char *path,
