@@ -4,6 +4,9 @@
 #include "exec/sequencer.h"
 #include "exec/sources.h"
 
+// An operator that never has more rows than this is not counted among those that hold memory.
+#define FEW_ROWS_MAX HR_CHUNK_ROWS
+
 // What an operator's output goes to.
 typedef struct {
     hr_demand demand;
@@ -34,10 +37,38 @@ static hr_status compile_in_order(hr_pipeline_set *set, const hr_plan *input, ui
     return compile_pipeline(set, input, demand, sink, id, out, err);
 }
 
+// Compiles the operator's inputs to run in its own pipeline. On failure none is left open.
+static hr_status compile_inputs(hr_pipeline_set *set, const hr_plan *plan, hr_demand demand,
+                                hr_source **inputs, hr_error *err) {
+    for (uint32_t i = 0; hr_plan_input_at(plan, i) != NULL; i++) {
+        const bool is_built = plan->kind == HR_PLAN_JOIN && i == 1;
+        const destination to = {is_built ? (hr_demand){0} : demand, plan->id};
+        const hr_status status =
+            compile_source(set, hr_plan_input_at(plan, i), to, &inputs[i], err);
+        if (status != HR_OK) {
+            while (i-- > 0) {
+                inputs[i]->close(inputs[i]);
+            }
+            return status;
+        }
+    }
+    return HR_OK;
+}
+
+static hr_status compile_union(hr_pipeline_set *set, const hr_plan *plan, hr_demand demand,
+                               hr_source **out, hr_error *err) {
+    hr_source **inputs = HR_NEW(set->arena, hr_source *, plan->union_all.input_count, err);
+    if (inputs == NULL) {
+        return HR_NO_MEMORY;
+    }
+    HR_TRY(compile_inputs(set, plan, demand, inputs, err));
+    return hr_union_source_open(set->context, inputs, plan->union_all.input_count, out, err);
+}
+
 static hr_status compile_operator(hr_pipeline_set *set, const hr_plan *plan, hr_demand demand,
                                   hr_source **out, hr_error *err) {
     const hr_exec_context *context = set->context;
-    hr_source *input = NULL;
+    hr_source *inputs[2] = {0};
     hr_sink *sink = NULL;
     switch (plan->kind) {
     case HR_PLAN_SCAN:
@@ -46,8 +77,13 @@ static hr_status compile_operator(hr_pipeline_set *set, const hr_plan *plan, hr_
         return hr_values_source_open(context, plan, out, err);
     case HR_PLAN_FILTER:
     case HR_PLAN_PROJECT:
-        HR_TRY(compile_source(set, plan->input, (destination){demand, plan->id}, &input, err));
-        return hr_expression_source_open(context, plan, input, out, err);
+        HR_TRY(compile_inputs(set, plan, demand, inputs, err));
+        return hr_expression_source_open(context, plan, inputs[0], out, err);
+    case HR_PLAN_JOIN:
+        HR_TRY(compile_inputs(set, plan, demand, inputs, err));
+        return hr_join_source_open(context, plan, inputs[0], inputs[1], out, err);
+    case HR_PLAN_UNION_ALL:
+        return compile_union(set, plan, demand, out, err);
     case HR_PLAN_AGGREGATE:
         HR_TRY(hr_group_open(context, plan, &sink, err));
         return compile_pipeline(set, plan->input, (hr_demand){0}, sink, plan->id, out, err);
@@ -58,7 +94,7 @@ static hr_status compile_operator(hr_pipeline_set *set, const hr_plan *plan, hr_
         return compile_in_order(set, plan->input, plan->limit.offset, plan->limit.count, plan->id,
                                 out, err);
     default:
-        HR_UNREACHABLE();
+        return hr_fail(err, HR_UNSUPPORTED, "window functions are not supported");
     }
 }
 
@@ -72,27 +108,74 @@ static hr_status compile_source(hr_pipeline_set *set, const hr_plan *plan, desti
     return hr_profile_source(*out, &set->profiles[plan->id], caller, set->arena, out, err);
 }
 
-static bool may_hold_much(const hr_plan *plan) {
-    if (plan->kind == HR_PLAN_SORT) {
-        return plan->sort.keep > HR_CHUNK_ROWS;
-    }
-    if (plan->kind != HR_PLAN_AGGREGATE) {
-        return false;
-    }
-    bool has_distinct = false;
+// How many operators may hold much memory at one time, in a plan that is run to its end.
+typedef struct {
+    uint32_t peak;
+    uint32_t while_giving; // From its first row on, when whatever reads it holds memory too.
+    uint64_t rows_max;     // That it gives. UINT64_MAX stands for any number.
+} holders;
+
+static bool are_many(uint64_t rows_max) {
+    return rows_max > FEW_ROWS_MAX;
+}
+
+// For an operator that takes all of its input, which is then freed, before it gives a row.
+static holders weigh_sink(holders input, bool holds, uint64_t rows_max) {
+    return (holders){HR_MAX(input.peak, input.while_giving + holds), holds, rows_max};
+}
+
+static holders weigh_aggregate(const hr_plan *plan, holders input) {
+    const bool has_keys = plan->aggregate.key_count > 0;
+    bool grows = has_keys;
     for (uint32_t i = 0; i < plan->aggregate.aggregate_count; i++) {
-        has_distinct = has_distinct || plan->aggregate.aggregates[i].distinct;
+        grows = grows || hr_aggregate_may_hold_much(&plan->aggregate.aggregates[i]);
     }
-    return plan->aggregate.key_count > 0 || has_distinct;
+    return weigh_sink(input, grows && are_many(input.rows_max), has_keys ? input.rows_max : 1);
+}
+
+static holders weigh_join(holders probe, holders build) {
+    const holders table = weigh_sink(build, are_many(build.rows_max), build.rows_max);
+    const bool is_bounded = !are_many(probe.rows_max) && !are_many(build.rows_max);
+    return (holders){.peak = HR_MAX(table.peak, table.while_giving + probe.peak),
+                     .while_giving = table.while_giving + probe.while_giving,
+                     .rows_max =
+                         is_bounded ? (probe.rows_max + 1) * (build.rows_max + 1) : UINT64_MAX};
+}
+
+static holders weigh(const hr_plan *plan) {
+    if (plan->kind == HR_PLAN_SCAN || plan->kind == HR_PLAN_VALUES) {
+        return (holders){.rows_max = plan->kind == HR_PLAN_SCAN ? hr_table_rows(plan->scan.table)
+                                                                : plan->values.row_count};
+    }
+    holders first = weigh(hr_plan_input_at(plan, 0));
+    switch (plan->kind) {
+    case HR_PLAN_AGGREGATE:
+        return weigh_aggregate(plan, first);
+    case HR_PLAN_SORT:
+        first.rows_max = HR_MIN(first.rows_max, plan->sort.keep);
+        return weigh_sink(first, are_many(first.rows_max), first.rows_max);
+    case HR_PLAN_WINDOW:
+        return weigh_sink(first, are_many(first.rows_max), first.rows_max);
+    case HR_PLAN_JOIN:
+        return weigh_join(first, weigh(plan->join.build));
+    case HR_PLAN_UNION_ALL:
+        for (uint32_t i = 1; i < plan->union_all.input_count; i++) {
+            const holders later = weigh(plan->union_all.inputs[i]);
+            first.peak = HR_MAX(first.peak, later.peak);
+            first.while_giving = HR_MAX(first.while_giving, later.peak);
+            first.rows_max += HR_MIN(later.rows_max, UINT64_MAX - first.rows_max);
+        }
+        return first;
+    case HR_PLAN_LIMIT:
+        first.rows_max = HR_MIN(first.rows_max, plan->limit.count);
+        return first;
+    default:
+        return first;
+    }
 }
 
 uint32_t hr_compile_count_holders(const hr_plan *plan) {
-    uint32_t count = 0;
-    for (; plan != NULL; plan = plan->input) {
-        count += may_hold_much(plan);
-    }
-    // In a chain, an operator's memory is freed once the next has read it.
-    return HR_MIN(count, 2);
+    return weigh(plan).peak;
 }
 
 hr_status hr_compile(hr_pipeline_set *set, const hr_plan *plan, hr_source **out, hr_error *err) {

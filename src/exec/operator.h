@@ -41,7 +41,8 @@ struct hr_source {
     // READY sets lane->morsel. Morsels are numbered from 0 without gaps. PENDING: lane->task will
     // be woken. Every lane polls until DONE, unless the pipeline is stopped.
     hr_status (*poll)(hr_source *source, hr_lane *lane, hr_source_state *state, hr_error *err);
-    // Lends the morsel's next chunk, which is not empty, until the lane's next call; or NULL.
+    // Lends the morsel's next chunk until the lane's next call; or NULL at its end. A chunk with no
+    // rows, which need have no columns either, lets the caller stop or yield during long work.
     hr_status (*next)(hr_source *source, const hr_lane *lane, const hr_chunk **chunk,
                       hr_error *err);
     // The lane makes no more calls, and its task must not be woken. May be NULL.
@@ -82,3 +83,5 @@ HR_MUST_USE hr_status hr_sort_open(const hr_exec_context *context, const hr_plan
                                    hr_sink **out, hr_error *err);
 HR_MUST_USE hr_status hr_group_open(const hr_exec_context *context, const hr_plan *plan,
                                     hr_sink **out, hr_error *err);
+HR_MUST_USE hr_status hr_window_open(const hr_exec_context *context, const hr_plan *plan,
+                                     hr_sink **out, hr_error *err);

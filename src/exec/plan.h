@@ -3,6 +3,7 @@
 #pragma once
 
 #include "exec/aggregate.h"
+#include "exec/window.h"
 #include "table/table.h"
 
 #define HR_NO_LIMIT UINT64_MAX
@@ -106,6 +107,7 @@ struct hr_plan {
             uint64_t offset;
             uint64_t count; // Or HR_NO_LIMIT.
         } limit;
+        hr_window_plan window;
         // Keeps the probe side's order unless it spills. The build side's own rows come last.
         hr_join_plan join;
         // Gives one input after another. Their types are the schema's, up to hr_type_same_values.

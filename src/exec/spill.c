@@ -117,6 +117,21 @@ static hr_status retire_behind(hr_spill *spill, uint64_t window, hr_error *err) 
     return HR_OK;
 }
 
+hr_status hr_spill_overwrite(hr_spill *spill, hr_spill_extent extent, const void *data,
+                             hr_error *err) {
+    for (size_t done = 0; done < extent.size_bytes;) {
+        const ssize_t written = pwrite(spill->fd, (const char *)data + done,
+                                       extent.size_bytes - done, (off_t)(extent.offset + done));
+        if (written > 0) {
+            done += (size_t)written;
+        } else if (written == 0 || errno != EINTR) {
+            return fail_write(spill, written == 0 ? ENOSPC : errno, err);
+        }
+    }
+    hr_count(&spill->context->activity->spilled_bytes, extent.size_bytes);
+    return HR_OK;
+}
+
 hr_status hr_spill_write(hr_spill *spill, const void *data, size_t size_bytes, hr_spill_extent *out,
                          hr_error *err) {
     HR_TRY(hr_activity_check(spill->context->activity, err));
@@ -124,16 +139,7 @@ hr_status hr_spill_write(hr_spill *spill, const void *data, size_t size_bytes, h
     const uint64_t room = hr_align_up(size_bytes, HR_PAGE_BYTES);
     HR_TRY(reserve(spill, room, err));
     const uint64_t offset = atomic_fetch_add(&spill->end, room);
-    for (size_t done = 0; done < size_bytes;) {
-        const ssize_t written =
-            pwrite(spill->fd, (const char *)data + done, size_bytes - done, (off_t)(offset + done));
-        if (written > 0) {
-            done += (size_t)written;
-        } else if (written == 0 || errno != EINTR) {
-            return fail_write(spill, written == 0 ? ENOSPC : errno, err);
-        }
-    }
-    hr_count(&spill->context->activity->spilled_bytes, size_bytes);
+    HR_TRY(hr_spill_overwrite(spill, (hr_spill_extent){offset, size_bytes}, data, err));
     for (uint64_t at = hr_align_up(offset, WINDOW_BYTES); at < offset + room; at += WINDOW_BYTES) {
         HR_TRY(retire_behind(spill, at / WINDOW_BYTES, err));
     }

@@ -25,6 +25,9 @@ void hr_spill_close(hr_spill *spill);
 // Fails when the disk is full or the engine's temporary files would pass their limit.
 HR_MUST_USE hr_status hr_spill_write(hr_spill *spill, const void *data, size_t size_bytes,
                                      hr_spill_extent *out, hr_error *err);
+// Replaces the bytes of an extent, or of any range within one, that no one is reading.
+HR_MUST_USE hr_status hr_spill_overwrite(hr_spill *spill, hr_spill_extent extent, const void *data,
+                                         hr_error *err);
 // Fills `data` with the extent's bytes. An extent may be read many times, and so may any range
 // within one.
 HR_MUST_USE hr_status hr_spill_read(hr_spill *spill, hr_spill_extent extent, void *data,
@@ -39,6 +42,9 @@ void hr_spill_discard(hr_spill *spill, hr_spill_extent extent);
 // Dictionaries are decoded. *loaded_bytes is about the memory that reading them back takes.
 HR_MUST_USE hr_status hr_spill_encode(const hr_chunk *chunk, hr_buffer *buffer,
                                       size_t *loaded_bytes, hr_error *err);
+// *out borrows from `data`, which is aligned to 8 bytes, and from `arena`.
+HR_MUST_USE hr_status hr_spill_decode(const void *data, hr_arena *arena, hr_chunk *out,
+                                      hr_error *err);
 // Encodes and writes. `buffer` is the caller's scratch space.
 HR_MUST_USE hr_status hr_spill_write_chunk(hr_spill *spill, const hr_chunk *chunk,
                                            hr_buffer *buffer, hr_spill_extent *out, hr_error *err);

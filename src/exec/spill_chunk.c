@@ -184,18 +184,22 @@ static hr_status take_vectors(const char **next, uint32_t count, hr_arena *arena
     return HR_OK;
 }
 
+hr_status hr_spill_decode(const void *data, hr_arena *arena, hr_chunk *out, hr_error *err) {
+    const char *next = data;
+    const chunk_header *header = take_part(&next, sizeof *header);
+    *out = (hr_chunk){.column_count = header->column_count,
+                      .length = header->length,
+                      .rows = hr_rows_all(header->length)};
+    return take_vectors(&next, header->column_count, arena, &out->columns, err);
+}
+
 static hr_status load(hr_spill *spill, hr_spill_extent extent, hr_batch *batch, hr_error *err) {
     char *data = hr_arena_alloc(&batch->arena, extent.size_bytes, err);
     if (data == NULL) {
         return HR_NO_MEMORY;
     }
     HR_TRY(hr_spill_read(spill, extent, data, err));
-    const char *next = data;
-    const chunk_header *header = take_part(&next, sizeof *header);
-    batch->chunk = (hr_chunk){.column_count = header->column_count,
-                              .length = header->length,
-                              .rows = hr_rows_all(header->length)};
-    return take_vectors(&next, header->column_count, &batch->arena, &batch->chunk.columns, err);
+    return hr_spill_decode(data, &batch->arena, &batch->chunk, err);
 }
 
 hr_status hr_spill_read_chunk(hr_spill *spill, hr_spill_extent extent, hr_memory *memory,
