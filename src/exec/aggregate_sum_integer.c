@@ -45,7 +45,11 @@ static HR_ALWAYS_INLINE void add_many(hr_storage storage, sum_state *state, cons
     uint64_t upper = 0;
 #pragma GCC unroll 4
     for (size_t i = begin; i < end; i++) {
-        const uint64_t value = (uint64_t)load(storage, data, index != NULL ? index[i] : i) ^ bias;
+        uint64_t value = (uint64_t)load(storage, data, index != NULL ? index[i] : i) ^ bias;
+        if (index != NULL) {
+            // Keeps the loop scalar: filling vectors one value at a time is slower than adding.
+            __asm__("" : "+r"(value));
+        }
         wrapped += value;
         upper += value >> 32;
     }
