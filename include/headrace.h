@@ -66,18 +66,19 @@ HR_API HR_MUST_USE hr_status hr_query_open(hr_engine *engine, const char *sql, h
 
 // How hr_query_bind reads its text. Later releases may add values.
 typedef enum {
-    HR_BIND_NULL = 0,    // The text is ignored.
-    HR_BIND_BOOLEAN = 1, // "true" or "false".
-    HR_BIND_NUMBER = 2,  // As written in SQL: "7", "-1.50", "1e3".
-    HR_BIND_DOUBLE = 3,  // The same, or "nan", "inf" or "-inf".
-    HR_BIND_STRING = 4,  // UTF-8. Like a quoted literal, it may stand for a date or an interval.
-    HR_BIND_BINARY = 5,  // Any bytes.
-} hr_bind_type;
+    HR_PARAMETER_NULL = 0,    // The text is ignored.
+    HR_PARAMETER_BOOLEAN = 1, // "true" or "false".
+    HR_PARAMETER_NUMBER = 2,  // As written in SQL: "7", "-1.50", "1e3".
+    HR_PARAMETER_DOUBLE = 3,  // The same, or "nan", "inf" or "-inf".
+    HR_PARAMETER_STRING =
+        4, // UTF-8. Like a quoted literal, it may stand for a date or an interval.
+    HR_PARAMETER_BINARY = 5, // Any bytes.
+} hr_parameter_type;
 
 // Gives a value to the next parameter, $1 first, before the query starts. Copies the text, which
 // needs no terminator and is never read as SQL.
-HR_API HR_MUST_USE hr_status hr_query_bind(hr_query *query, hr_bind_type type, const char *text,
-                                           size_t size, hr_error *err);
+HR_API HR_MUST_USE hr_status hr_query_bind(hr_query *query, hr_parameter_type type,
+                                           const char *text, size_t size, hr_error *err);
 
 // Plans and starts the query, once. On success the caller owns *out, which may outlive both the
 // query and the engine, as may its batches. Releasing it early stops the query.
