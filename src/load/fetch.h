@@ -10,7 +10,7 @@
 #include "memory/arena.h"
 
 // A read costs about as much as transferring this many bytes, so a smaller gap is read through.
-#define HR_FETCH_GAP_BYTES (40 * HR_KIB)
+#define HR_FETCH_GAP_BYTES (24 * HR_KIB)
 // A range of this size gets a read and pages of its own, which the cache can keep without a copy.
 #define HR_FETCH_ALONE_BYTES (128 * HR_KIB)
 
