@@ -89,7 +89,7 @@ static hr_status source_next(hr_source *source, const hr_lane *lane, const hr_ch
     hr_chunk *result = &self->chunks[lane->index];
     for (;;) {
         HR_TRY(self->input->next(self->input, lane, chunk, err));
-        if (*chunk == NULL) {
+        if (*chunk == NULL || (*chunk)->rows.count == 0) {
             return HR_OK;
         }
         hr_chunk rewritten = **chunk;
