@@ -77,12 +77,56 @@ const hr_expr *hr_bind_clock(hr_binder *binder, const PgQuery__SQLValueFunction 
     }
 }
 
-// A clause that no function takes, or NULL.
-static const char *name_unsupported(const PgQuery__FuncCall *call) {
-    if (call->over != NULL) {
-        return "a window function (OVER)";
+// The call's arguments, and after them the values of its ORDER BY or WITHIN GROUP.
+static hr_status bind_arguments(const hr_place *inside, const PgQuery__FuncCall *call,
+                                hr_aggregate *aggregate) {
+    hr_binder *binder = inside->binder;
+    const size_t count = call->n_args + call->n_agg_order;
+    const hr_expr **arguments = HR_NEW(binder->builder->arena, const hr_expr *, count, binder->err);
+    hr_aggregate_order *order =
+        HR_NEW(binder->builder->arena, hr_aggregate_order, call->n_agg_order, binder->err);
+    if (arguments == NULL || order == NULL) {
+        return HR_NO_MEMORY;
     }
-    return call->func_variadic ? "VARIADIC" : NULL;
+    for (size_t i = 0; i < count; i++) {
+        const PgQuery__SortBy *item =
+            i < call->n_args ? NULL : call->agg_order[i - call->n_args]->sort_by;
+        if (item != NULL && item->sortby_dir == PG_QUERY__SORT_BY_DIR__SORTBY_USING) {
+            return hr_bind_refuse(binder, aggregate->position, "ORDER BY with USING");
+        }
+        if (item != NULL) {
+            order[i - call->n_args] = (hr_aggregate_order){
+                .descending = item->sortby_dir == PG_QUERY__SORT_BY_DIR__SORTBY_DESC,
+                .nulls_first = item->sortby_nulls == PG_QUERY__SORT_BY_NULLS__SORTBY_NULLS_FIRST};
+        }
+        arguments[i] = hr_bind_expr(inside, item != NULL ? item->node : call->args[i]);
+        if (arguments[i] == NULL) {
+            return hr_bind_failure(binder);
+        }
+    }
+    aggregate->arguments = arguments;
+    aggregate->argument_count = (uint32_t)count;
+    aggregate->order = order;
+    aggregate->order_count = (uint32_t)call->n_agg_order;
+    aggregate->within_group = call->agg_within_group;
+    return HR_OK;
+}
+
+hr_status hr_bind_call_parts(const hr_place *inside, const PgQuery__FuncCall *call,
+                             const char *name, hr_aggregate *out) {
+    hr_binder *binder = inside->binder;
+    *out = (hr_aggregate){.name = name,
+                          .distinct = call->agg_distinct,
+                          .position = hr_bind_position(binder, call->location)};
+    if (call->agg_star && strcmp(name, "count") != 0) {
+        return hr_bind_fail(binder, out->position, "%s cannot take *; only count can", name);
+    }
+    HR_TRY(bind_arguments(inside, call, out));
+    if (call->agg_filter == NULL) {
+        return HR_OK;
+    }
+    out->filter = hr_bind_condition(inside, call->agg_filter, "FILTER");
+    return out->filter != NULL ? HR_OK : hr_bind_failure(binder);
 }
 
 // A clause that only aggregates take, or NULL.
@@ -96,6 +140,9 @@ static const char *name_aggregate_clause(const PgQuery__FuncCall *call) {
     if (call->n_agg_order > 0) {
         return "ORDER BY inside a call";
     }
+    if (call->over != NULL) {
+        return "OVER";
+    }
     if (call->agg_distinct) {
         return "DISTINCT";
     }
@@ -107,6 +154,9 @@ static void *fail_unknown(hr_binder *binder, const char *name, int32_t position)
     for (size_t i = 0; hr_aggregate_name_at(i) != NULL; i++) {
         hr_suggest_offer(&suggestion, hr_aggregate_name_at(i));
     }
+    for (size_t i = 0; hr_window_function_name_at(i) != NULL; i++) {
+        hr_suggest_offer(&suggestion, hr_window_function_name_at(i));
+    }
     for (size_t i = 0; hr_function_name_at(i) != NULL; i++) {
         hr_suggest_offer(&suggestion, hr_function_name_at(i));
     }
@@ -117,15 +167,22 @@ static void *fail_unknown(hr_binder *binder, const char *name, int32_t position)
 const hr_expr *hr_bind_call(const hr_place *place, const PgQuery__FuncCall *call) {
     hr_binder *binder = place->binder;
     const int32_t position = hr_bind_position(binder, call->location);
-    if (name_unsupported(call) != NULL) {
-        return hr_bind_refused(binder, position, name_unsupported(call));
+    if (call->func_variadic) {
+        return hr_bind_refused(binder, position, "VARIADIC");
     }
     const char *name = bind_function_name(binder, call);
     if (name == NULL) {
         return NULL;
     }
+    if (call->over != NULL && (hr_aggregate_exists(name) || hr_window_function_exists(name))) {
+        return hr_bind_window_call(place, call, name);
+    }
     if (hr_aggregate_exists(name)) {
         return hr_bind_aggregate(place, call, name);
+    }
+    if (hr_window_function_exists(name)) {
+        return hr_bind_failed(binder, position,
+                              "%s is a window function, so it needs OVER (...) after it", name);
     }
     const bool is_now = strcmp(name, "now") == 0;
     const bool is_clock = is_now || strcmp(name, "today") == 0;

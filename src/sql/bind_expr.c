@@ -31,15 +31,17 @@ const hr_expr *hr_bind_unary(hr_binder *binder, const char *name, const hr_expr 
     return hr_expr_call(binder->builder, name, argument, 1, position);
 }
 
+const hr_expr *hr_bind_pair(hr_binder *binder, const char *name, const hr_expr *left,
+                            const hr_expr *right, int32_t position) {
+    const hr_expr *const arguments[] = {left, right};
+    return hr_expr_call(binder->builder, name, arguments, 2, position);
+}
+
 const hr_expr *hr_bind_binary(const hr_place *place, const char *name, const hr_ast *left,
                               const hr_ast *right, int32_t position) {
-    const hr_expr **arguments = hr_bind_list(place, NULL, 0, 2);
-    if (arguments == NULL) {
-        return NULL;
-    }
-    arguments[0] = hr_bind_expr(place, left);
-    arguments[1] = arguments[0] != NULL ? hr_bind_expr(place, right) : NULL;
-    return hr_expr_call(place->binder->builder, name, arguments, 2, position);
+    const hr_expr *first = hr_bind_expr(place, left);
+    const hr_expr *second = first != NULL ? hr_bind_expr(place, right) : NULL;
+    return hr_bind_pair(place->binder, name, first, second, position);
 }
 
 static const hr_expr *bind_variadic(const hr_place *place, const char *name, hr_ast *const *nodes,
@@ -172,7 +174,7 @@ static const hr_expr *bind_cast(const hr_place *place, const PgQuery__TypeCast *
                                 int32_t position) {
     hr_binder *binder = place->binder;
     const hr_expr *value = hr_bind_expr(place, cast->arg);
-    const hr_type *type = value != NULL ? hr_bind_type(binder, cast->type_name) : NULL;
+    const hr_type *type = value != NULL ? hr_bind_type_name(binder, cast->type_name) : NULL;
     if (type == NULL) {
         return NULL;
     }
@@ -222,10 +224,6 @@ static const hr_expr *bind_path(const hr_place *place, const PgQuery__AIndirecti
 
 static const char *name_unsupported(const hr_ast *node) {
     switch (node->node_case) {
-    case HR_AST(SUB_LINK):
-        return node->sub_link->sub_link_type == PG_QUERY__SUB_LINK_TYPE__EXISTS_SUBLINK
-                   ? "EXISTS"
-                   : "a subquery in an expression";
     case HR_AST(ROW_EXPR):
         return "a row constructor";
     case HR_AST(COLLATE_CLAUSE):
@@ -258,6 +256,8 @@ static const hr_expr *bind_node(const hr_place *place, const hr_ast *node, int32
         return hr_bind_operator(place, node->a_expr);
     case HR_AST(FUNC_CALL):
         return hr_bind_call(place, node->func_call);
+    case HR_AST(SUB_LINK):
+        return hr_bind_subquery(place, node->sub_link);
     case HR_AST(SQLVALUE_FUNCTION):
         return hr_bind_clock(place->binder, node->sqlvalue_function);
     case HR_AST(BOOL_EXPR):

@@ -104,7 +104,8 @@ static bool find_cte(const hr_binder *binder, const hr_ctes *ctes, const char *n
     for (; ctes != NULL; ctes = ctes->outer) {
         for (size_t i = 0; i < ctes->count; i++) {
             if (hr_names_match(name_cte(binder, ctes, i).text, name)) {
-                *before = (hr_ctes){.items = ctes->items, .count = i, .outer = ctes->outer};
+                *before = *ctes;
+                before->count = i;
                 return true;
             }
         }
@@ -116,7 +117,8 @@ static hr_status bind_cte(hr_binder *binder, const hr_ctes *before, const hr_fil
                           source *out) {
     const PgQuery__CommonTableExpr *cte = before->items[before->count]->common_table_expr;
     const hr_name name = name_cte(binder, before, before->count);
-    const hr_setting setting = {.ctes = before, .filters = filters, .position = name.position};
+    const hr_setting setting = {
+        .ctes = before, .filters = filters, .outer = before->place, .position = name.position};
     out->name = name.text;
     HR_TRY(hr_bind_query(binder, cte->ctequery, &setting, &out->query));
     return rename_columns(binder, name, cte->aliascolnames, cte->n_aliascolnames, &out->query);
@@ -186,8 +188,6 @@ static hr_status bind_named(hr_binder *binder, const PgQuery__RangeVar *table,
 static hr_status refuse_item(hr_binder *binder, const hr_ast *item, int32_t from) {
     const hr_syntax *syntax = binder->syntax;
     switch (item->node_case) {
-    case HR_AST(JOIN_EXPR):
-        return hr_bind_refuse(binder, hr_syntax_find(syntax, HR_TOKEN(JOIN), from), "JOIN");
     case HR_AST(RANGE_SUBSELECT):
         return hr_bind_refuse(binder, hr_syntax_find(syntax, HR_TOKEN(LATERAL_P), from), "LATERAL");
     case HR_AST(RANGE_TABLE_SAMPLE):
@@ -203,66 +203,78 @@ static hr_status refuse_item(hr_binder *binder, const hr_ast *item, int32_t from
     }
 }
 
-static hr_status bind_item(hr_binder *binder, const hr_ast *item, const hr_setting *setting,
-                           source *out) {
+static hr_status make_scope(hr_binder *binder, const source *found, hr_from *out) {
+    const hr_outputs *columns = &found->query.outputs;
+    *out = (hr_from){.node = found->query.node, .scope.columns = *columns};
+    return HR_APPEND(binder->scratch, &out->scope.relations, binder->err,
+                     (hr_relation){found->name, columns->items, columns->count});
+}
+
+hr_status hr_bind_from_item(hr_binder *binder, const hr_ast *item, const hr_setting *setting,
+                            hr_from *out) {
+    source found = {.name = ""};
     const PgQuery__Alias *alias;
     if (item->node_case == HR_AST(RANGE_VAR)) {
         alias = item->range_var->alias;
-        HR_TRY(bind_named(binder, item->range_var, setting, out));
+        HR_TRY(bind_named(binder, item->range_var, setting, &found));
     } else if (item->node_case == HR_AST(RANGE_SUBSELECT) && !item->range_subselect->lateral) {
         alias = item->range_subselect->alias;
-        HR_TRY(hr_bind_query(binder, item->range_subselect->subquery, setting, &out->query));
+        HR_TRY(hr_bind_query(binder, item->range_subselect->subquery, setting, &found.query));
+    } else if (item->node_case == HR_AST(JOIN_EXPR)) {
+        alias = item->join_expr->alias;
+        HR_TRY(hr_bind_join(binder, item->join_expr, setting, out));
+        if (alias == NULL) {
+            return HR_OK;
+        }
+        found.query = (hr_query_tree){out->node, out->scope.columns};
     } else {
         return refuse_item(binder, item, setting->position);
     }
-    if (alias == NULL) {
-        return HR_OK;
+    if (alias != NULL) {
+        const hr_name name = hr_syntax_name(binder->syntax, alias->aliasname, setting->position);
+        found.name = name.text;
+        HR_TRY(rename_columns(binder, name, alias->colnames, alias->n_colnames, &found.query));
     }
-    const hr_name name = hr_syntax_name(binder->syntax, alias->aliasname, setting->position);
-    out->name = name.text;
-    return rename_columns(binder, name, alias->colnames, alias->n_colnames, &out->query);
+    return make_scope(binder, &found, out);
 }
 
-static hr_status bind_from(hr_binder *binder, const PgQuery__SelectStmt *select,
-                           const hr_setting *setting, source *out) {
+static hr_status bind_from(hr_binder *binder, const PgQuery__SelectStmt *select, hr_setting inside,
+                           hr_from *out) {
     const hr_syntax *syntax = binder->syntax;
+    const PgQuery__ResTarget *last = select->target_list[select->n_target_list - 1]->res_target;
+    if (last->location >= 0) { // TABLE t has a list that nobody wrote.
+        inside.position = hr_syntax_item_end(syntax, hr_syntax_token(syntax, last->location))->end;
+    }
+    HR_TRY(hr_bind_from_item(binder, select->from_clause[0], &inside, out));
+    for (size_t i = 1; i < select->n_from_clause; i++) {
+        HR_TRY(hr_bind_next_item(binder, select->from_clause[i], &inside, out));
+    }
+    return HR_OK;
+}
+
+hr_status hr_bind_source(hr_binder *binder, const PgQuery__SelectStmt *select,
+                         const hr_setting *setting, hr_from *out) {
     // A condition from outside a LIMIT cannot reach the tables inside it.
     const bool is_limited = select->limit_count != NULL || select->limit_offset != NULL;
     const hr_filters filters = {.where = select->where_clause,
                                 .having = select->having_clause,
                                 .outer = is_limited ? NULL : setting->filters};
-    hr_setting inside = {.ctes = setting->ctes, .filters = &filters, .position = setting->position};
-    if (select->n_target_list > 0) {
-        const PgQuery__ResTarget *last = select->target_list[select->n_target_list - 1]->res_target;
-        if (last->location >= 0) { // TABLE t has a list that nobody wrote.
-            inside.position =
-                hr_syntax_item_end(syntax, hr_syntax_token(syntax, last->location))->end;
-        }
+    hr_setting inside = *setting;
+    inside.filters = &filters;
+    if (select->n_from_clause > 0) {
+        return bind_from(binder, select, inside, out);
     }
-    if (select->n_from_clause > 1) {
-        return hr_bind_refuse(binder, hr_syntax_find(syntax, ',', inside.position),
-                              "a join of several tables in FROM");
-    }
-    return bind_item(binder, select->from_clause[0], &inside, out);
-}
-
-hr_node *hr_bind_source(hr_binder *binder, const PgQuery__SelectStmt *select,
-                        const hr_setting *setting, hr_scope *scope) {
-    if (select->n_from_clause == 0 && select->n_values_lists == 0) {
-        hr_node *one_row = hr_logical_node(&binder->logical, HR_PLAN_VALUES, NULL);
-        if (one_row != NULL) {
-            one_row->values.row_count = 1;
+    if (select->n_values_lists == 0 && !hr_select_is_set(select)) {
+        out->node = hr_logical_node(&binder->logical, HR_PLAN_VALUES, NULL);
+        if (out->node == NULL) {
+            return HR_NO_MEMORY;
         }
-        return one_row;
+        out->node->values.row_count = 1;
+        return HR_OK;
     }
     source found = {.name = ""};
-    const hr_status status = select->n_values_lists > 0
-                                 ? hr_bind_values(binder, select, setting->position, &found.query)
-                                 : bind_from(binder, select, setting, &found);
-    const hr_relation relation = {found.name, found.query.outputs.items, found.query.outputs.count};
-    if (status != HR_OK ||
-        HR_APPEND(binder->scratch, &scope->relations, binder->err, relation) != HR_OK) {
-        return NULL;
-    }
-    return found.query.node;
+    HR_TRY(hr_select_is_set(select)
+               ? hr_bind_set(binder, select, &inside, &found.query)
+               : hr_bind_values(binder, select, setting->position, &found.query));
+    return make_scope(binder, &found, out);
 }

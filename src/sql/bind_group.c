@@ -2,10 +2,12 @@
 #include <string.h>
 
 #include "sql/binder.h"
+#include "sql/decorrelate.h"
 
 static hr_place over_rows(const hr_place *place, const char *clause) {
     hr_place rows = *place;
     rows.grouping = NULL;
+    rows.allows_windows = false;
     rows.clause = clause;
     return rows;
 }
@@ -69,7 +71,8 @@ hr_status hr_bind_as_key(const hr_place *place, const hr_ast *node, const hr_exp
     // Giving up on whatever is much larger than any key keeps the trials from being quadratic.
     const uint32_t allowance = HR_MIN(binder->terms_left, 2 * place->grouping->key_terms_max + 8);
     const uint32_t withheld = binder->terms_left - allowance;
-    const hr_place rows = over_rows(place, place->clause);
+    hr_place rows = over_rows(place, place->clause);
+    rows.is_trial = true;
     binder->terms_left = allowance;
     const hr_expr *value = hr_bind_expr(&rows, node);
     binder->terms_left += withheld;
@@ -104,23 +107,21 @@ static hr_status add_key(hr_binder *binder, hr_grouping *grouping, const hr_expr
         return HR_OK;
     }
     const char *name = hr_bind_print(binder, value, NULL);
-    if (name == NULL) {
-        return HR_NO_MEMORY;
-    }
-    HR_TRY(hr_logical_define(&binder->logical, grouping->node, name, value->type, value, &column));
-    grouping->node->aggregate.key_count++;
-    return HR_OK;
+    return name != NULL ? hr_logical_add_key(&binder->logical, grouping->node, value, name, &column)
+                        : HR_NO_MEMORY;
 }
 
-// GROUP BY ALL: every target that names a column, and holds no aggregate.
+// GROUP BY ALL: every target that names a column, and holds no aggregate or window function.
 static hr_status bind_all_keys(const hr_place *place, hr_grouping *grouping) {
     hr_binder *binder = place->binder;
     for (uint32_t i = 0; i < place->target_count; i++) {
         const uint32_t terms_before = binder->terms_left;
+        const uint32_t subqueries_before = place->needs->over_rows.count;
         binder->met_aggregate = false;
         binder->met_column = false;
         const hr_expr *value = hr_bind_target(place, i);
         if (value == NULL && binder->met_aggregate) {
+            place->needs->over_rows.count = subqueries_before;
             HR_TRY(hr_bind_forgive(binder));
         } else if (value == NULL || value->kind != HR_EXPR_CONSTANT || binder->met_column) {
             HR_TRY(add_key(binder, grouping, value, terms_before));
@@ -167,41 +168,6 @@ hr_status hr_bind_keys(const hr_place *place, const PgQuery__SelectStmt *select,
     return HR_OK;
 }
 
-// The call's arguments, and after them the values of its ORDER BY or WITHIN GROUP.
-static hr_status bind_arguments(const hr_place *rows, const PgQuery__FuncCall *call,
-                                hr_aggregate *aggregate) {
-    hr_binder *binder = rows->binder;
-    const size_t count = call->n_args + call->n_agg_order;
-    const hr_expr **arguments = HR_NEW(binder->builder->arena, const hr_expr *, count, binder->err);
-    hr_aggregate_order *order =
-        HR_NEW(binder->builder->arena, hr_aggregate_order, call->n_agg_order, binder->err);
-    if (arguments == NULL || order == NULL) {
-        return HR_NO_MEMORY;
-    }
-    for (size_t i = 0; i < count; i++) {
-        const PgQuery__SortBy *item =
-            i < call->n_args ? NULL : call->agg_order[i - call->n_args]->sort_by;
-        if (item != NULL && item->sortby_dir == PG_QUERY__SORT_BY_DIR__SORTBY_USING) {
-            return hr_bind_refuse(binder, aggregate->position, "ORDER BY with USING");
-        }
-        if (item != NULL) {
-            order[i - call->n_args] = (hr_aggregate_order){
-                .descending = item->sortby_dir == PG_QUERY__SORT_BY_DIR__SORTBY_DESC,
-                .nulls_first = item->sortby_nulls == PG_QUERY__SORT_BY_NULLS__SORTBY_NULLS_FIRST};
-        }
-        arguments[i] = hr_bind_expr(rows, item != NULL ? item->node : call->args[i]);
-        if (arguments[i] == NULL) {
-            return hr_bind_failure(binder);
-        }
-    }
-    aggregate->arguments = arguments;
-    aggregate->argument_count = (uint32_t)count;
-    aggregate->order = order;
-    aggregate->order_count = (uint32_t)call->n_agg_order;
-    aggregate->within_group = call->agg_within_group;
-    return HR_OK;
-}
-
 static hr_status add_aggregate(hr_binder *binder, hr_node *node, const hr_aggregate *call,
                                uint32_t *column) {
     for (uint32_t i = 0; i < node->aggregate.calls.count; i++) {
@@ -218,6 +184,15 @@ static hr_status add_aggregate(hr_binder *binder, hr_node *node, const hr_aggreg
     return hr_logical_define(&binder->logical, node, name, call->type, NULL, column);
 }
 
+// SQL gives such an aggregate to the outer query, and not to the subquery that it is written in.
+static bool reads_only_outer_columns(const hr_binder *binder, const hr_aggregate *call) {
+    unsigned owners = hr_owners_read(binder, call->filter);
+    for (uint32_t i = 0; i < call->argument_count; i++) {
+        owners |= hr_owners_read(binder, call->arguments[i]);
+    }
+    return owners == HR_OWNER_OUTER;
+}
+
 const hr_expr *hr_bind_aggregate(const hr_place *place, const PgQuery__FuncCall *call,
                                  const char *name) {
     hr_binder *binder = place->binder;
@@ -228,19 +203,13 @@ const hr_expr *hr_bind_aggregate(const hr_place *place, const PgQuery__FuncCall 
                               place->clause,
                               strcmp(place->clause, "WHERE") == 0 ? "; use HAVING" : "");
     }
-    if (call->agg_star && strcmp(name, "count") != 0) {
-        return hr_bind_failed(binder, position, "%s cannot take *; only count can", name);
-    }
     const hr_place rows = over_rows(place, "another aggregate");
-    hr_aggregate aggregate = {.name = name, .distinct = call->agg_distinct, .position = position};
-    if (bind_arguments(&rows, call, &aggregate) != HR_OK) {
+    hr_aggregate aggregate;
+    if (hr_bind_call_parts(&rows, call, name, &aggregate) != HR_OK) {
         return NULL;
     }
-    if (call->agg_filter != NULL) {
-        aggregate.filter = hr_bind_condition(&rows, call->agg_filter, "FILTER");
-        if (aggregate.filter == NULL) {
-            return NULL;
-        }
+    if (reads_only_outer_columns(binder, &aggregate)) {
+        return hr_bind_refused(binder, position, "an aggregate of an outer query in a subquery");
     }
     uint32_t column;
     if (hr_aggregate_bind(binder->builder, &aggregate) != HR_OK ||

@@ -1,4 +1,5 @@
-// bind_name.c: what a name in an expression means. In order: a column, then an alias.
+// bind_name.c: what a name in an expression means. In order: a column, an alias, then a
+// column of the queries around a subquery.
 #include "expr/suggest.h"
 #include "sql/binder.h"
 #include "sql/match.h"
@@ -13,7 +14,7 @@ static const hr_expr *read_as(hr_binder *binder, uint32_t column, const char *na
 }
 
 static bool answers_to(const hr_relation *relation, const char *qualifier) {
-    return qualifier == NULL || relation->name == NULL || hr_names_match(relation->name, qualifier);
+    return relation->name == NULL || hr_names_match(relation->name, qualifier);
 }
 
 static const hr_relation *find_relation(const hr_scope *scope, const char *name) {
@@ -25,17 +26,23 @@ static const hr_relation *find_relation(const hr_scope *scope, const char *name)
     return NULL;
 }
 
+static void offer_all(hr_match *match, const hr_output *columns, uint32_t count) {
+    for (uint32_t i = 0; i < count; i++) {
+        hr_match_offer(match, columns[i].name, columns[i].column);
+    }
+}
+
 // `qualifier` may be NULL. The match's value is the column.
 static hr_match match_column(const hr_scope *scope, const char *qualifier, const char *name) {
     hr_match match = hr_match_start(name);
+    if (qualifier == NULL) {
+        offer_all(&match, scope->columns.items, scope->columns.count);
+        return match;
+    }
     for (uint32_t i = 0; i < scope->relations.count; i++) {
         const hr_relation *relation = &scope->relations.items[i];
-        if (!answers_to(relation, qualifier)) {
-            continue;
-        }
-        for (uint32_t column = 0; column < relation->column_count; column++) {
-            hr_match_offer(&match, relation->columns[column].name,
-                           relation->columns[column].column);
+        if (answers_to(relation, qualifier)) {
+            offer_all(&match, relation->columns, relation->column_count);
         }
     }
     return match;
@@ -72,6 +79,10 @@ static void *fail_unknown(const hr_place *place, const PgQuery__ColumnRef *refer
     const hr_name first = part_of(binder, reference, 0);
     const bool is_dotted = reference->n_fields > 1;
     const hr_relation *qualified = is_dotted ? find_relation(place->scope, first.text) : NULL;
+    for (const hr_place *outer = place->scope->outer;
+         is_dotted && qualified == NULL && outer != NULL; outer = outer->scope->outer) {
+        qualified = find_relation(outer->scope, first.text);
+    }
     if (qualified != NULL && reference->fields[1]->node_case == HR_AST(STRING)) {
         const hr_name second = part_of(binder, reference, 1);
         hr_suggestion suggestion = hr_suggest_start(second.text);
@@ -136,6 +147,28 @@ static const hr_expr *bind_fields(hr_binder *binder, const PgQuery__ColumnRef *r
     return value;
 }
 
+static void *fail_ambiguous(const hr_place *place, hr_match match, int32_t position) {
+    const hr_relation *first = NULL;
+    for (uint32_t i = 0; i < place->scope->relations.count; i++) {
+        const hr_relation *relation = &place->scope->relations.items[i];
+        hr_match own = hr_match_start(match.wanted);
+        offer_all(&own, relation->columns, relation->column_count);
+        if (own.found != NULL && first != NULL) {
+            return hr_bind_failed(place->binder, position,
+                                  "the name \"%s\" is ambiguous: several tables have it; give each "
+                                  "its own alias, and write it as in %s.%s",
+                                  match.wanted, first->name[0] != '\0' ? first->name : "t",
+                                  match.wanted);
+        }
+        first = own.found != NULL ? relation : first;
+    }
+    return hr_bind_failed(place->binder, position, "the name \"%s\" is ambiguous: %s", match.wanted,
+                          match.exact ? "several columns have it; rename them, as in "
+                                        "FROM t AS renamed (a, b)"
+                                      : "several columns differ from it only in letter case; "
+                                        "spell it exactly as the one that you mean");
+}
+
 // Reads the column that the first one or two of `part_count` parts name, and sets *used to their
 // number. It is 0, and nothing has failed, if they name none.
 static const hr_expr *read_column(const hr_place *place, const PgQuery__ColumnRef *reference,
@@ -154,15 +187,20 @@ static const hr_expr *read_column(const hr_place *place, const PgQuery__ColumnRe
     if (match.found == NULL) {
         return NULL;
     }
-    if (match.ambiguous) {
-        return hr_bind_failed(binder, first.position, "the name \"%s\" is ambiguous: %s",
-                              match.wanted,
-                              match.exact ? "several columns have it; rename them, as in "
-                                            "FROM t AS renamed (a, b)"
-                                          : "several columns differ from it only in letter case; "
-                                            "spell it exactly as the one that you mean");
+    return match.ambiguous ? fail_ambiguous(place, match, first.position)
+                           : read_as(binder, match.value, match.found, first.position);
+}
+
+// The innermost query around `place` that has the column, or NULL.
+static const hr_place *find_outer(const hr_place *place, const PgQuery__ColumnRef *reference) {
+    const char *first = part_of(place->binder, reference, 0).text;
+    const char *second = reference->n_fields > 1 ? part_of(place->binder, reference, 1).text : NULL;
+    const hr_place *outer = place->scope->outer;
+    while (outer != NULL && !hr_scope_has_column(outer->scope, first) &&
+           (second == NULL || match_column(outer->scope, first, second).found == NULL)) {
+        outer = outer->scope->outer;
     }
-    return read_as(binder, match.value, match.found, first.position);
+    return outer;
 }
 
 // Kept out of line, so that its locals are not part of the recursion through aliases. Sets *out
@@ -196,8 +234,9 @@ __attribute__((noinline)) static hr_status resolve(const hr_place *place,
         }
     }
     if (match.found == NULL) {
-        fail_unknown(place, reference);
-        return hr_bind_failure(binder);
+        const hr_place *outer = find_outer(place, reference);
+        *out = outer != NULL ? hr_bind_column(outer, reference) : fail_unknown(place, reference);
+        return *out != NULL ? HR_OK : hr_bind_failure(binder);
     }
     if (match.ambiguous) {
         return hr_bind_fail(binder, first.position,
@@ -273,14 +312,21 @@ hr_status hr_bind_star(hr_binder *binder, const hr_scope *scope,
         if (scope->relations.count == 0) {
             return hr_bind_fail(binder, position, "SELECT * needs a FROM clause");
         }
-        for (uint32_t i = 0; i < scope->relations.count; i++) {
-            HR_TRY(expand_relation(binder, &scope->relations.items[i], position, targets));
-        }
-        return HR_OK;
+        const hr_relation all = {NULL, scope->columns.items, scope->columns.count};
+        return expand_relation(binder, &all, position, targets);
     }
-    const hr_relation *relation =
-        reference->n_fields == 2 ? find_relation(scope, part_of(binder, reference, 0).text) : NULL;
+    const char *qualifier = part_of(binder, reference, 0).text;
+    const hr_relation *relation = reference->n_fields == 2 ? find_relation(scope, qualifier) : NULL;
     if (relation != NULL) {
+        const hr_relation *end = scope->relations.items + scope->relations.count;
+        for (const hr_relation *other = relation + 1; other < end; other++) {
+            if (answers_to(other, qualifier)) {
+                return hr_bind_fail(binder, position,
+                                    "the name \"%s\" is ambiguous: several tables have it; give "
+                                    "each its own alias",
+                                    qualifier);
+            }
+        }
         return expand_relation(binder, relation, position, targets);
     }
     return expand_struct(&(hr_place){.binder = binder, .scope = scope}, reference, position,

@@ -1,4 +1,4 @@
-// bind_order.c: ORDER BY, LIMIT and OFFSET.
+// bind_order.c: ORDER BY, DISTINCT ON, LIMIT and OFFSET.
 #include <inttypes.h>
 
 #include "expr/evaluator.h"
@@ -133,7 +133,7 @@ hr_status hr_bind_order(const hr_place *place, const PgQuery__SelectStmt *select
             .nulls_first = item->sortby_nulls == PG_QUERY__SORT_BY_NULLS__SORTBY_NULLS_FIRST,
         };
         if (!hr_bind_is_all(binder, item->node)) {
-            HR_TRY(bind_sort_column(place, item->node, select->n_distinct_clause > 0, projection,
+            HR_TRY(bind_sort_column(place, item->node, hr_select_is_distinct(select), projection,
                                     &key.column));
             HR_TRY(HR_APPEND(binder->scratch, &sort->sort.keys, binder->err, key));
             continue;
@@ -141,6 +141,38 @@ hr_status hr_bind_order(const hr_place *place, const PgQuery__SelectStmt *select
         for (uint32_t target = 0; target < place->target_count; target++) {
             key.column = place->targets[target].column;
             HR_TRY(HR_APPEND(binder->scratch, &sort->sort.keys, binder->err, key));
+        }
+    }
+    return HR_OK;
+}
+
+hr_status hr_bind_distinct_on(const hr_place *place, const PgQuery__SelectStmt *select,
+                              hr_node *projection, const hr_node *sort, hr_window *out) {
+    hr_logical *logical = &place->binder->logical;
+    const uint32_t count = (uint32_t)select->n_distinct_clause;
+    const hr_expr **partition = HR_NEW(logical->scratch, const hr_expr *, count, logical->err);
+    hr_window_key *order =
+        HR_NEW(logical->scratch, hr_window_key, sort->sort.keys.count, logical->err);
+    if (partition == NULL || order == NULL) {
+        return HR_NO_MEMORY;
+    }
+    *out = (hr_window){partition, count, order, sort->sort.keys.count};
+    for (uint32_t i = 0; i < count; i++) {
+        const hr_ast *node = select->distinct_clause[i];
+        uint32_t column = 0;
+        HR_TRY(bind_sort_column(place, node, false, projection, &column));
+        partition[i] =
+            hr_logical_read(logical, column, hr_syntax_locate(place->binder->syntax, node));
+        if (partition[i] == NULL) {
+            return HR_NO_MEMORY;
+        }
+    }
+    for (uint32_t i = 0; i < sort->sort.keys.count; i++) {
+        const hr_sort_key *key = &sort->sort.keys.items[i];
+        order[i] = (hr_window_key){hr_logical_read(logical, key->column, -1), key->descending,
+                                   key->nulls_first};
+        if (order[i].value == NULL) {
+            return HR_NO_MEMORY;
         }
     }
     return HR_OK;

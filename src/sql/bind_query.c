@@ -8,31 +8,13 @@ static hr_status refuse_at(hr_binder *binder, int token_kind, int32_t from, cons
 }
 
 static hr_status check_clauses(hr_binder *binder, const PgQuery__SelectStmt *select, int32_t from) {
-    switch (select->op) {
-    case PG_QUERY__SET_OPERATION__SETOP_UNION:
-        return refuse_at(binder, HR_TOKEN(UNION), from, "UNION");
-    case PG_QUERY__SET_OPERATION__SETOP_INTERSECT:
-        return refuse_at(binder, HR_TOKEN(INTERSECT), from, "INTERSECT");
-    case PG_QUERY__SET_OPERATION__SETOP_EXCEPT:
-        return refuse_at(binder, HR_TOKEN(EXCEPT), from, "EXCEPT");
-    default:
-        break;
-    }
     if (select->into_clause != NULL) {
         return refuse_at(binder, HR_TOKEN(INTO), from, "SELECT INTO");
-    }
-    // Plain DISTINCT is a list of one empty node.
-    if (select->n_distinct_clause > 0 &&
-        select->distinct_clause[0]->node_case != PG_QUERY__NODE__NODE__NOT_SET) {
-        return refuse_at(binder, HR_TOKEN(ON), from, "DISTINCT ON");
-    }
-    if (select->n_window_clause > 0) {
-        return refuse_at(binder, HR_TOKEN(WINDOW), from, "WINDOW");
     }
     if (select->n_locking_clause > 0) {
         return refuse_at(binder, HR_TOKEN(FOR), from, "FOR UPDATE or FOR SHARE");
     }
-    if (select->n_target_list == 0 && select->n_values_lists == 0) {
+    if (select->n_target_list == 0 && select->n_values_lists == 0 && !hr_select_is_set(select)) {
         return hr_bind_fail(binder, hr_syntax_find(binder->syntax, HR_TOKEN(SELECT), from),
                             "SELECT needs at least one item");
     }
@@ -76,24 +58,28 @@ static hr_status check_ctes(hr_binder *binder, const PgQuery__WithClause *with) 
 static hr_status bind_query(hr_binder *binder, const PgQuery__SelectStmt *select,
                             hr_setting setting, hr_query_tree *out) {
     HR_TRY(check_clauses(binder, select, setting.position));
-    hr_ctes ctes = {.outer = setting.ctes};
+    hr_ctes ctes = {.outer = setting.ctes, .place = setting.outer};
     if (select->with_clause != NULL) {
         HR_TRY(check_ctes(binder, select->with_clause));
         ctes.items = select->with_clause->ctes;
         ctes.count = select->with_clause->n_ctes;
         setting.ctes = &ctes;
     }
-    hr_scope scope = {0};
-    out->node = hr_bind_source(binder, select, &setting, &scope);
-    return out->node != NULL ? hr_bind_select(binder, select, &scope, out)
-                             : hr_bind_failure(binder);
+    hr_from from = {0};
+    HR_TRY(hr_bind_source(binder, select, &setting, &from));
+    from.scope.outer = setting.outer;
+    return hr_bind_select(binder, select, setting.ctes, &from, out);
 }
 
 hr_status hr_bind_query(hr_binder *binder, const hr_ast *node, const hr_setting *setting,
                         hr_query_tree *out) {
-    if (node->node_case != HR_AST(SELECT_STMT)) {
-        return hr_bind_refuse(binder, setting->position, "a statement other than SELECT");
-    }
+    return node->node_case == HR_AST(SELECT_STMT)
+               ? hr_bind_statement(binder, node->select_stmt, setting, out)
+               : hr_bind_refuse(binder, setting->position, "a statement other than SELECT");
+}
+
+hr_status hr_bind_statement(hr_binder *binder, const PgQuery__SelectStmt *select,
+                            const hr_setting *setting, hr_query_tree *out) {
     if (binder->query_depth == HR_SQL_QUERY_DEPTH_MAX) {
         return hr_fail_at(binder->err, HR_UNSUPPORTED, setting->position,
                           "the queries are nested too deeply: the limit is %d levels, with CTEs "
@@ -102,7 +88,7 @@ hr_status hr_bind_query(hr_binder *binder, const hr_ast *node, const hr_setting 
     }
     HR_TRY(hr_bind_count_term(binder, setting->position));
     binder->query_depth++;
-    const hr_status status = bind_query(binder, node->select_stmt, *setting, out);
+    const hr_status status = bind_query(binder, select, *setting, out);
     binder->query_depth--;
     return status;
 }

@@ -1,5 +1,5 @@
-// bind_select.c: one SELECT above its FROM, as filter, aggregate, filter, project, distinct, sort
-// and limit, of which it keeps those that it needs.
+// bind_select.c: one SELECT above its FROM, as filter, aggregate, filter, windows, project,
+// distinct, sort and limit, of which it keeps those that it needs.
 #include "sql/binder.h"
 #include "sql/match.h"
 
@@ -9,7 +9,11 @@ typedef struct {
     const hr_scope *scope;
     hr_targets targets;
     hr_grouping grouping;
+    hr_needs needs;
+    hr_node *where;
+    hr_node *having;
     hr_node *projection;
+    hr_window distinct_on;
     hr_node *sort;
     hr_node *top;
 } selection;
@@ -20,7 +24,14 @@ static hr_place place_in(selection *s, const char *clause, hr_grouping *grouping
                       .targets = s->targets.items,
                       .target_count = s->targets.count,
                       .grouping = grouping,
+                      .needs = &s->needs,
                       .clause = clause};
+}
+
+static hr_place place_over_windows(selection *s, const char *clause) {
+    hr_place place = place_in(s, clause, &s->grouping);
+    place.allows_windows = true;
+    return place;
 }
 
 static void stack(selection *s, hr_node *node) {
@@ -55,7 +66,7 @@ static hr_status collect_target(selection *s, const PgQuery__ResTarget *item) {
 }
 
 static hr_status collect_targets(selection *s) {
-    if (s->select->n_values_lists > 0) {
+    if (s->select->n_target_list == 0) { // VALUES, or a set operation.
         hr_ast star = {.node_case = HR_AST(A_STAR)};
         hr_ast *parts[] = {&star};
         const PgQuery__ColumnRef everything = {.n_fields = 1, .fields = parts, .location = -1};
@@ -69,7 +80,7 @@ static hr_status collect_targets(selection *s) {
 
 hr_status hr_bind_output(hr_binder *binder, hr_node *projection, const char *name,
                          const hr_expr *value, uint32_t *column) {
-    if (value->kind == HR_EXPR_COLUMN) {
+    if (value->kind == HR_EXPR_COLUMN && value->column >= binder->first_own_column) {
         *column = value->column;
         return HR_OK;
     }
@@ -94,7 +105,7 @@ static const char *name_target(hr_binder *binder, const hr_target *target) {
 }
 
 static hr_status bind_targets(selection *s) {
-    const hr_place place = place_in(s, "SELECT", &s->grouping);
+    const hr_place place = place_over_windows(s, "SELECT");
     for (uint32_t i = 0; i < s->targets.count; i++) {
         hr_target *target = &s->targets.items[i];
         target->value = hr_bind_target(&place, i);
@@ -110,21 +121,18 @@ static hr_status bind_targets(selection *s) {
     return HR_OK;
 }
 
-static hr_status add_filter(selection *s, const hr_ast *node, const char *clause,
-                            hr_grouping *grouping) {
+// Leaves *out NULL if `node` is.
+static hr_status bind_filter(selection *s, const hr_ast *node, const char *clause,
+                             hr_grouping *grouping, hr_node **out) {
     if (node == NULL) {
         return HR_OK;
     }
     const hr_place place = place_in(s, clause, grouping);
     const hr_expr *condition = hr_bind_condition(&place, node, clause);
-    hr_node *filter =
-        condition != NULL ? hr_logical_node(&s->binder->logical, HR_PLAN_FILTER, NULL) : NULL;
-    if (filter == NULL) {
-        return hr_bind_failure(s->binder);
-    }
-    stack(s, filter);
-    return hr_conjuncts_add(&s->binder->logical, &filter->conjuncts,
-                            (hr_conjunct){.condition = condition});
+    *out = condition != NULL ? hr_logical_node(&s->binder->logical, HR_PLAN_FILTER, NULL) : NULL;
+    return *out != NULL ? hr_conjuncts_add(&s->binder->logical, &(*out)->conjuncts,
+                                           (hr_conjunct){.condition = condition})
+                        : hr_bind_failure(s->binder);
 }
 
 // Makes *column a key of `distinct`, and renumbers it. `keys` maps each column to its key, if it
@@ -136,11 +144,22 @@ static hr_status make_key(hr_logical *logical, hr_node *distinct, uint32_t *keys
         if (value == NULL) {
             return hr_logical_failure(logical);
         }
-        HR_TRY(
-            hr_logical_define(logical, distinct, value->name, value->type, value, &keys[*column]));
-        distinct->aggregate.key_count++;
+        HR_TRY(hr_logical_add_key(logical, distinct, value, value->name, &keys[*column]));
     }
     *column = keys[*column];
+    return HR_OK;
+}
+
+hr_status hr_bind_distinct(hr_binder *binder, hr_query_tree *query) {
+    hr_logical *logical = &binder->logical;
+    query->node = hr_logical_node(logical, HR_PLAN_AGGREGATE, query->node);
+    uint32_t *keys = HR_NEW(logical->scratch, uint32_t, logical->columns.count, logical->err);
+    if (query->node == NULL || keys == NULL) {
+        return HR_NO_MEMORY;
+    }
+    for (uint32_t i = 0; i < query->outputs.count; i++) {
+        HR_TRY(make_key(logical, query->node, keys, -1, &query->outputs.items[i].column));
+    }
     return HR_OK;
 }
 
@@ -163,26 +182,63 @@ static hr_status add_distinct(selection *s) {
     return HR_OK;
 }
 
+static hr_status add_distinct_on(selection *s) {
+    hr_binder *binder = s->binder;
+    const int32_t position = s->distinct_on.partition[0]->position;
+    const hr_node *numbers = s->top = hr_bind_row_numbers(binder, s->distinct_on, s->top, position);
+    if (numbers == NULL) {
+        return hr_bind_failure(binder);
+    }
+    const hr_expr *is_first = hr_bind_pair(
+        binder, "=", hr_logical_read(&binder->logical, numbers->columns.items[0], position),
+        hr_expr_number(binder->builder, "1", position), position);
+    s->top = is_first != NULL ? hr_logical_node(&binder->logical, HR_PLAN_FILTER, s->top) : NULL;
+    return s->top != NULL ? hr_conjuncts_add(&binder->logical, &s->top->conjuncts,
+                                             (hr_conjunct){.condition = is_first})
+                          : hr_bind_failure(binder);
+}
+
 static hr_status bind_clauses(selection *s) {
     const PgQuery__SelectStmt *select = s->select;
+    HR_TRY(hr_bind_check_windows(s->binder, select));
     HR_TRY(collect_targets(s));
-    HR_TRY(add_filter(s, select->where_clause, "WHERE", NULL));
+    HR_TRY(bind_filter(s, select->where_clause, "WHERE", NULL, &s->where));
     const hr_place group_by = place_in(s, "GROUP BY", NULL);
     HR_TRY(hr_bind_keys(&group_by, select, &s->grouping));
     s->grouping.active |= select->having_clause != NULL;
     HR_TRY(bind_targets(s));
-    const hr_place order_by = place_in(s, "ORDER BY", &s->grouping);
-    HR_TRY(hr_bind_order(&order_by, select, s->projection, s->sort));
+    hr_place place = place_over_windows(s, "ORDER BY");
+    HR_TRY(hr_bind_order(&place, select, s->projection, s->sort));
+    if (select->n_distinct_clause > 0 && !hr_select_is_distinct(select)) {
+        place.clause = "DISTINCT ON";
+        HR_TRY(hr_bind_distinct_on(&place, select, s->projection, s->sort, &s->distinct_on));
+    }
     HR_TRY(hr_grouping_check(s->binder, &s->grouping));
+    return bind_filter(s, select->having_clause, "HAVING", &s->grouping, &s->having);
+}
+
+static hr_status stack_operators(selection *s) {
+    const PgQuery__SelectStmt *select = s->select;
+    hr_attach_all(&s->needs.over_rows, &s->top);
+    if (s->where != NULL) {
+        stack(s, s->where);
+    }
     if (s->grouping.active) {
         stack(s, s->grouping.node);
     }
-    HR_TRY(add_filter(s, select->having_clause, "HAVING", &s->grouping));
+    hr_attach_all(&s->needs.over_groups, &s->top);
+    if (s->having != NULL) {
+        stack(s, s->having);
+    }
+    for (uint32_t i = 0; i < s->needs.windows.count; i++) {
+        stack(s, s->needs.windows.items[i]);
+    }
+    hr_attach_all(&s->needs.over_windows, &s->top);
     if (s->projection->columns.count > 0) {
         stack(s, s->projection);
     }
     if (select->n_distinct_clause > 0) {
-        HR_TRY(add_distinct(s));
+        HR_TRY(hr_select_is_distinct(select) ? add_distinct(s) : add_distinct_on(s));
     }
     if (s->sort->sort.keys.count > 0) {
         stack(s, s->sort);
@@ -190,22 +246,24 @@ static hr_status bind_clauses(selection *s) {
     return hr_bind_limit(s->binder, select, &s->top);
 }
 
-hr_status hr_bind_select(hr_binder *binder, const PgQuery__SelectStmt *select,
-                         const hr_scope *scope, hr_query_tree *out) {
+hr_status hr_bind_select(hr_binder *binder, const PgQuery__SelectStmt *select, const hr_ctes *ctes,
+                         const hr_from *from, hr_query_tree *out) {
     selection s = {
         .binder = binder,
         .select = select,
-        .scope = scope,
+        .scope = &from->scope,
+        .needs = {.ctes = ctes, .select = select},
         .grouping.node = hr_logical_node(&binder->logical, HR_PLAN_AGGREGATE, NULL),
         .projection = hr_logical_node(&binder->logical, HR_PLAN_PROJECT, NULL),
         .sort = hr_logical_node(&binder->logical, HR_PLAN_SORT, NULL),
-        .top = out->node,
+        .top = from->node,
     };
     if (s.grouping.node == NULL || s.projection == NULL || s.sort == NULL) {
         return HR_NO_MEMORY;
     }
     s.sort->sort.keep = HR_NO_LIMIT;
     HR_TRY(bind_clauses(&s));
+    HR_TRY(stack_operators(&s));
     *out = (hr_query_tree){.node = s.top};
     for (uint32_t i = 0; i < s.targets.count; i++) {
         const hr_target *target = &s.targets.items[i];

@@ -181,7 +181,7 @@ static const hr_type *bind_item_type(hr_binder *binder, const PgQuery__TypeName 
     }
 }
 
-const hr_type *hr_bind_type(hr_binder *binder, const PgQuery__TypeName *written) {
+const hr_type *hr_bind_type_name(hr_binder *binder, const PgQuery__TypeName *written) {
     const hr_token *token = hr_syntax_token(binder->syntax, written->location);
     if (written->setof || written->pct_type) {
         return hr_bind_refused(binder, token->start, written->setof ? "SETOF" : "%TYPE");

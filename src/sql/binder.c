@@ -59,6 +59,17 @@ hr_status hr_bind_count_columns(hr_binder *binder, size_t count, int32_t positio
     return hr_activity_check(binder->context->activity, binder->err);
 }
 
+hr_status hr_bind_count_join(hr_binder *binder, int32_t position) {
+    if (binder->joins_left == 0) {
+        return hr_fail_at(binder->err, HR_UNSUPPORTED, position,
+                          "the statement is too large once its CTEs are expanded: the limit is %d "
+                          "joins, windows and subqueries in expressions",
+                          HR_SQL_JOINS_MAX);
+    }
+    binder->joins_left--;
+    return HR_OK;
+}
+
 int32_t hr_bind_position(const hr_binder *binder, int32_t location) {
     return hr_syntax_position(binder->syntax, location);
 }

@@ -3,6 +3,7 @@
 // A function that returns a pointer gives NULL with the binder's `err` filled on failure.
 // Whatever is used twice, be it an alias, a CTE or the operand of BETWEEN, is bound twice. So no
 // subtree is shared, and counting the terms bound here bounds the work of every later pass.
+// Aggregates, window functions and subqueries are columns by then, so a repeat just reads one.
 #pragma once
 
 #include "sql/logical.h"
@@ -35,13 +36,15 @@ typedef struct {
 
     uint32_t terms_left;
     uint32_t columns_left;
+    uint32_t joins_left;
     uint32_t expression_depth;
     uint32_t query_depth;
+    uint32_t first_own_column; // Those before it belong to the queries around this subquery.
 
     HR_ARRAY(const hr_node *) scans;
     HR_ARRAY(hr_guess) guesses;
     const char *last_name; // Of the column, alias or field bound last, in its own spelling.
-    bool met_aggregate;    // An aggregate was refused for its place.
+    bool met_aggregate;    // An aggregate or window function was refused for its place.
     bool met_column;       // A column was named, even if it was then folded away.
 } hr_binder;
 
@@ -52,8 +55,12 @@ typedef struct {
     uint32_t column_count;
 } hr_relation;
 
+typedef struct hr_place hr_place;
+
 typedef struct {
     HR_ARRAY(hr_relation) relations;
+    hr_outputs columns;    // What * and a bare name see. A column of USING is there only once.
+    const hr_place *outer; // Where the subquery that it is part of stands; or NULL.
 } hr_scope;
 
 // One item of a SELECT list, after any * is expanded.
@@ -75,22 +82,53 @@ typedef struct {
     const hr_expr *loose;   // The first column read before `active` was set.
 } hr_grouping;
 
-// Where an expression stands.
-typedef struct {
-    hr_binder *binder;
-    const hr_scope *scope;
-    const hr_target *targets; // Those whose aliases it may use.
-    uint32_t target_count;
-    hr_grouping *grouping; // NULL where it reads rows rather than groups.
-    const char *clause;    // For errors, as "WHERE".
-} hr_place;
-
 // A WITH clause, or those of its queries that come before some query.
 typedef struct hr_ctes {
     hr_ast *const *items;
     size_t count;
     const struct hr_ctes *outer;
+    const hr_place *place; // Of the subquery in which it is written; or NULL.
 } hr_ctes;
+
+// A chain of nodes that adds columns to the rows that `bottom` is yet to be given.
+typedef struct {
+    hr_node *top;
+    hr_node *bottom;
+} hr_attachment;
+
+// A subquery in an expression.
+typedef struct {
+    const PgQuery__SubLink *written;
+    const hr_expr *const *tested; // What stands before IN, ANY or ALL.
+    uint32_t tested_count;
+    hr_attachment nodes;
+    uint32_t column; // Its value.
+} hr_subquery;
+
+typedef HR_ARRAY(hr_subquery) hr_subqueries;
+
+// The operators that the expressions of one SELECT, or of one ON, turn out to need.
+typedef struct {
+    const hr_ctes *ctes;
+    const PgQuery__SelectStmt *select; // For its WINDOW clause.
+    hr_subqueries over_rows;
+    hr_subqueries over_groups;
+    HR_ARRAY(hr_node *) windows;
+    hr_subqueries over_windows;
+} hr_needs;
+
+// Where an expression stands.
+struct hr_place {
+    hr_binder *binder;
+    const hr_scope *scope;
+    const hr_target *targets; // Those whose aliases it may use.
+    uint32_t target_count;
+    hr_grouping *grouping; // NULL where it reads rows rather than groups.
+    hr_needs *needs;       // NULL where it can have no subquery.
+    bool allows_windows;
+    bool is_trial;      // It may repeat a subquery, but not add one.
+    const char *clause; // For errors, as "WHERE".
+};
 
 // The conditions of the queries around a table, innermost first.
 typedef struct hr_filters {
@@ -103,7 +141,8 @@ typedef struct hr_filters {
 typedef struct {
     const hr_ctes *ctes;
     const hr_filters *filters;
-    int32_t position; // At or before its first token.
+    const hr_place *outer; // As in hr_scope.
+    int32_t position;      // At or before its first token.
 } hr_setting;
 
 // binder.c
@@ -131,6 +170,7 @@ HR_MUST_USE hr_status hr_bind_forgive(hr_binder *binder);
 // These count towards the limits, and notice a cancelled statement.
 HR_MUST_USE hr_status hr_bind_count_term(hr_binder *binder, int32_t position);
 HR_MUST_USE hr_status hr_bind_count_columns(hr_binder *binder, size_t count, int32_t position);
+HR_MUST_USE hr_status hr_bind_count_join(hr_binder *binder, int32_t position);
 int32_t hr_bind_position(const hr_binder *binder, int32_t location);
 // Whether a node is the bare name of something, and if so which.
 bool hr_bind_is_name(const hr_binder *binder, const hr_ast *node, hr_name *name);
@@ -147,14 +187,19 @@ const hr_expr **hr_bind_list(const hr_place *place, hr_ast *const *nodes, size_t
 // These call a function or operator. Arguments that are NULL give NULL.
 const hr_expr *hr_bind_unary(hr_binder *binder, const char *name, const hr_expr *value,
                              int32_t position);
+const hr_expr *hr_bind_pair(hr_binder *binder, const char *name, const hr_expr *left,
+                            const hr_expr *right, int32_t position);
 const hr_expr *hr_bind_binary(const hr_place *place, const char *name, const hr_ast *left,
                               const hr_ast *right, int32_t position);
 const hr_expr *hr_bind_column(const hr_place *place, const PgQuery__ColumnRef *reference);
 const hr_expr *hr_bind_field(hr_binder *binder, const hr_expr *value, hr_name name);
 const hr_expr *hr_bind_operator(const hr_place *place, const PgQuery__AExpr *operation);
 const hr_expr *hr_bind_call(const hr_place *place, const PgQuery__FuncCall *call);
+// Fills *out with the call as it is written, for an aggregate or a window function to check.
+HR_MUST_USE hr_status hr_bind_call_parts(const hr_place *inside, const PgQuery__FuncCall *call,
+                                         const char *name, hr_aggregate *out);
 const hr_expr *hr_bind_clock(hr_binder *binder, const PgQuery__SQLValueFunction *function);
-const hr_type *hr_bind_type(hr_binder *binder, const PgQuery__TypeName *written);
+const hr_type *hr_bind_type_name(hr_binder *binder, const PgQuery__TypeName *written);
 
 typedef HR_ARRAY(hr_target) hr_targets;
 
@@ -183,17 +228,55 @@ HR_MUST_USE hr_status hr_grouping_check(hr_binder *binder, const hr_grouping *gr
 const hr_expr *hr_bind_aggregate(const hr_place *place, const PgQuery__FuncCall *call,
                                  const char *name);
 
-// Queries: bind_query.c, bind_select.c, bind_order.c, bind_from.c and bind_values.c.
+// Windows: bind_window.c.
+
+const hr_expr *hr_bind_window_call(const hr_place *place, const PgQuery__FuncCall *call,
+                                   const char *name);
+// Checks the names in a WINDOW clause.
+HR_MUST_USE hr_status hr_bind_check_windows(hr_binder *binder, const PgQuery__SelectStmt *select);
+// A window whose one column is row_number().
+hr_node *hr_bind_row_numbers(hr_binder *binder, hr_window over, hr_node *input, int32_t position);
+
+// Subqueries in expressions: bind_subquery.c.
+
+const hr_expr *hr_bind_subquery(const hr_place *place, const PgQuery__SubLink *link);
+// Puts an attachment on top of *node.
+void hr_attach(hr_attachment attachment, hr_node **node);
+void hr_attach_all(const hr_subqueries *subqueries, hr_node **node);
+
+// Queries: bind_query.c, bind_set.c, bind_select.c, bind_order.c, bind_from.c, bind_join.c and
+// bind_values.c.
 
 HR_MUST_USE hr_status hr_bind_query(hr_binder *binder, const hr_ast *node,
                                     const hr_setting *setting, hr_query_tree *out);
-// Binds FROM or VALUES, and adds its relations to `scope`.
-hr_node *hr_bind_source(hr_binder *binder, const PgQuery__SelectStmt *select,
-                        const hr_setting *setting, hr_scope *scope);
-// Binds the clauses after FROM. out->node is the source.
+HR_MUST_USE hr_status hr_bind_statement(hr_binder *binder, const PgQuery__SelectStmt *select,
+                                        const hr_setting *setting, hr_query_tree *out);
+// Binds UNION, INTERSECT or EXCEPT, without the clauses around it.
+HR_MUST_USE hr_status hr_bind_set(hr_binder *binder, const PgQuery__SelectStmt *select,
+                                  const hr_setting *setting, hr_query_tree *out);
+
+// Rows, and the names for their columns.
+typedef struct {
+    hr_node *node;
+    hr_scope scope;
+} hr_from;
+
+// Binds FROM, VALUES or a set operation.
+HR_MUST_USE hr_status hr_bind_source(hr_binder *binder, const PgQuery__SelectStmt *select,
+                                     const hr_setting *setting, hr_from *out);
+HR_MUST_USE hr_status hr_bind_from_item(hr_binder *binder, const hr_ast *item,
+                                        const hr_setting *setting, hr_from *out);
+HR_MUST_USE hr_status hr_bind_join(hr_binder *binder, const PgQuery__JoinExpr *join,
+                                   const hr_setting *setting, hr_from *out);
+// Joins an item that follows a comma to those before it.
+HR_MUST_USE hr_status hr_bind_next_item(hr_binder *binder, const hr_ast *item,
+                                        const hr_setting *setting, hr_from *so_far);
+// Binds the clauses after FROM.
 HR_MUST_USE hr_status hr_bind_select(hr_binder *binder, const PgQuery__SelectStmt *select,
-                                     const hr_scope *scope, hr_query_tree *out);
-// The column that holds `value`, adding it to `projection` unless it is one already.
+                                     const hr_ctes *ctes, const hr_from *from, hr_query_tree *out);
+// Puts on top of query->node an aggregate by all its outputs, which become the keys.
+HR_MUST_USE hr_status hr_bind_distinct(hr_binder *binder, hr_query_tree *query);
+// The column that holds `value`, adding it to `projection` unless it is one of this query's.
 HR_MUST_USE hr_status hr_bind_output(hr_binder *binder, hr_node *projection, const char *name,
                                      const hr_expr *value, uint32_t *column);
 // If `node` is a whole number, sets *is_ordinal, and *index to the target that it counts to.
@@ -204,6 +287,9 @@ bool hr_bind_is_all(const hr_binder *binder, const hr_ast *node);
 // Gives `sort` its keys. Those that are not targets are added to `projection`.
 HR_MUST_USE hr_status hr_bind_order(const hr_place *place, const PgQuery__SelectStmt *select,
                                     hr_node *projection, hr_node *sort);
+// The window that numbers the rows of each group of DISTINCT ON, in the order of `sort`.
+HR_MUST_USE hr_status hr_bind_distinct_on(const hr_place *place, const PgQuery__SelectStmt *select,
+                                          hr_node *projection, const hr_node *sort, hr_window *out);
 // Puts LIMIT and OFFSET, if there are any, on top of *node.
 HR_MUST_USE hr_status hr_bind_limit(hr_binder *binder, const PgQuery__SelectStmt *select,
                                     hr_node **node);
@@ -211,6 +297,16 @@ HR_MUST_USE hr_status hr_bind_values(hr_binder *binder, const PgQuery__SelectStm
                                      int32_t position, hr_query_tree *out);
 // Replaces a query with the description of its columns.
 HR_MUST_USE hr_status hr_bind_description(hr_binder *binder, hr_query_tree *query);
+
+// Plain DISTINCT is a list of one empty node.
+static inline bool hr_select_is_distinct(const PgQuery__SelectStmt *select) {
+    return select->n_distinct_clause > 0 &&
+           select->distinct_clause[0]->node_case == PG_QUERY__NODE__NODE__NOT_SET;
+}
+
+static inline bool hr_select_is_set(const PgQuery__SelectStmt *select) {
+    return select->larg != NULL;
+}
 
 // Partitions: partition.c.
 

@@ -72,6 +72,28 @@ static void print_limit(const hr_plan *plan, hr_buffer *out) {
     }
 }
 
+static void print_join(const hr_join_plan *join, hr_buffer *out) {
+    static const char *const kinds[] = {
+        [HR_JOIN_INNER] = "Inner",           [HR_JOIN_PROBE_OUTER] = "Left",
+        [HR_JOIN_BUILD_OUTER] = "Right",     [HR_JOIN_FULL_OUTER] = "Full",
+        [HR_JOIN_SINGLE] = "Scalar",         [HR_JOIN_PROBE_SEMI] = "Semi",
+        [HR_JOIN_PROBE_ANTI] = "Anti",       [HR_JOIN_BUILD_SEMI] = "Right semi",
+        [HR_JOIN_BUILD_ANTI] = "Right anti", [HR_JOIN_MARK] = "Mark",
+    };
+    hr_buffer_printf(out, "%s join: %s", kinds[join->kind], join->key_count > 0 ? "" : "no keys");
+    for (uint32_t i = 0; i < join->key_count; i++) {
+        const hr_join_key *key = &join->keys[i];
+        const char *sign = key->nulls_match ? " IS NOT DISTINCT FROM " : " = ";
+        separate(i, "", out);
+        hr_expr_print(key->probe, out);
+        hr_buffer_append_text(out, join->null_aware && i + 1 == join->key_count ? " IN " : sign);
+        hr_expr_print(key->build, out);
+    }
+    if (join->condition != NULL) {
+        print_expressions(&join->condition, 1, "; filter ", out);
+    }
+}
+
 static void print_operator(const hr_plan *plan, hr_buffer *out) {
     switch (plan->kind) {
     case HR_PLAN_SCAN:
@@ -85,7 +107,8 @@ static void print_operator(const hr_plan *plan, hr_buffer *out) {
         print_expressions(&plan->filter.condition, 1, "Filter: ", out);
         break;
     case HR_PLAN_PROJECT:
-        print_expressions(plan->project.expressions, plan->schema.field_count, "Project: ", out);
+        hr_buffer_append_text(out, plan->schema.field_count > 0 ? "Project: " : "Project: nothing");
+        print_expressions(plan->project.expressions, plan->schema.field_count, "", out);
         break;
     case HR_PLAN_AGGREGATE:
         print_aggregate(plan, out);
@@ -96,27 +119,43 @@ static void print_operator(const hr_plan *plan, hr_buffer *out) {
     case HR_PLAN_LIMIT:
         print_limit(plan, out);
         break;
+    case HR_PLAN_WINDOW:
+        hr_buffer_append_text(out, "Window: ");
+        hr_window_print(&plan->window, out);
+        break;
+    case HR_PLAN_JOIN:
+        print_join(&plan->join, out);
+        break;
+    case HR_PLAN_UNION_ALL:
+        hr_buffer_append_text(out, "Union all");
+        break;
     default:
         HR_UNREACHABLE();
     }
 }
 
-void hr_sql_explain(const hr_plan *plan, const hr_plan_profile *profiles, hr_buffer *out) {
-    for (size_t depth = 0; plan != NULL; plan = plan->input, depth++) {
-        const size_t start = out->size;
-        hr_buffer_append_repeated(out, ' ', 2 * depth);
-        print_operator(plan, out);
-        if (profiles != NULL) {
-            hr_buffer_append_text(out, "  [");
-            print_count(profiles[plan->id].rows, "row", out);
-            hr_buffer_printf(out, ", %.3f ms]", (double)profiles[plan->id].busy_ns / 1e6);
-        }
-        // Names and strings may hold line breaks of their own.
-        for (size_t i = start; i < out->size; i++) {
-            if ((unsigned char)out->data[i] < ' ') {
-                out->data[i] = ' ';
-            }
-        }
-        hr_buffer_append_byte(out, '\n');
+static void print_tree(const hr_plan *plan, const hr_plan_profile *profiles, size_t depth,
+                       hr_buffer *out) {
+    const size_t start = out->size;
+    hr_buffer_append_repeated(out, ' ', 2 * depth);
+    print_operator(plan, out);
+    if (profiles != NULL) {
+        hr_buffer_append_text(out, "  [");
+        print_count(profiles[plan->id].rows, "row", out);
+        hr_buffer_printf(out, ", %.3f ms]", (double)profiles[plan->id].busy_ns / 1e6);
     }
+    // Names and strings may hold line breaks of their own.
+    for (size_t i = start; i < out->size; i++) {
+        if ((unsigned char)out->data[i] < ' ') {
+            out->data[i] = ' ';
+        }
+    }
+    hr_buffer_append_byte(out, '\n');
+    for (uint32_t i = 0; hr_plan_input_at(plan, i) != NULL; i++) {
+        print_tree(hr_plan_input_at(plan, i), profiles, depth + 1, out);
+    }
+}
+
+void hr_sql_explain(const hr_plan *plan, const hr_plan_profile *profiles, hr_buffer *out) {
+    print_tree(plan, profiles, 0, out);
 }

@@ -11,6 +11,8 @@
 // These bound the recursion of all that walks an expression or a plan.
 #define HR_SQL_EXPRESSION_DEPTH_MAX 500
 #define HR_SQL_QUERY_DEPTH_MAX 100
+// Joins, windows and subqueries in expressions, each of which deepens the plan.
+#define HR_SQL_JOINS_MAX 200
 // In one WITH, where each name is compared with all before it.
 #define HR_SQL_CTES_MAX 1000
 

@@ -1,5 +1,9 @@
 #include "sql/logical.h"
 
+#include <string.h>
+
+#include "sql/condition.h"
+
 hr_node *hr_logical_node(hr_logical *logical, hr_plan_kind kind, hr_node *input) {
     hr_node *node = HR_NEW(logical->scratch, hr_node, 1, logical->err);
     if (node != NULL) {
@@ -7,6 +11,25 @@ hr_node *hr_logical_node(hr_logical *logical, hr_plan_kind kind, hr_node *input)
         node->input = input;
     }
     return node;
+}
+
+hr_node *hr_logical_join(hr_logical *logical, hr_join_kind kind, hr_node *input, hr_node *build) {
+    hr_node *node = hr_logical_node(logical, HR_PLAN_JOIN, input);
+    if (node != NULL) {
+        node->join.kind = kind;
+        node->join.build = build;
+    }
+    return node;
+}
+
+hr_node **hr_node_link(hr_node *node, uint32_t index) {
+    if (node->kind == HR_PLAN_UNION_ALL) {
+        return index < node->branches.count ? &node->branches.items[index].node : NULL;
+    }
+    if (node->kind == HR_PLAN_JOIN && index == 1) {
+        return &node->join.build;
+    }
+    return index == 0 && node->input != NULL ? &node->input : NULL;
 }
 
 hr_status hr_logical_declare(hr_logical *logical, hr_field field, uint32_t *column) {
@@ -27,6 +50,15 @@ hr_status hr_logical_define(hr_logical *logical, hr_node *node, const char *name
     return HR_APPEND(logical->scratch, &node->columns, logical->err, *column);
 }
 
+hr_status hr_logical_add_key(hr_logical *logical, hr_node *node, const hr_expr *value,
+                             const char *name, uint32_t *column) {
+    HR_TRY(hr_logical_define(logical, node, name, value->type, value, column));
+    uint32_t *place = &node->columns.items[node->aggregate.key_count++];
+    memmove(place + 1, place, node->aggregate.calls.count * sizeof *place);
+    *place = *column;
+    return HR_OK;
+}
+
 const hr_expr *hr_logical_read(hr_logical *logical, uint32_t column, int32_t position) {
     const hr_field *field = &logical->columns.items[column].field;
     return hr_expr_column(&logical->builder, column, field->name, field->type, position);
@@ -38,7 +70,8 @@ static bool is_always_true(const hr_expr *condition) {
 }
 
 hr_status hr_conjuncts_add(hr_logical *logical, hr_conjuncts *conjuncts, hr_conjunct conjunct) {
-    const hr_expr *condition = conjunct.condition;
+    const hr_expr *condition = hr_condition_simplify(conjunct.condition);
+    conjunct.condition = condition;
     if (condition->kind != HR_EXPR_AND) {
         return is_always_true(condition)
                    ? HR_OK
@@ -49,4 +82,51 @@ hr_status hr_conjuncts_add(hr_logical *logical, hr_conjuncts *conjuncts, hr_conj
         HR_TRY(hr_conjuncts_add(logical, conjuncts, conjunct));
     }
     return HR_OK;
+}
+
+typedef struct {
+    const hr_logical *logical;
+    const hr_node *node;
+} inlining;
+
+static hr_status substitute(void *context, const hr_expr *expr, const hr_expr **out) {
+    const inlining *at = context;
+    if (expr->kind == HR_EXPR_COLUMN) {
+        const hr_column *column = &at->logical->columns.items[expr->column];
+        *out = column->source == at->node ? column->definition : expr;
+    }
+    return HR_OK;
+}
+
+const hr_expr *hr_logical_inline(hr_logical *logical, const hr_node *node, const hr_expr *expr) {
+    return hr_expr_rewrite(&logical->builder, expr, substitute, &(inlining){logical, node});
+}
+
+static void stamp(hr_node *node, uint32_t value) {
+    node->stamp = value;
+    hr_node **link;
+    for (uint32_t i = 0; (link = hr_node_link(node, i)) != NULL; i++) {
+        stamp(*link, value);
+    }
+}
+
+void hr_logical_mark_sides(hr_logical *logical, hr_node *left, hr_node *right) {
+    stamp(left, ++logical->stamp);
+    stamp(right, ++logical->stamp);
+}
+
+unsigned hr_logical_side_of(const hr_logical *logical, uint32_t column) {
+    const uint32_t found = logical->columns.items[column].source->stamp;
+    if (found == logical->stamp) {
+        return HR_SIDE_RIGHT;
+    }
+    return found == logical->stamp - 1 ? HR_SIDE_LEFT : HR_SIDE_NEITHER;
+}
+
+unsigned hr_logical_sides_read(const hr_logical *logical, const hr_expr *expr) {
+    unsigned sides = expr->kind == HR_EXPR_COLUMN ? hr_logical_side_of(logical, expr->column) : 0;
+    for (uint32_t i = 0; i < expr->argument_count; i++) {
+        sides |= hr_logical_sides_read(logical, expr->arguments[i]);
+    }
+    return sides;
 }

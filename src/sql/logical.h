@@ -17,7 +17,7 @@ typedef struct {
     uint32_t reader;           // The `order` of the highest node that reads it.
 } hr_column;
 
-// One term of a WHERE or HAVING.
+// One term of a WHERE, ON or HAVING.
 typedef struct {
     const hr_expr *condition;
     uint32_t growth; // The terms that it has gained on its way down.
@@ -25,13 +25,20 @@ typedef struct {
 
 typedef HR_ARRAY(hr_conjunct) hr_conjuncts;
 
+// One input of a union.
+typedef struct {
+    hr_node *node;
+    uint32_t *columns; // One for each of the union's.
+} hr_branch;
+
 struct hr_node {
     hr_plan_kind kind;
     hr_node *input;
     uint32_t order; // From the top, counted from 1.
-    // Those that it defines. PROJECT, FILTER, SORT and LIMIT also pass on those of their input.
+    uint32_t stamp; // For hr_logical_mark_sides.
+    // Those that it defines. All but AGGREGATE and UNION_ALL also pass on those of their inputs.
     HR_ARRAY(uint32_t) columns;
-    hr_conjuncts conjuncts; // SCAN and FILTER.
+    hr_conjuncts conjuncts; // SCAN, FILTER and JOIN.
     union {
         struct {
             hr_table *table; // `columns` are in the order of its schema.
@@ -45,6 +52,7 @@ struct hr_node {
         struct {
             uint32_t key_count; // `columns` has the keys, then the aggregates.
             HR_ARRAY(hr_aggregate) calls;
+            bool passes_input; // Its keys determine whichever input columns are read above it.
         } aggregate;
         struct {
             HR_ARRAY(hr_sort_key) keys;
@@ -54,6 +62,21 @@ struct hr_node {
             uint64_t offset;
             uint64_t count;
         } limit;
+        struct {
+            hr_window over;
+            HR_ARRAY(hr_window_call) calls; // One for each of `columns`.
+            bool tags_rows;                 // All that counts is that each row gets its own value.
+        } window;
+        // Until hr_logical_plan_joins, `input` is the side whose rows are kept, no kind is one of
+        // the BUILD ones, and most equalities are among the conjuncts. `columns` has the mark.
+        struct {
+            hr_join_kind kind;
+            hr_node *build;
+            HR_ARRAY(hr_join_key) keys;
+            bool null_aware;
+            bool is_placed; // Its turn among the inner joins around it is settled.
+        } join;
+        HR_ARRAY(hr_branch) branches;
     };
 };
 
@@ -63,9 +86,11 @@ typedef struct {
     uint32_t column;
 } hr_output;
 
+typedef HR_ARRAY(hr_output) hr_outputs;
+
 typedef struct {
     hr_node *node;
-    HR_ARRAY(hr_output) outputs;
+    hr_outputs outputs;
 } hr_query_tree;
 
 // What all the nodes of a statement share.
@@ -74,26 +99,57 @@ typedef struct {
     hr_expr_builder builder; // Its arena holds what the plan keeps.
     hr_error *err;
     HR_ARRAY(hr_column) columns;
+    uint32_t stamp;
+    uint64_t copied_terms; // Of conditions, into the branches of unions.
 } hr_logical;
 
 // NULL on failure.
 hr_node *hr_logical_node(hr_logical *logical, hr_plan_kind kind, hr_node *input);
+hr_node *hr_logical_join(hr_logical *logical, hr_join_kind kind, hr_node *input, hr_node *build);
+// Where a node keeps each of its inputs in turn, then NULL.
+hr_node **hr_node_link(hr_node *node, uint32_t index);
 // Numbers a new column. It belongs to no node yet.
 HR_MUST_USE hr_status hr_logical_declare(hr_logical *logical, hr_field field, uint32_t *column);
 // Adds a new column to `node`. A `definition` that is just a column lends it its field.
 HR_MUST_USE hr_status hr_logical_define(hr_logical *logical, hr_node *node, const char *name,
                                         const hr_type *type, const hr_expr *definition,
                                         uint32_t *column);
+// Adds a key to an aggregate, which may already have calls.
+HR_MUST_USE hr_status hr_logical_add_key(hr_logical *logical, hr_node *node, const hr_expr *value,
+                                         const char *name, uint32_t *column);
 // An expression that reads a column. NULL on failure.
 const hr_expr *hr_logical_read(hr_logical *logical, uint32_t column, int32_t position);
 // Appends the terms of a condition's top AND, leaving out those that are always true.
 HR_MUST_USE hr_status hr_conjuncts_add(hr_logical *logical, hr_conjuncts *conjuncts,
                                        hr_conjunct conjunct);
 
+// `expr` with the columns that `node` defines replaced by their definitions. NULL on failure.
+const hr_expr *hr_logical_inline(hr_logical *logical, const hr_node *node, const hr_expr *expr);
+
+typedef struct {
+    void (*visit)(void *context, uint32_t column, int32_t position);
+    void *context;
+} hr_read_visitor;
+
+// These report each column that is read. The first accepts NULL. With `only_wanted`, the second
+// leaves aside what goes into columns that have no reader.
+void hr_visit_expr_reads(hr_read_visitor visitor, const hr_expr *expr);
+void hr_visit_node_reads(hr_read_visitor visitor, const hr_logical *logical, const hr_node *node,
+                         bool only_wanted);
+
+// A set of these says where columns come from, as of the last hr_logical_mark_sides.
+enum { HR_SIDE_LEFT = 1, HR_SIDE_RIGHT = 2, HR_SIDE_NEITHER = 4 };
+
+void hr_logical_mark_sides(hr_logical *logical, hr_node *left, hr_node *right);
+unsigned hr_logical_side_of(const hr_logical *logical, uint32_t column);
+unsigned hr_logical_sides_read(const hr_logical *logical, const hr_expr *expr);
+
 // Moves each condition as far down as it can go, into a scan if possible.
 HR_MUST_USE hr_status hr_logical_push_filters(hr_logical *logical, hr_query_tree *query);
-// Sets each node's `order` and each column's `reader`.
-void hr_logical_find_readers(hr_logical *logical, const hr_query_tree *query);
+// Gives each join its keys, and has it build the side that seems smaller.
+HR_MUST_USE hr_status hr_logical_plan_joins(hr_logical *logical, hr_query_tree *query);
+// Sets each node's `order` and each column's `reader`, and drops nodes that add only unread ones.
+void hr_logical_find_readers(hr_logical *logical, hr_query_tree *query);
 // Makes the plan, with only the columns that have a reader. *plan_count is one more than its
 // largest id.
 HR_MUST_USE hr_status hr_logical_lower(hr_logical *logical, const hr_query_tree *query,

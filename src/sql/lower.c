@@ -1,4 +1,6 @@
 // lower.c: makes the executor's plan, in which columns go by position rather than by number.
+#include <string.h>
+
 #include "sql/logical.h"
 
 // The columns of an operator's output, in order.
@@ -173,24 +175,32 @@ static hr_status lower_call(lowering *l, const hr_aggregate *call, hr_aggregate 
 }
 
 static hr_status lower_aggregate(lowering *l, const hr_node *node, lowered *top) {
-    const uint32_t key_count = node->aggregate.key_count;
+    const uint32_t own_key_count = node->aggregate.key_count;
+    layout given = {0};
+    for (uint32_t i = 0; i < own_key_count; i++) {
+        HR_TRY(add_column(l, &given, node->columns.items[i]));
+    }
+    if (node->aggregate.passes_input) {
+        HR_TRY(add_wanted(l, node, top->columns.items, top->columns.count, &given));
+    }
+    const uint32_t key_count = given.count;
     const hr_expr **keys = HR_NEW(l->arena, const hr_expr *, key_count, l->err);
     hr_aggregate *calls = HR_NEW(l->arena, hr_aggregate, node->aggregate.calls.count, l->err);
     if (keys == NULL || calls == NULL) {
         return HR_NO_MEMORY;
     }
-    layout given = {0};
-    for (uint32_t i = 0; i < node->columns.count; i++) {
-        const uint32_t column = node->columns.items[i];
-        if (i < key_count) {
-            HR_TRY(lower_expr(l, l->logical->columns.items[column].definition, &keys[i]));
-        } else if (hr_logical_is_wanted(l->logical, node, column)) {
-            HR_TRY(lower_call(l, &node->aggregate.calls.items[i - key_count],
-                              &calls[given.count - key_count]));
-        } else {
-            continue;
+    for (uint32_t i = 0; i < key_count; i++) {
+        const uint32_t column = given.items[i];
+        HR_TRY(i < own_key_count
+                   ? lower_expr(l, l->logical->columns.items[column].definition, &keys[i])
+                   : read_place(l, column, -1, &keys[i]));
+    }
+    for (uint32_t i = 0; i < node->aggregate.calls.count; i++) {
+        const uint32_t column = node->columns.items[own_key_count + i];
+        if (hr_logical_is_wanted(l->logical, node, column)) {
+            HR_TRY(lower_call(l, &node->aggregate.calls.items[i], &calls[given.count - key_count]));
+            HR_TRY(add_column(l, &given, column));
         }
-        HR_TRY(add_column(l, &given, column));
     }
     if (given.count == 0) { // All that is left of it is that it gives one row.
         top->plan = NULL;
@@ -220,6 +230,115 @@ static hr_status lower_sort(lowering *l, const hr_node *node, lowered *top) {
     return HR_OK;
 }
 
+// Makes `top` give exactly these columns.
+static hr_status select_columns(lowering *l, layout given, lowered *top) {
+    const bool is_same = given.count == top->columns.count &&
+                         (given.count == 0 || memcmp(given.items, top->columns.items,
+                                                     given.count * sizeof *given.items) == 0);
+    set_places(l, &top->columns);
+    return is_same ? HR_OK : add_projection(l, NULL, given, top);
+}
+
+// Drops the columns that only the operators below `node` needed, since it would store them.
+static hr_status trim(lowering *l, const hr_node *node, lowered *top) {
+    layout given = {0};
+    for (uint32_t i = 0; i < top->columns.count; i++) {
+        if (l->logical->columns.items[top->columns.items[i]].reader <= node->order) {
+            HR_TRY(add_column(l, &given, top->columns.items[i]));
+        }
+    }
+    return select_columns(l, given, top);
+}
+
+// NULL on failure.
+static const uint32_t *list_places(lowering *l, const layout *columns) {
+    uint32_t *places = HR_NEW(l->arena, uint32_t, columns->count, l->err);
+    for (uint32_t i = 0; places != NULL && i < columns->count; i++) {
+        places[i] = l->places[columns->items[i]];
+    }
+    return places;
+}
+
+static hr_status lower_over(lowering *l, const hr_window *over, hr_window *out) {
+    const hr_expr **partition = HR_NEW(l->arena, const hr_expr *, over->partition_count, l->err);
+    hr_window_key *order = HR_NEW(l->arena, hr_window_key, over->order_count, l->err);
+    if (partition == NULL || order == NULL) {
+        return HR_NO_MEMORY;
+    }
+    *out = *over;
+    out->partition = partition;
+    out->order = order;
+    for (uint32_t i = 0; i < over->partition_count; i++) {
+        HR_TRY(lower_expr(l, over->partition[i], &partition[i]));
+    }
+    for (uint32_t i = 0; i < over->order_count; i++) {
+        order[i] = over->order[i];
+        HR_TRY(lower_expr(l, over->order[i].value, &order[i].value));
+    }
+    return HR_OK;
+}
+
+static hr_status lower_window(lowering *l, const hr_node *node, lowered *top) {
+    layout given = {0};
+    HR_TRY(add_wanted(l, node, top->columns.items, top->columns.count, &given));
+    hr_window_call *calls = HR_NEW(l->arena, hr_window_call, node->columns.count, l->err);
+    hr_window_plan window = {.calls = calls, .columns = list_places(l, &given)};
+    if (calls == NULL || window.columns == NULL) {
+        return HR_NO_MEMORY;
+    }
+    HR_TRY(lower_over(l, &node->window.over, &window.over));
+    for (uint32_t i = 0; i < node->columns.count; i++) {
+        if (hr_logical_is_wanted(l->logical, node, node->columns.items[i])) {
+            hr_window_call *call = &calls[window.call_count++];
+            *call = node->window.calls.items[i];
+            HR_TRY(lower_call(l, &node->window.calls.items[i].call, &call->call));
+            HR_TRY(add_column(l, &given, node->columns.items[i]));
+        }
+    }
+    HR_TRY(add_operator(l, HR_PLAN_WINDOW, given, top));
+    top->plan->window = window;
+    return HR_OK;
+}
+
+__attribute__((noinline)) static hr_status lower_join(lowering *l, const hr_node *node,
+                                                      lowered *top, lowered *build) {
+    HR_TRY(trim(l, node, top));
+    HR_TRY(trim(l, node, build));
+    hr_join_key *keys = HR_NEW(l->arena, hr_join_key, node->join.keys.count, l->err);
+    if (keys == NULL) {
+        return HR_NO_MEMORY;
+    }
+    hr_join_plan join = {.kind = node->join.kind,
+                         .build = build->plan,
+                         .keys = keys,
+                         .key_count = node->join.keys.count,
+                         .null_aware = node->join.null_aware};
+    set_places(l, &top->columns); // No column is on both sides.
+    set_places(l, &build->columns);
+    for (uint32_t i = 0; i < join.key_count; i++) {
+        keys[i] = node->join.keys.items[i];
+        HR_TRY(lower_expr(l, keys[i].probe, &keys[i].probe));
+        HR_TRY(lower_expr(l, keys[i].build, &keys[i].build));
+    }
+    for (uint32_t i = 0; i < build->columns.count; i++) {
+        l->places[build->columns.items[i]] += top->columns.count;
+    }
+    if (node->conjuncts.count > 0) {
+        HR_TRY(lower_conjuncts(l, &node->conjuncts, &join.condition));
+    }
+    layout given = {0};
+    HR_TRY(add_wanted(l, node, top->columns.items, top->columns.count, &given));
+    HR_TRY(add_wanted(l, node, build->columns.items, build->columns.count, &given));
+    join.columns = list_places(l, &given);
+    if (join.columns == NULL) {
+        return HR_NO_MEMORY;
+    }
+    HR_TRY(add_wanted(l, node, node->columns.items, node->columns.count, &given));
+    HR_TRY(add_operator(l, HR_PLAN_JOIN, given, top));
+    top->plan->join = join;
+    return HR_OK;
+}
+
 // Kept out of line, so that its locals are not part of the recursion.
 __attribute__((noinline)) static hr_status lower_one(lowering *l, const hr_node *node,
                                                      lowered *top) {
@@ -238,6 +357,8 @@ __attribute__((noinline)) static hr_status lower_one(lowering *l, const hr_node 
         return lower_aggregate(l, node, top);
     case HR_PLAN_SORT:
         return lower_sort(l, node, top);
+    case HR_PLAN_WINDOW:
+        return lower_window(l, node, top);
     case HR_PLAN_LIMIT:
         HR_TRY(add_operator(l, HR_PLAN_LIMIT, top->columns, top));
         top->plan->limit.offset = node->limit.offset;
@@ -248,11 +369,48 @@ __attribute__((noinline)) static hr_status lower_one(lowering *l, const hr_node 
     }
 }
 
+static hr_status lower(lowering *l, const hr_node *node, lowered *top);
+
+__attribute__((noinline)) static hr_status lower_union(lowering *l, const hr_node *node,
+                                                       lowered *top) {
+    const hr_plan **inputs = HR_NEW(l->arena, const hr_plan *, node->branches.count, l->err);
+    if (inputs == NULL) {
+        return HR_NO_MEMORY;
+    }
+    for (uint32_t i = 0; i < node->branches.count; i++) {
+        const hr_branch *branch = &node->branches.items[i];
+        layout given = {0};
+        for (uint32_t column = 0; column < node->columns.count; column++) {
+            if (hr_logical_is_wanted(l->logical, node, node->columns.items[column])) {
+                HR_TRY(add_column(l, &given, branch->columns[column]));
+            }
+        }
+        lowered input = {0};
+        HR_TRY(lower(l, branch->node, &input));
+        HR_TRY(select_columns(l, given, &input));
+        inputs[i] = input.plan;
+    }
+    layout given = {0};
+    HR_TRY(add_wanted(l, node, node->columns.items, node->columns.count, &given));
+    HR_TRY(add_operator(l, HR_PLAN_UNION_ALL, given, top));
+    top->plan->union_all.inputs = inputs;
+    top->plan->union_all.input_count = node->branches.count;
+    return HR_OK;
+}
+
 static hr_status lower(lowering *l, const hr_node *node, lowered *top) {
+    if (node->kind == HR_PLAN_UNION_ALL) {
+        return lower_union(l, node, top);
+    }
     if (node->input != NULL) {
         HR_TRY(lower(l, node->input, top));
     }
-    return lower_one(l, node, top);
+    if (node->kind != HR_PLAN_JOIN) {
+        return lower_one(l, node, top);
+    }
+    lowered build = {0};
+    HR_TRY(lower(l, node->join.build, &build));
+    return lower_join(l, node, top, &build);
 }
 
 // Makes `top` give exactly the query's columns, in their order.

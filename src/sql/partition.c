@@ -106,7 +106,8 @@ hr_status hr_partitions_guess(hr_binder *binder, hr_node *scan, const hr_filters
         HR_TRY(hr_logical_declare(&binder->logical, schema->fields[i], &columns[i].column));
     }
     hr_relation partitions = {.columns = columns, .column_count = schema->field_count};
-    const hr_scope scope = {.relations = {.items = &partitions, .count = 1}};
+    const hr_scope scope = {.relations = {.items = &partitions, .count = 1},
+                            .columns = {.items = columns, .count = schema->field_count}};
     const hr_place place = {.binder = binder, .scope = &scope, .clause = "WHERE"};
     for (; filters != NULL; filters = filters->outer) {
         HR_TRY(guess(&place, scan, filters->where));

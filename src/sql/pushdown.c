@@ -1,29 +1,41 @@
 // pushdown.c: moves conditions towards the scans, where they skip files and reads.
-#include "sql/logical.h"
+#include "sql/pushdown.h"
+
+#include "sql/condition.h"
 
 // Going below a projection puts definitions in the place of columns, which could double a
 // condition at every level. One that would gain more terms than this stays where it is.
 #define GROWTH_MAX 200
+// Each branch of a union gets a copy of a condition, until a statement has made this many terms so.
+#define COPIED_TERMS_MAX 1000000
 
 typedef struct {
     hr_logical *logical;
     const hr_node *node;
 } crossing;
 
-// Stops counting soon after GROWTH_MAX.
-static uint32_t count_terms(const hr_expr *expr, uint32_t count) {
+// Stops counting soon after `most`.
+static uint32_t count_terms(const hr_expr *expr, uint32_t count, uint32_t most) {
     count++;
-    for (uint32_t i = 0; i < expr->argument_count && count <= GROWTH_MAX; i++) {
-        count = count_terms(expr->arguments[i], count);
+    for (uint32_t i = 0; i < expr->argument_count && count <= most; i++) {
+        count = count_terms(expr->arguments[i], count, most);
     }
     return count;
 }
 
-// Values that group together may still differ, as 0.0 and -0.0 do, or 1 day and 24 hours. A
-// condition that tells them apart would split the group.
-static bool groups_only_identical_values(const hr_type *type) {
-    return !hr_type_is_float(type) && !hr_type_is_nested(type) &&
-           hr_type_value(type)->kind != HR_TYPE_INTERVAL;
+// Whether `expr` has one value for all the rows of a partition.
+static bool follows_from_partition(const hr_window *over, const hr_expr *expr) {
+    for (uint32_t i = 0; i < over->partition_count; i++) {
+        if (hr_expr_equal(over->partition[i], expr) && hr_equal_means_identical(expr->type)) {
+            return true;
+        }
+    }
+    for (uint32_t i = 0; i < expr->argument_count; i++) {
+        if (!follows_from_partition(over, expr->arguments[i])) {
+            return false;
+        }
+    }
+    return expr->kind != HR_EXPR_COLUMN;
 }
 
 // Whether `expr` can be computed below the node. Adds the terms that it would gain to *growth.
@@ -34,10 +46,10 @@ static bool can_cross(const crossing *at, const hr_expr *expr, uint32_t *growth)
             return true;
         }
         if (column->definition == NULL || (at->node->kind == HR_PLAN_AGGREGATE &&
-                                           !groups_only_identical_values(column->field.type))) {
+                                           !hr_equal_means_identical(column->field.type))) {
             return false;
         }
-        *growth += count_terms(column->definition, 0) - 1;
+        *growth += count_terms(column->definition, 0, GROWTH_MAX) - 1;
         return *growth < GROWTH_MAX;
     }
     for (uint32_t i = 0; i < expr->argument_count; i++) {
@@ -48,16 +60,7 @@ static bool can_cross(const crossing *at, const hr_expr *expr, uint32_t *growth)
     return true;
 }
 
-static hr_status substitute(void *context, const hr_expr *expr, const hr_expr **out) {
-    const crossing *at = context;
-    if (expr->kind == HR_EXPR_COLUMN) {
-        const hr_column *column = &at->logical->columns.items[expr->column];
-        *out = column->source == at->node ? column->definition : expr;
-    }
-    return HR_OK;
-}
-
-static bool lets_conditions_through(const hr_node *node) {
+static bool lets_through(const hr_node *node, const hr_expr *condition) {
     switch (node->kind) {
     case HR_PLAN_PROJECT:
         return true;
@@ -65,32 +68,104 @@ static bool lets_conditions_through(const hr_node *node) {
         return node->sort.keep == HR_NO_LIMIT;
     case HR_PLAN_AGGREGATE: // Without keys it gives a row even when it gets none.
         return node->aggregate.key_count > 0;
+    case HR_PLAN_WINDOW:
+        return node->window.tags_rows || follows_from_partition(&node->window.over, condition);
     default:
         return false;
     }
 }
 
-// Parts the conditions that arrive at `node` into those that go below it and those that stay.
-static hr_status part(hr_logical *logical, const hr_node *node, const hr_conjuncts *arriving,
-                      hr_conjuncts *below, hr_conjuncts *above) {
-    crossing at = {.logical = logical, .node = node};
+static hr_status route_single(hr_logical *logical, const hr_node *node,
+                              const hr_conjuncts *arriving, hr_routes *routes) {
+    const crossing at = {.logical = logical, .node = node};
     for (uint32_t i = 0; i < arriving->count; i++) {
         hr_conjunct moved = arriving->items[i];
-        if (!lets_conditions_through(node) || !can_cross(&at, moved.condition, &moved.growth)) {
-            HR_TRY(hr_conjuncts_add(logical, above, arriving->items[i]));
+        if (!lets_through(node, moved.condition) ||
+            !can_cross(&at, moved.condition, &moved.growth)) {
+            HR_TRY(hr_conjuncts_add(logical, &routes->above, arriving->items[i]));
             continue;
         }
-        moved.condition = hr_expr_rewrite(&logical->builder, moved.condition, substitute, &at);
+        moved.condition = hr_logical_inline(logical, node, moved.condition);
         if (moved.condition == NULL) {
             return hr_logical_failure(logical);
         }
-        HR_TRY(hr_conjuncts_add(logical, below, moved));
+        HR_TRY(hr_conjuncts_add(logical, &routes->input, moved));
+    }
+    return HR_OK;
+}
+
+static hr_status route_union(hr_logical *logical, const hr_node *node, const hr_conjuncts *arriving,
+                             hr_routes *routes) {
+    for (uint32_t i = 0; i < arriving->count; i++) {
+        const uint64_t size = count_terms(arriving->items[i].condition, 0, COPIED_TERMS_MAX);
+        const uint64_t total = logical->copied_terms + size * node->branches.count;
+        const bool crosses = total <= COPIED_TERMS_MAX;
+        logical->copied_terms = crosses ? total : logical->copied_terms;
+        HR_TRY(hr_conjuncts_add(logical, crosses ? &routes->input : &routes->above,
+                                arriving->items[i]));
+    }
+    return HR_OK;
+}
+
+typedef struct {
+    hr_logical *logical;
+    uint32_t first_column; // A union's columns are numbered in a row.
+    const hr_branch *branch;
+} branching;
+
+static hr_status read_branch(void *context, const hr_expr *expr, const hr_expr **out) {
+    const branching *b = context;
+    if (expr->kind != HR_EXPR_COLUMN) {
+        return HR_OK;
+    }
+    *out = hr_logical_read(b->logical, b->branch->columns[expr->column - b->first_column],
+                           expr->position);
+    return *out != NULL ? HR_OK : hr_logical_failure(b->logical);
+}
+
+static hr_status push(hr_logical *logical, hr_node **link, const hr_conjuncts *arriving);
+
+static hr_status push_into_branches(hr_logical *logical, const hr_node *node,
+                                    const hr_conjuncts *arriving) {
+    for (uint32_t i = 0; i < node->branches.count; i++) {
+        branching b = {logical, node->columns.items[0], &node->branches.items[i]};
+        hr_conjuncts copies = {0};
+        for (uint32_t term = 0; term < arriving->count; term++) {
+            hr_conjunct copy = arriving->items[term];
+            copy.condition = hr_expr_rewrite(&logical->builder, copy.condition, read_branch, &b);
+            HR_TRY(copy.condition != NULL ? hr_conjuncts_add(logical, &copies, copy)
+                                          : hr_logical_failure(logical));
+        }
+        HR_TRY(push(logical, &node->branches.items[i].node, &copies));
+    }
+    return HR_OK;
+}
+
+// Fills `routes`, and puts a filter at *link for the conditions that go no further. Kept out of
+// line, so that its locals are not part of the recursion.
+__attribute__((noinline)) static hr_status route(hr_logical *logical, hr_node **link,
+                                                 const hr_conjuncts *arriving, hr_routes *routes) {
+    hr_node *node = *link;
+    if (node->kind == HR_PLAN_JOIN) {
+        HR_TRY(hr_pushdown_route_join(logical, node, arriving, routes));
+    } else if (node->kind == HR_PLAN_UNION_ALL) {
+        HR_TRY(route_union(logical, node, arriving, routes));
+    } else {
+        HR_TRY(route_single(logical, node, arriving, routes));
+    }
+    if (routes->above.count > 0) {
+        *link = hr_logical_node(logical, HR_PLAN_FILTER, node);
+        if (*link == NULL) {
+            return HR_NO_MEMORY;
+        }
+        (*link)->conjuncts = routes->above;
     }
     return HR_OK;
 }
 
 // Applies `arriving` to the rows of *link, which it may replace.
 static hr_status push(hr_logical *logical, hr_node **link, const hr_conjuncts *arriving) {
+    HR_TRY(hr_pushdown_resolve_mark(logical, link, arriving));
     hr_node *node = *link;
     if (node->kind == HR_PLAN_SCAN || node->kind == HR_PLAN_FILTER) {
         // Its own conditions stay first, since they may guard the others against errors.
@@ -103,18 +178,15 @@ static hr_status push(hr_logical *logical, hr_node **link, const hr_conjuncts *a
         *link = node->input;
         return push(logical, link, &node->conjuncts);
     }
-    hr_conjuncts below = {0};
-    hr_conjuncts above = {0};
-    HR_TRY(part(logical, node, arriving, &below, &above));
-    if (above.count > 0) {
-        hr_node *filter = hr_logical_node(logical, HR_PLAN_FILTER, node);
-        if (filter == NULL) {
-            return hr_logical_failure(logical);
-        }
-        filter->conjuncts = above;
-        *link = filter;
+    hr_routes routes = {0};
+    HR_TRY(route(logical, link, arriving, &routes));
+    if (node->kind == HR_PLAN_UNION_ALL) {
+        return push_into_branches(logical, node, &routes.input);
     }
-    return node->input != NULL ? push(logical, &node->input, &below) : HR_OK;
+    if (node->kind == HR_PLAN_JOIN) {
+        HR_TRY(push(logical, &node->join.build, &routes.build));
+    }
+    return node->input != NULL ? push(logical, &node->input, &routes.input) : HR_OK;
 }
 
 hr_status hr_logical_push_filters(hr_logical *logical, hr_query_tree *query) {

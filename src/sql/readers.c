@@ -2,66 +2,113 @@
 // any further.
 #include "sql/logical.h"
 
-static void note_column(hr_logical *logical, uint32_t column, uint32_t order) {
-    uint32_t *reader = &logical->columns.items[column].reader;
-    *reader = HR_MIN(*reader, order);
-}
-
-// Accepts a NULL `expr`.
-static void note_expr(hr_logical *logical, const hr_expr *expr, uint32_t order) {
+void hr_visit_expr_reads(hr_read_visitor visitor, const hr_expr *expr) {
     if (expr == NULL) {
         return;
     }
     if (expr->kind == HR_EXPR_COLUMN) {
-        note_column(logical, expr->column, order);
+        visitor.visit(visitor.context, expr->column, expr->position);
     }
     for (uint32_t i = 0; i < expr->argument_count; i++) {
-        note_expr(logical, expr->arguments[i], order);
+        hr_visit_expr_reads(visitor, expr->arguments[i]);
     }
 }
 
-static void note_aggregate(hr_logical *logical, const hr_node *node) {
-    for (uint32_t i = 0; i < node->columns.count; i++) {
-        const uint32_t column = node->columns.items[i];
-        if (i < node->aggregate.key_count) { // A key shapes the groups even if nothing reads it.
-            note_expr(logical, logical->columns.items[column].definition, node->order);
-        } else if (hr_logical_is_wanted(logical, node, column)) {
-            const hr_aggregate *call = &node->aggregate.calls.items[i - node->aggregate.key_count];
-            note_expr(logical, call->filter, node->order);
-            for (uint32_t argument = 0; argument < call->argument_count; argument++) {
-                note_expr(logical, call->arguments[argument], node->order);
-            }
-        }
+static void visit_call(hr_read_visitor visitor, const hr_aggregate *call) {
+    hr_visit_expr_reads(visitor, call->filter);
+    for (uint32_t i = 0; i < call->argument_count; i++) {
+        hr_visit_expr_reads(visitor, call->arguments[i]);
     }
 }
 
-static void note_node(hr_logical *logical, const hr_node *node) {
-    for (uint32_t i = 0; i < node->conjuncts.count; i++) {
-        note_expr(logical, node->conjuncts.items[i].condition, node->order);
-    }
-    if (node->kind == HR_PLAN_PROJECT) {
-        for (uint32_t i = 0; i < node->columns.count; i++) {
-            const uint32_t column = node->columns.items[i];
-            if (hr_logical_is_wanted(logical, node, column)) {
-                note_expr(logical, logical->columns.items[column].definition, node->order);
-            }
-        }
+// What goes into one of the node's own columns.
+static void visit_column(hr_read_visitor visitor, const hr_logical *logical, const hr_node *node,
+                         uint32_t index) {
+    const hr_expr *definition = logical->columns.items[node->columns.items[index]].definition;
+    if (definition != NULL) {
+        hr_visit_expr_reads(visitor, definition);
     } else if (node->kind == HR_PLAN_AGGREGATE) {
-        note_aggregate(logical, node);
-    } else if (node->kind == HR_PLAN_SORT) {
-        for (uint32_t i = 0; i < node->sort.keys.count; i++) {
-            note_column(logical, node->sort.keys.items[i].column, node->order);
+        visit_call(visitor, &node->aggregate.calls.items[index - node->aggregate.key_count]);
+    } else if (node->kind == HR_PLAN_WINDOW) {
+        visit_call(visitor, &node->window.calls.items[index].call);
+    } else if (node->kind == HR_PLAN_UNION_ALL) {
+        for (uint32_t i = 0; i < node->branches.count; i++) {
+            visitor.visit(visitor.context, node->branches.items[i].columns[index], -1);
         }
     }
 }
 
-void hr_logical_find_readers(hr_logical *logical, const hr_query_tree *query) {
-    uint32_t order = 0;
+void hr_visit_node_reads(hr_read_visitor visitor, const hr_logical *logical, const hr_node *node,
+                         bool only_wanted) {
+    for (uint32_t i = 0; i < node->conjuncts.count; i++) {
+        hr_visit_expr_reads(visitor, node->conjuncts.items[i].condition);
+    }
+    // A key shapes the groups even if nothing reads it.
+    const uint32_t key_count = node->kind == HR_PLAN_AGGREGATE ? node->aggregate.key_count : 0;
+    for (uint32_t i = 0; i < node->columns.count; i++) {
+        if (i < key_count || !only_wanted ||
+            hr_logical_is_wanted(logical, node, node->columns.items[i])) {
+            visit_column(visitor, logical, node, i);
+        }
+    }
+    if (node->kind == HR_PLAN_SORT) {
+        for (uint32_t i = 0; i < node->sort.keys.count; i++) {
+            visitor.visit(visitor.context, node->sort.keys.items[i].column, -1);
+        }
+    } else if (node->kind == HR_PLAN_JOIN) {
+        for (uint32_t i = 0; i < node->join.keys.count; i++) {
+            hr_visit_expr_reads(visitor, node->join.keys.items[i].probe);
+            hr_visit_expr_reads(visitor, node->join.keys.items[i].build);
+        }
+    } else if (node->kind == HR_PLAN_WINDOW) {
+        for (uint32_t i = 0; i < node->window.over.partition_count; i++) {
+            hr_visit_expr_reads(visitor, node->window.over.partition[i]);
+        }
+        for (uint32_t i = 0; i < node->window.over.order_count; i++) {
+            hr_visit_expr_reads(visitor, node->window.over.order[i].value);
+        }
+    }
+}
+
+typedef struct {
+    hr_logical *logical;
+    uint32_t order;
+} search;
+
+static void note_column(void *context, uint32_t column, int32_t position) {
+    (void)position;
+    const search *s = context;
+    uint32_t *reader = &s->logical->columns.items[column].reader;
+    *reader = HR_MIN(*reader, s->order);
+}
+
+// Whether all that it does is add columns, and none of them is read.
+static bool is_idle(const hr_logical *logical, const hr_node *node) {
+    const bool is_mark = node->kind == HR_PLAN_JOIN && node->join.kind == HR_JOIN_MARK;
+    bool idle = is_mark || node->kind == HR_PLAN_WINDOW;
+    for (uint32_t i = 0; idle && i < node->columns.count; i++) {
+        idle = logical->columns.items[node->columns.items[i]].reader == HR_NO_READER;
+    }
+    return idle;
+}
+
+// A column's readers all lie on the way from the top to its source, so their orders compare.
+static void note_tree(search *s, hr_node **link) {
+    while (is_idle(s->logical, *link)) {
+        *link = (*link)->input;
+    }
+    hr_node *node = *link;
+    node->order = ++s->order;
+    hr_visit_node_reads((hr_read_visitor){note_column, s}, s->logical, node, true);
+    for (uint32_t i = 0; (link = hr_node_link(node, i)) != NULL; i++) {
+        note_tree(s, link);
+    }
+}
+
+void hr_logical_find_readers(hr_logical *logical, hr_query_tree *query) {
+    search s = {.logical = logical};
     for (uint32_t i = 0; i < query->outputs.count; i++) {
-        note_column(logical, query->outputs.items[i].column, order);
+        note_column(&s, query->outputs.items[i].column, -1);
     }
-    for (hr_node *node = query->node; node != NULL; node = node->input) {
-        node->order = ++order;
-        note_node(logical, node);
-    }
+    note_tree(&s, &query->node);
 }

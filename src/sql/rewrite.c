@@ -173,6 +173,35 @@ static bool is_name(const rewriter *r, const hr_token *token) {
     return previous_kind(r, 1) == '.' || (previous_kind(r, 1) == HR_TOKEN(AS) && token->reserved);
 }
 
+// Whether a word that the grammar would take for an alias begins one of DuckDB's kinds of join.
+static bool starts_other_join(const rewriter *r, const hr_token *token, const hr_token *next) {
+    if (is_written(r, token, "asof") && next->kind == HR_TOKEN(LEFT)) {
+        return true;
+    }
+    return next->kind == HR_TOKEN(JOIN) &&
+           (is_written(r, token, "semi") || is_written(r, token, "anti") ||
+            is_written(r, token, "asof") || is_written(r, token, "positional"));
+}
+
+// a SEMI JOIN b becomes a LEFT JOIN semi CROSS JOIN b, where the binder knows the table `semi` by
+// its taking up no text. The same goes for ANTI.
+static hr_status emit_other_join(rewriter *r, hr_token token) {
+    if (!is_written(r, &token, "semi") && !is_written(r, &token, "anti")) {
+        return hr_fail_at(r->err, HR_UNSUPPORTED, token.start, "%s JOIN is not supported",
+                          is_written(r, &token, "asof") ? "ASOF" : "POSITIONAL");
+    }
+    const hr_token join = r->in->items[r->next++];
+    const hr_token added = {.start = join.end, .end = join.end};
+    if (previous_kind(r, 1) != HR_TOKEN(LEFT)) {
+        HR_TRY(emit_as(r, token, HR_TOKEN(LEFT), "LEFT"));
+    }
+    HR_TRY(emit(r, join));
+    HR_TRY(emit_name(r, (hr_token){.start = join.end, .end = join.end, .word = token.word}));
+    HR_TRY(emit_as(r, added, HR_TOKEN(CROSS), "CROSS"));
+    r->expects_table = true;
+    return emit_as(r, added, HR_TOKEN(JOIN), "JOIN");
+}
+
 // Gives a subquery in FROM the alias that the grammar demands.
 static hr_status close_bracket(rewriter *r, hr_token token) {
     HR_TRY(emit(r, token));
@@ -191,7 +220,8 @@ static hr_status close_bracket(rewriter *r, hr_token token) {
         outer->in_from = false;
         return HR_OK;
     }
-    if (next->kind == HR_TOKEN(AS) || (next->word != NULL && !next->reserved) || is_name(r, next)) {
+    const bool is_alias = (next->word != NULL && !next->reserved) || is_name(r, next);
+    if (next->kind == HR_TOKEN(AS) || (is_alias && !starts_other_join(r, next, peek(r, 1)))) {
         return HR_OK;
     }
     return emit_name(r, (hr_token){.start = token.end, .end = token.end, .word = ""});
@@ -223,6 +253,10 @@ static hr_status rewrite_token(rewriter *r, hr_token token) {
     r->expects_table = false;
     if (is_written(r, &token, "try_cast") && peek(r, 0)->kind == '(') {
         return emit_as(r, token, HR_TOKEN(CAST), "CAST");
+    }
+    if (!at_table && previous_kind(r, 1) != HR_TOKEN(AS) && previous_kind(r, 1) != '.' &&
+        starts_other_join(r, &token, peek(r, 0))) {
+        return emit_other_join(r, token);
     }
     if (is_name(r, &token)) {
         return emit_name(r, token);

@@ -1,4 +1,4 @@
-// sql.c: one statement from end to end: parse, bind, push filters down, drop columns, lower.
+// sql.c: one statement from end to end: parse, bind, push filters down, plan joins, lower.
 #include "sql/sql.h"
 
 #include <time.h>
@@ -76,6 +76,7 @@ static hr_status attempt(planning *p, hr_binder *binder, hr_statement *out) {
     if (p->syntax.describe) {
         HR_TRY(hr_bind_description(binder, &query));
     }
+    HR_TRY(hr_logical_plan_joins(&binder->logical, &query));
     hr_logical_find_readers(&binder->logical, &query);
     return hr_logical_lower(&binder->logical, &query, &out->plan, &out->plan_count);
 }
@@ -98,6 +99,7 @@ static hr_status plan(planning *p, const char *sql, hr_statement *out, hr_error 
             .err = err,
             .now_us = p->now_us,
             .terms_left = HR_SQL_TERMS_BASE + HR_SQL_TERMS_PER_TOKEN * p->syntax.tokens.count,
+            .joins_left = HR_SQL_JOINS_MAX,
             .columns_left = HR_SQL_COLUMNS_MAX,
         };
         status = attempt(p, &binder, out);

@@ -83,6 +83,31 @@ int32_t hr_syntax_locate(const hr_syntax *syntax, const hr_ast *node) {
     return hr_syntax_position(syntax, location);
 }
 
+static const hr_token *next_bracket(const hr_syntax *syntax, int32_t location) {
+    const hr_token *token = search(syntax, location, true);
+    while (token + 1 < tokens_end(syntax) && token->kind != '(') {
+        token++;
+    }
+    return token;
+}
+
+bool hr_syntax_same_brackets(const hr_syntax *syntax, int32_t first, int32_t second) {
+    const hr_token *a = next_bracket(syntax, first);
+    const hr_token *b = next_bracket(syntax, second);
+    int depth = 0;
+    do { // The statement has been parsed, so its brackets close.
+        const int32_t size = a->end - a->start;
+        if (a->kind != b->kind || size != b->end - b->start ||
+            memcmp(syntax->sql + a->start, syntax->sql + b->start, (size_t)size) != 0) {
+            return false;
+        }
+        depth += bracket_step(a->kind);
+        a++;
+        b++;
+    } while (depth > 0);
+    return true;
+}
+
 static const hr_token *marked_token(const hr_syntax *syntax, const char *parsed) {
     const unsigned long number = strtoul(parsed + 1, NULL, 10);
     HR_ASSERT(number < syntax->tokens.count);

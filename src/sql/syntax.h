@@ -37,6 +37,9 @@ int32_t hr_syntax_find(const hr_syntax *syntax, int kind, int32_t position);
 // The position of a node or, for an operator, of the operator; -1 for kinds that have none.
 int32_t hr_syntax_locate(const hr_syntax *syntax, const hr_ast *node);
 
+// Whether the first brackets to open from each of two locations hold the same tokens.
+bool hr_syntax_same_brackets(const hr_syntax *syntax, int32_t first, int32_t second);
+
 // The name of a column, table or alias that the user wrote at or after `position`.
 hr_name hr_syntax_name(const hr_syntax *syntax, const char *parsed, int32_t position);
 // The name of a function or type, which the grammar may have made up. Lives as long as the tree.

@@ -1,0 +1,271 @@
+// bind_join.c: JOIN, and the commas of FROM.
+#include "sql/binder.h"
+#include "sql/match.h"
+
+#define JOIN_TYPE(name) PG_QUERY__JOIN_TYPE__JOIN_##name
+
+typedef struct {
+    hr_binder *binder;
+    const hr_setting *setting;
+    int32_t position;
+    hr_from left;
+    hr_from right;
+    bool is_mirrored; // A RIGHT JOIN, whose node has the right side as its input.
+    hr_node *node;
+    hr_from out;
+} joining;
+
+static void make_nullable(hr_logical *logical, const hr_output *columns, uint32_t count) {
+    for (uint32_t i = 0; i < count; i++) {
+        logical->columns.items[columns[i].column].field.nullable = true;
+    }
+}
+
+static void make_side_nullable(hr_logical *logical, const hr_scope *side) {
+    make_nullable(logical, side->columns.items, side->columns.count);
+    for (uint32_t i = 0; i < side->relations.count; i++) {
+        make_nullable(logical, side->relations.items[i].columns,
+                      side->relations.items[i].column_count);
+    }
+}
+
+static hr_status add_side(hr_binder *binder, const hr_scope *side, int32_t position,
+                          hr_scope *out) {
+    HR_TRY(hr_bind_count_columns(binder, side->columns.count, position));
+    for (uint32_t i = 0; i < side->relations.count; i++) {
+        HR_TRY(HR_APPEND(binder->scratch, &out->relations, binder->err, side->relations.items[i]));
+    }
+    for (uint32_t i = 0; i < side->columns.count; i++) {
+        HR_TRY(HR_APPEND(binder->scratch, &out->columns, binder->err, side->columns.items[i]));
+    }
+    return HR_OK;
+}
+
+// Makes the node, with no condition yet, and a scope that has both sides.
+static hr_status combine(joining *j, hr_join_kind kind) {
+    hr_logical *logical = &j->binder->logical;
+    const hr_from *kept = j->is_mirrored ? &j->right : &j->left;
+    const hr_from *other = j->is_mirrored ? &j->left : &j->right;
+    j->node = hr_logical_join(logical, kind, kept->node, other->node);
+    if (j->node == NULL) {
+        return HR_NO_MEMORY;
+    }
+    if (kind == HR_JOIN_FULL_OUTER) {
+        make_side_nullable(logical, &kept->scope);
+    }
+    if (kind == HR_JOIN_FULL_OUTER || kind == HR_JOIN_PROBE_OUTER) {
+        make_side_nullable(logical, &other->scope);
+    }
+    j->out = (hr_from){.node = j->node, .scope.outer = j->setting->outer};
+    HR_TRY(add_side(j->binder, &j->left.scope, j->position, &j->out.scope));
+    return add_side(j->binder, &j->right.scope, j->position, &j->out.scope);
+}
+
+hr_status hr_bind_next_item(hr_binder *binder, const hr_ast *item, const hr_setting *setting,
+                            hr_from *so_far) {
+    joining j = {.binder = binder,
+                 .setting = setting,
+                 .position = hr_syntax_find(binder->syntax, ',', setting->position),
+                 .left = *so_far};
+    HR_TRY(hr_bind_count_join(binder, j.position));
+    HR_TRY(hr_bind_from_item(binder, item, setting, &j.right));
+    HR_TRY(combine(&j, HR_JOIN_INNER));
+    *so_far = j.out;
+    return HR_OK;
+}
+
+// The match's value is the column's index.
+static hr_match match_in(const hr_outputs *columns, const char *name) {
+    hr_match match = hr_match_start(name);
+    for (uint32_t i = 0; i < columns->count; i++) {
+        hr_match_offer(&match, columns->items[i].name, i);
+    }
+    return match;
+}
+
+static hr_status find_shared(joining *j, const hr_from *side, hr_name name, uint32_t *index) {
+    const hr_match match = match_in(&side->scope.columns, name.text);
+    if (match.found == NULL || match.ambiguous) {
+        return hr_bind_fail(j->binder, name.position,
+                            "the %s side of the join has %s column \"%s\"; use ON instead",
+                            side == &j->left ? "left" : "right",
+                            match.ambiguous ? "more than one" : "no", name.text);
+    }
+    *index = match.value;
+    return HR_OK;
+}
+
+// After a FULL JOIN, the shared column is whichever of the two is not null.
+static hr_status add_either(joining *j, const hr_expr *left, const hr_expr *right,
+                            hr_output *shared) {
+    hr_logical *logical = &j->binder->logical;
+    if (j->out.node == j->node) {
+        j->out.node = hr_logical_node(logical, HR_PLAN_PROJECT, j->node);
+    }
+    const hr_expr *either = j->out.node != NULL
+                                ? hr_bind_pair(j->binder, "coalesce", left, right, left->position)
+                                : NULL;
+    return either != NULL ? hr_logical_define(logical, j->out.node, shared->name, either->type,
+                                              either, &shared->column)
+                          : hr_bind_failure(j->binder);
+}
+
+// Leaves the name to the left side's entry in the scope, and clears that of the right side.
+static hr_status share_column(joining *j, hr_name name) {
+    hr_binder *binder = j->binder;
+    uint32_t left_index = 0;
+    uint32_t right_index = 0;
+    HR_TRY(hr_bind_count_term(binder, name.position));
+    HR_TRY(find_shared(j, &j->left, name, &left_index));
+    HR_TRY(find_shared(j, &j->right, name, &right_index));
+    hr_output *shared = &j->out.scope.columns.items[left_index];
+    hr_output *hidden = &j->out.scope.columns.items[j->left.scope.columns.count + right_index];
+    if (hidden->name == NULL) {
+        return hr_bind_fail(binder, name.position, "USING names \"%s\" twice", name.text);
+    }
+    hidden->name = NULL;
+    const hr_expr *left = hr_logical_read(&binder->logical, shared->column, name.position);
+    const hr_expr *right = hr_logical_read(&binder->logical, hidden->column, name.position);
+    const hr_expr *equal = hr_bind_pair(binder, "=", left, right, name.position);
+    if (equal == NULL) {
+        return hr_bind_failure(binder);
+    }
+    HR_TRY(hr_conjuncts_add(&binder->logical, &j->node->conjuncts, (hr_conjunct){equal, 0}));
+    if (j->is_mirrored) {
+        shared->column = hidden->column;
+    }
+    return j->node->join.kind == HR_JOIN_FULL_OUTER ? add_either(j, left, right, shared) : HR_OK;
+}
+
+static hr_status bind_using(joining *j, const PgQuery__JoinExpr *join) {
+    for (size_t i = 0; i < join->n_using_clause; i++) {
+        HR_TRY(share_column(j, hr_syntax_name(j->binder->syntax,
+                                              join->using_clause[i]->string->sval, j->position)));
+    }
+    for (uint32_t i = 0; join->is_natural && i < j->left.scope.columns.count; i++) {
+        const char *name = j->left.scope.columns.items[i].name;
+        HR_TRY(hr_activity_check(j->binder->context->activity, j->binder->err));
+        if (match_in(&j->right.scope.columns, name).found != NULL) {
+            HR_TRY(share_column(j, (hr_name){name, j->position}));
+        }
+    }
+    if (join->is_natural && j->node->conjuncts.count == 0) {
+        return hr_bind_fail(j->binder, j->position,
+                            "the sides of this NATURAL JOIN have no column in common; use ON, or "
+                            "CROSS JOIN");
+    }
+    hr_outputs *columns = &j->out.scope.columns;
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < columns->count; i++) {
+        if (columns->items[i].name != NULL) {
+            columns->items[kept++] = columns->items[i];
+        }
+    }
+    columns->count = kept;
+    return HR_OK;
+}
+
+typedef struct {
+    const hr_logical *logical;
+    unsigned sides;
+} side_search;
+
+static void note_side(void *context, uint32_t column, int32_t position) {
+    (void)position;
+    side_search *search = context;
+    search->sides |= hr_logical_side_of(search->logical, column);
+}
+
+// The condition decides what matches, so the subquery's value must be there before the join.
+static hr_status attach_to_side(joining *j, const hr_subquery *subquery) {
+    hr_logical *logical = &j->binder->logical;
+    hr_logical_mark_sides(logical, j->node->input, j->node->join.build);
+    side_search search = {.logical = logical};
+    for (const hr_node *node = subquery->nodes.top; node != NULL; node = node->input) {
+        hr_visit_node_reads((hr_read_visitor){note_side, &search}, logical, node, false);
+    }
+    if ((search.sides & HR_SIDE_LEFT) && (search.sides & HR_SIDE_RIGHT)) {
+        return hr_bind_refuse(j->binder, hr_bind_position(j->binder, subquery->written->location),
+                              "a subquery that reads both sides of a join other than INNER");
+    }
+    hr_attach(subquery->nodes, hr_node_link(j->node, search.sides & HR_SIDE_LEFT ? 0 : 1));
+    return HR_OK;
+}
+
+static hr_status bind_on(joining *j, const hr_ast *written) {
+    hr_logical *logical = &j->binder->logical;
+    hr_needs needs = {.ctes = j->setting->ctes};
+    const hr_place place = {
+        .binder = j->binder, .scope = &j->out.scope, .needs = &needs, .clause = "ON"};
+    const hr_expr *condition = hr_bind_condition(&place, written, "ON");
+    if (condition == NULL) {
+        return hr_logical_failure(logical);
+    }
+    if (j->node->join.kind == HR_JOIN_INNER && needs.over_rows.count > 0) {
+        hr_attach_all(&needs.over_rows, &j->out.node);
+        j->out.node = hr_logical_node(logical, HR_PLAN_FILTER, j->out.node);
+        if (j->out.node == NULL) {
+            return HR_NO_MEMORY;
+        }
+    } else {
+        for (uint32_t i = 0; i < needs.over_rows.count; i++) {
+            HR_TRY(attach_to_side(j, &needs.over_rows.items[i]));
+        }
+    }
+    return hr_conjuncts_add(logical, &j->out.node->conjuncts, (hr_conjunct){condition, 0});
+}
+
+// Also finds the right side, which for SEMI and ANTI lies behind the mark that rewrite.c leaves.
+static hr_join_kind read_kind(const hr_syntax *syntax, const PgQuery__JoinExpr *join,
+                              const hr_ast **right) {
+    *right = join->rarg;
+    if (join->rarg->node_case == HR_AST(JOIN_EXPR) &&
+        join->rarg->join_expr->larg->node_case == HR_AST(RANGE_VAR)) {
+        const hr_token *mark =
+            hr_syntax_token(syntax, join->rarg->join_expr->larg->range_var->location);
+        if (mark->start == mark->end) {
+            *right = join->rarg->join_expr->rarg;
+            return hr_names_match(mark->word, "semi") ? HR_JOIN_PROBE_SEMI : HR_JOIN_PROBE_ANTI;
+        }
+    }
+    if (join->jointype == JOIN_TYPE(INNER)) {
+        return HR_JOIN_INNER;
+    }
+    return join->jointype == JOIN_TYPE(FULL) ? HR_JOIN_FULL_OUTER : HR_JOIN_PROBE_OUTER;
+}
+
+// Kept out of line, so that its locals are not part of the recursion.
+__attribute__((noinline)) static hr_status finish(joining *j, const PgQuery__JoinExpr *join,
+                                                  hr_join_kind kind) {
+    HR_TRY(combine(j, kind));
+    HR_TRY(join->quals != NULL ? bind_on(j, join->quals) : bind_using(j, join));
+    if (kind == HR_JOIN_PROBE_SEMI || kind == HR_JOIN_PROBE_ANTI) {
+        j->out.scope.relations.count = j->left.scope.relations.count;
+        j->out.scope.columns.count = j->left.scope.columns.count;
+    }
+    return HR_OK;
+}
+
+hr_status hr_bind_join(hr_binder *binder, const PgQuery__JoinExpr *join, const hr_setting *setting,
+                       hr_from *out) {
+    joining j = {.binder = binder,
+                 .setting = setting,
+                 .position = hr_syntax_find(binder->syntax, HR_TOKEN(JOIN), setting->position),
+                 .is_mirrored = join->jointype == JOIN_TYPE(RIGHT)};
+    HR_TRY(hr_bind_count_join(binder, j.position));
+    if (join->join_using_alias != NULL) {
+        const char *alias = join->join_using_alias->aliasname;
+        return hr_bind_refuse(binder, hr_syntax_name(binder->syntax, alias, j.position).position,
+                              "an alias for the columns of USING");
+    }
+    const hr_ast *right;
+    const hr_join_kind kind = read_kind(binder->syntax, join, &right);
+    const hr_filters filters = {.where = join->quals, .outer = setting->filters};
+    hr_setting inside = *setting;
+    inside.filters = &filters;
+    HR_TRY(hr_bind_from_item(binder, join->larg, &inside, &j.left));
+    HR_TRY(hr_bind_from_item(binder, right, &inside, &j.right));
+    HR_TRY(finish(&j, join, kind));
+    *out = j.out;
+    return HR_OK;
+}
