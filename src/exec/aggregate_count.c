@@ -5,6 +5,11 @@ static hr_status update(const hr_states *states, const hr_vector *arguments,
     (void)arguments;
     (void)err;
     const hr_states place = *states;
+    for (uint32_t code = 0; rows->coded != NULL && code < rows->coded->code_count; code++) {
+        if (rows->coded->counts[code] > 0) {
+            *(int64_t *)hr_state(&place, rows->coded->groups[code]) += rows->coded->counts[code];
+        }
+    }
     if (rows->groups != NULL) {
         for (uint32_t i = 0; i < rows->count; i++) {
             ++*(int64_t *)hr_state(&place, rows->groups[i]);
@@ -43,6 +48,7 @@ hr_status hr_bind_count(hr_expr_builder *builder, hr_aggregate *aggregate,
     (void)arguments;
     static const hr_aggregate_function count = {.state_bytes = sizeof(int64_t),
                                                 .ignores_values = true,
+                                                .takes_codes = true,
                                                 .update = update,
                                                 .merge = merge,
                                                 .finish = finish};

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "exec/aggregate.h"
+#include "exec/coded_rows.h"
 
 // Bytes that a state keeps in the heap of its table.
 typedef struct {
@@ -31,6 +32,8 @@ typedef struct {
     char *const *groups;   // The group at each position; NULL if there are segments.
     const hr_segment *segments;
     uint32_t count; // Of groups, or of segments.
+    const hr_coded_rows
+        *coded; // In place of all the above, only for a function that `takes_codes`.
 } hr_grouped_rows;
 
 // For code that serves both forms with one loop.
@@ -61,9 +64,10 @@ typedef struct {
 struct hr_aggregate_function {
     uint32_t state_bytes;
     uint32_t blob_count;
-    bool collects;        // The state grows with the number of rows.
-    bool shares_state;    // One state serves all calls with this `update` and the same input.
-    bool ignores_values;  // It only asks which rows are null.
+    bool collects;       // The state grows with the number of rows.
+    bool shares_state;   // One state serves all calls with this `update` and the same input.
+    bool ignores_values; // It only asks which rows are null.
+    bool takes_codes;
     bool ignores_repeats; // DISTINCT changes nothing.
     // The arguments are flat, and `rows` leaves out those in which a required one is null.
     hr_status (*update)(const hr_states *states, const hr_vector *arguments,
