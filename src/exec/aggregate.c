@@ -20,12 +20,64 @@ typedef struct {
     bool settings_lead; // They are written before the other arguments.
 } catalogue_entry;
 
+static hr_status bind_on_condition(hr_expr_builder *builder, hr_aggregate *aggregate,
+                                   const hr_expr **arguments, hr_aggregate_binder *bind) {
+    arguments[0] = hr_expr_condition(builder, arguments[0], aggregate->name);
+    return arguments[0] != NULL ? bind(builder, aggregate, arguments) : builder->err->status;
+}
+
+static hr_status bind_count_if(hr_expr_builder *builder, hr_aggregate *aggregate,
+                               const hr_expr **arguments) {
+    return bind_on_condition(builder, aggregate, arguments, hr_bind_sum);
+}
+
+static hr_status bind_bool_and(hr_expr_builder *builder, hr_aggregate *aggregate,
+                               const hr_expr **arguments) {
+    return bind_on_condition(builder, aggregate, arguments, hr_bind_min);
+}
+
+static hr_status bind_bool_or(hr_expr_builder *builder, hr_aggregate *aggregate,
+                              const hr_expr **arguments) {
+    return bind_on_condition(builder, aggregate, arguments, hr_bind_max);
+}
+
 static const catalogue_entry catalogue[] = {
     {"count", 0, 1, hr_bind_count, ORDER_MOOT, false},
     {"sum", 1, 1, hr_bind_sum, ORDER_MOOT, false},
     {"avg", 1, 1, hr_bind_avg, ORDER_MOOT, false},
     {"min", 1, 1, hr_bind_min, ORDER_MOOT, false},
     {"max", 1, 1, hr_bind_max, ORDER_MOOT, false},
+    {"count_if", 1, 1, bind_count_if, ORDER_MOOT, false},
+    {"bool_and", 1, 1, bind_bool_and, ORDER_MOOT, false},
+    {"bool_or", 1, 1, bind_bool_or, ORDER_MOOT, false},
+    {"variance", 1, 1, hr_bind_var_samp, ORDER_MOOT, false},
+    {"var_samp", 1, 1, hr_bind_var_samp, ORDER_MOOT, false},
+    {"var_pop", 1, 1, hr_bind_var_pop, ORDER_MOOT, false},
+    {"stddev", 1, 1, hr_bind_stddev_samp, ORDER_MOOT, false},
+    {"stddev_samp", 1, 1, hr_bind_stddev_samp, ORDER_MOOT, false},
+    {"stddev_pop", 1, 1, hr_bind_stddev_pop, ORDER_MOOT, false},
+    {"percentile_cont", 1, 1, hr_bind_percentile_cont, ORDER_WITHIN_GROUP, true},
+    {"percentile_disc", 1, 1, hr_bind_percentile_disc, ORDER_WITHIN_GROUP, true},
+    {"quantile_cont", 2, 2, hr_bind_percentile_cont, ORDER_REFUSED, false},
+    {"quantile_disc", 2, 2, hr_bind_percentile_disc, ORDER_REFUSED, false},
+    {"quantile", 2, 2, hr_bind_percentile_disc, ORDER_REFUSED, false},
+    {"median", 1, 1, hr_bind_median, ORDER_REFUSED, false},
+    {"approx_quantile", 2, 2, hr_bind_approx_quantile, ORDER_REFUSED, false},
+    {"approx_count_distinct", 1, 1, hr_bind_approx_count_distinct, ORDER_MOOT, false},
+    {"first", 1, 1, hr_bind_first, ORDER_USED, false},
+    {"last", 1, 1, hr_bind_last, ORDER_USED, false},
+    {"any_value", 1, 1, hr_bind_any_value, ORDER_USED, false},
+    {"arg_min", 2, 2, hr_bind_arg_min, ORDER_USED, false},
+    {"arg_max", 2, 2, hr_bind_arg_max, ORDER_USED, false},
+    {"min_by", 2, 2, hr_bind_arg_min, ORDER_USED, false},
+    {"max_by", 2, 2, hr_bind_arg_max, ORDER_USED, false},
+    {"array_agg", 1, 1, hr_bind_array_agg, ORDER_USED, false},
+    {"list", 1, 1, hr_bind_array_agg, ORDER_USED, false},
+    {"string_agg", 1, 2, hr_bind_string_agg, ORDER_USED, false},
+    {"window_funnel", 3, UINT32_MAX, hr_bind_window_funnel, ORDER_REFUSED, true},
+    {"sequence_match", 3, UINT32_MAX, hr_bind_sequence_match, ORDER_REFUSED, true},
+    {"sequence_count", 3, UINT32_MAX, hr_bind_sequence_count, ORDER_REFUSED, true},
+    {"retention", 1, UINT32_MAX, hr_bind_retention, ORDER_MOOT, false},
 };
 
 static const catalogue_entry *find(const char *name) {
@@ -87,6 +139,22 @@ const hr_expr *hr_aggregate_take_setting(hr_expr_builder *builder, hr_aggregate 
     return setting;
 }
 
+hr_status hr_aggregate_take_text(hr_expr_builder *builder, hr_aggregate *aggregate,
+                                 const hr_expr **arguments, uint32_t index, const char *what,
+                                 hr_bytes *out) {
+    const hr_expr *setting = hr_aggregate_take_setting(builder, aggregate, arguments, index, what);
+    if (setting == NULL) {
+        return builder->err->status;
+    }
+    if (hr_type_value(setting->type)->kind != HR_TYPE_STRING) {
+        return hr_fail_at(builder->err, HR_INVALID_SQL, setting->position,
+                          "the %s of %s must be a string, but this is %s", what, aggregate->name,
+                          hr_type_name(setting->type).text);
+    }
+    *out = *(const hr_bytes *)setting->value.data;
+    return HR_OK;
+}
+
 static hr_status check_order(const catalogue_entry *entry, const hr_aggregate *aggregate,
                              hr_error *err) {
     const uint32_t first_order = aggregate->argument_count - aggregate->order_count;
@@ -135,9 +203,8 @@ hr_status hr_aggregate_bind(hr_expr_builder *builder, hr_aggregate *aggregate) {
         aggregate->argument_count -= aggregate->order_count;
         aggregate->order_count = 0;
     }
-    // A binder may add one.
     const hr_expr **arguments =
-        HR_NEW(builder->arena, const hr_expr *, aggregate->argument_count + 1, builder->err);
+        HR_NEW(builder->arena, const hr_expr *, aggregate->argument_count, builder->err);
     if (arguments == NULL) {
         return HR_NO_MEMORY;
     }

@@ -76,15 +76,6 @@ static hr_status merge_numbers(const hr_states *states, char *const *into, char 
     return HR_OK;
 }
 
-// Undoes hr_number_order.
-static uint64_t bits_of_order(const hr_type *type, size_t width_bytes, uint64_t order) {
-    const uint64_t sign = UINT64_C(1) << (width_bytes * 8 - 1);
-    if (hr_type_is_unsigned(type) || hr_type_storage(type) == HR_STORAGE_BOOL) {
-        return order;
-    }
-    return hr_type_is_float(type) && (order & sign) == 0 ? ~order : order ^ sign;
-}
-
 static hr_status finish_numbers(const hr_states *states, char *const *groups, uint32_t count,
                                 hr_results results, hr_error *err) {
     (void)err;
@@ -94,7 +85,7 @@ static hr_status finish_numbers(const hr_states *states, char *const *groups, ui
     for (uint32_t i = 0; i < count; i++) {
         const number_state *state = hr_state(states, groups[i]);
         if (state->seen) {
-            const uint64_t bits = bits_of_order(type, width_bytes, state->rank ^ flip);
+            const uint64_t bits = hr_bits_of_order(type, width_bytes, state->rank ^ flip);
             memcpy((char *)results.data + i * width_bytes, &bits, width_bytes);
         } else {
             hr_bit_clear(results.validity, i);

@@ -1,7 +1,8 @@
-// What every function's states have in common: their blobs, and the vector of their results.
+// What every function's states have in common: their blobs, their numbers and their results.
 #include <string.h>
 
 #include "exec/aggregate_function.h"
+#include "vector/compare.h"
 
 #define BLOB_GRAIN_BYTES 16 // What the heap would skip anyway.
 #define BLOB_BYTES_MAX (UINT32_MAX - BLOB_GRAIN_BYTES + 1)
@@ -20,6 +21,46 @@ hr_status hr_blob_grow(hr_blob *blob, size_t more_bytes, hr_arena *heap, hr_erro
         memcpy(data, blob->data, blob->size);
     }
     *blob = (hr_blob){data, blob->size, (uint32_t)capacity};
+    return HR_OK;
+}
+
+uint64_t hr_bits_of_order(const hr_type *type, size_t width_bytes, uint64_t order) {
+    const uint64_t sign = UINT64_C(1) << (width_bytes * 8 - 1);
+    if (hr_type_is_unsigned(type) || hr_type_storage(type) == HR_STORAGE_BOOL) {
+        return order;
+    }
+    return hr_type_is_float(type) && (order & sign) == 0 ? ~order : order ^ sign;
+}
+
+double hr_number_as_double(hr_storage storage, const void *data, size_t row) {
+    switch (storage) {
+    case HR_STORAGE_I8:
+        return ((const int8_t *)data)[row];
+    case HR_STORAGE_I16:
+        return ((const int16_t *)data)[row];
+    case HR_STORAGE_I32:
+        return ((const int32_t *)data)[row];
+    case HR_STORAGE_I64:
+        return (double)((const int64_t *)data)[row];
+    case HR_STORAGE_I128:
+        return (double)((const hr_i128 *)data)[row];
+    case HR_STORAGE_F32:
+        return ((const float *)data)[row];
+    case HR_STORAGE_F64:
+        return ((const double *)data)[row];
+    default:
+        return (double)hr_number_order(storage, data, row);
+    }
+}
+
+hr_status hr_results_set_items(hr_results results, const hr_vector *items, hr_error *err) {
+    hr_vector *child = HR_NEW(results.arena, hr_vector, 1, err);
+    if (child == NULL) {
+        return HR_NO_MEMORY;
+    }
+    *child = *items;
+    results.vector->children = child;
+    results.vector->child_count = 1;
     return HR_OK;
 }
 

@@ -7,9 +7,13 @@
 #include "exec/grouping.h"
 #include "exec/rendezvous.h"
 
+#define MORSEL_ROW_BITS 36
+
 typedef struct {
     hr_evaluator *evaluator;
     hr_arena scratch;
+    uint64_t morsel;
+    uint64_t position;       // Of the next chunk in the input: the morsel, then the row within it.
     uint32_t replayed_count; // Of the aggregates.
 } group_lane;
 
@@ -36,7 +40,8 @@ static hr_status update(group_sink *self, uint32_t lane, uint32_t index, hr_aggr
     if (keep != NULL) {
         HR_TRY(hr_grouped_narrow(&grouped, keep, scratch, &grouped, err));
     }
-    return hr_grouping_update(self->main, lane, index, input.arguments, &grouped, err);
+    return hr_grouping_update(self->main, lane, index, input.arguments, &grouped,
+                              self->lanes[lane].position, err);
 }
 
 static hr_status note_distinct(group_sink *self, uint32_t lane, uint32_t index,
@@ -79,6 +84,10 @@ static hr_status consume(hr_sink *sink, const hr_lane *lane, const hr_chunk *chu
     }
     hr_evaluator_reset(state->evaluator);
     hr_arena_reset(&state->scratch);
+    if (state->morsel != lane->morsel) {
+        state->morsel = lane->morsel;
+        state->position = lane->morsel << MORSEL_ROW_BITS;
+    }
     hr_group_input input;
     hr_grouped_rows grouped = {0};
     HR_TRY(
@@ -92,6 +101,7 @@ static hr_status consume(hr_sink *sink, const hr_lane *lane, const hr_chunk *chu
                    ? note_distinct(self, lane->index, i, &input, err)
                    : update(self, lane->index, i, input.aggregates[i], input.rows, grouped, err));
     }
+    state->position += chunk->length;
     return HR_OK;
 }
 

@@ -32,18 +32,32 @@ static hr_status lay_out_key(const hr_expr *const *keys, hr_key_column *columns,
     return HR_OK;
 }
 
+// The first aggregate whose state can serve aggregates[index]; it may be that one.
+static uint32_t find_keeper(const hr_aggregate *aggregates, uint32_t index) {
+    const hr_aggregate *aggregate = &aggregates[index];
+    for (uint32_t i = 0; aggregate->function->shares_state && i < index; i++) {
+        if (aggregates[i].function->update == aggregate->function->update &&
+            hr_aggregate_same_input(&aggregates[i], aggregate)) {
+            return i;
+        }
+    }
+    return index;
+}
+
 hr_status hr_group_layout_make(const hr_expr *const *keys, uint32_t key_count,
                                const hr_aggregate *aggregates, uint32_t aggregate_count,
                                hr_arena *arena, hr_group_layout *out, hr_error *err) {
     hr_key_column *columns = HR_NEW(arena, hr_key_column, key_count, err);
     hr_key_column *texts = HR_NEW(arena, hr_key_column, key_count, err);
     uint32_t *state_offsets = HR_NEW(arena, uint32_t, aggregate_count, err);
+    bool *borrows_state = HR_NEW(arena, bool, aggregate_count, err);
     uint32_t blob_count = 0;
     for (uint32_t i = 0; i < aggregate_count; i++) {
         blob_count += aggregates[i].function->blob_count;
     }
     uint32_t *blob_offsets = HR_NEW(arena, uint32_t, blob_count, err);
-    if (columns == NULL || texts == NULL || state_offsets == NULL || blob_offsets == NULL) {
+    if (columns == NULL || texts == NULL || state_offsets == NULL || borrows_state == NULL ||
+        blob_offsets == NULL) {
         return HR_NO_MEMORY;
     }
     *out = (hr_group_layout){
@@ -52,13 +66,20 @@ hr_status hr_group_layout_make(const hr_expr *const *keys, uint32_t key_count,
         .texts = texts,
         .aggregates = aggregates,
         .state_offsets = state_offsets,
+        .borrows_state = borrows_state,
         .aggregate_count = aggregate_count,
         .blob_offsets = blob_offsets,
     };
     HR_TRY(lay_out_key(keys, columns, texts, out, err));
     out->group_bytes = out->key_bytes;
     for (uint32_t i = 0; i < aggregate_count; i++) {
-        state_offsets[i] = out->group_bytes;
+        const uint32_t keeper = find_keeper(aggregates, i);
+        borrows_state[i] = keeper < i;
+        state_offsets[i] = keeper < i ? state_offsets[keeper] : out->group_bytes;
+        if (borrows_state[i]) {
+            continue;
+        }
+        out->collector_count += aggregates[i].function->collects;
         for (uint32_t blob = 0; blob < aggregates[i].function->blob_count; blob++) {
             blob_offsets[out->blob_count++] = out->group_bytes + blob * (uint32_t)sizeof(hr_blob);
         }

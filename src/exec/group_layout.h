@@ -39,9 +39,11 @@ typedef struct {
 
     const hr_aggregate *aggregates;
     const uint32_t *state_offsets;
+    const bool *borrows_state; // It only reads the state that an earlier aggregate keeps.
     uint32_t aggregate_count;
     const uint32_t *blob_offsets;
     uint32_t blob_count;
+    uint32_t collector_count; // Of the states that grow with their rows.
     uint32_t group_bytes;
 } hr_group_layout;
 

@@ -97,30 +97,29 @@ static hr_status fill_run(hr_group_run *run, const hr_group_table *table, uint32
     return HR_OK;
 }
 
-static hr_status keep_or_spill(hr_run_storage *storage, hr_group_run *run, hr_error *err) {
+static hr_status keep_or_spill(hr_shelf *shelf, hr_group_run *run, hr_error *err) {
     const size_t size = run_bytes(run);
-    if (atomic_fetch_add(&storage->resident_bytes, size) + size <= storage->resident_bytes_max) {
+    if (hr_shelf_admit(shelf, size)) {
         return HR_OK;
     }
-    atomic_fetch_sub(&storage->resident_bytes, size);
-    const hr_status status = hr_spill_write(storage->spill, run->data, size, &run->extent, err);
-    hr_free(storage->memory, run->data, size);
+    const hr_status status = hr_spill_write(shelf->spill, run->data, size, &run->extent, err);
+    hr_free(shelf->context->memory, run->data, size);
     run->data = NULL;
     return status;
 }
 
 hr_status hr_group_runs_add(hr_group_runs *runs, const hr_group_table *table, hr_error *err) {
-    hr_run_storage *storage = runs->storage;
-    hr_group_run *run = hr_alloc_zeroed(storage->memory, sizeof *run, err);
+    hr_shelf *shelf = runs->shelf;
+    hr_group_run *run = hr_alloc_zeroed(shelf->context->memory, sizeof *run, err);
     if (run == NULL) {
         return HR_NO_MEMORY;
     }
     hr_status status = fill_run(run, table, runs->level, err);
     if (status == HR_OK) {
-        status = keep_or_spill(storage, run, err);
+        status = keep_or_spill(shelf, run, err);
     }
     if (status != HR_OK) {
-        hr_free(storage->memory, run, sizeof *run);
+        hr_free(shelf->context->memory, run, sizeof *run);
         return status;
     }
     run->next = atomic_exchange(&runs->first, run);
@@ -138,15 +137,15 @@ bool hr_group_runs_have(const hr_group_runs *runs, uint32_t partition) {
 
 void hr_group_runs_release(hr_group_runs *runs) {
     for (hr_group_run *run = runs->first; run != NULL;) {
-        hr_run_storage *storage = runs->storage;
+        hr_shelf *shelf = runs->shelf;
         hr_group_run *next = run->next;
         if (run->data != NULL) {
-            atomic_fetch_sub(&storage->resident_bytes, run_bytes(run));
-            hr_free(storage->memory, run->data, run_bytes(run));
+            atomic_fetch_sub(&shelf->resident_bytes, run_bytes(run));
+            hr_free(shelf->context->memory, run->data, run_bytes(run));
         } else {
-            hr_spill_discard(storage->spill, run->extent);
+            hr_spill_discard(shelf->spill, run->extent);
         }
-        hr_free(storage->memory, run, sizeof *run);
+        hr_free(shelf->context->memory, run, sizeof *run);
         run = next;
     }
     runs->first = NULL;
@@ -158,7 +157,7 @@ hr_partition_reader hr_partition_reader_make(const hr_group_runs *runs,
                                  .layout = layout,
                                  .partition = partition,
                                  .next_run = runs->first,
-                                 .loaded = hr_buffer_make(runs->storage->memory)};
+                                 .loaded = hr_buffer_make(runs->shelf->context->memory)};
 }
 
 static hr_spill_extent piece_of(const hr_group_run *run, uint32_t partition) {
@@ -167,7 +166,7 @@ static hr_spill_extent piece_of(const hr_group_run *run, uint32_t partition) {
 }
 
 static hr_status load_piece(hr_partition_reader *reader, hr_error *err) {
-    hr_spill *spill = reader->runs->storage->spill;
+    hr_spill *spill = reader->runs->shelf->spill;
     const hr_group_run *run = reader->next_run;
     const hr_spill_extent piece = piece_of(run, reader->partition);
     reader->next_run = run->next;

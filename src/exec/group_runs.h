@@ -1,30 +1,22 @@
 // group_runs.h: partial groups that have left their table, by partition of their hash.
 //
 // Each flush of a table makes one run: a block with a piece for each partition, in memory while
-// there is room and in the spill file after that. A piece holds no pointers: each group is
+// there is room and in the spill file after that. In a piece, each group is
 // followed by its long strings and blobs. Add from any threads; then read from any threads.
 #pragma once
 
 #include "exec/group_table.h"
-#include "exec/spill.h"
+#include "exec/shelf.h"
 
 #define HR_PARTITION_BITS 7
 #define HR_PARTITION_COUNT (1U << HR_PARTITION_BITS)
 // Each level splits a partition of the one above by further bits.
 #define HR_PARTITION_LEVELS 3
 
-// Where the runs of one grouping go.
-typedef struct {
-    hr_memory *memory;
-    hr_spill *spill;
-    size_t resident_bytes_max;
-    _Atomic size_t resident_bytes;
-} hr_run_storage;
-
 typedef struct hr_group_run hr_group_run;
 
 typedef struct {
-    hr_run_storage *storage;
+    hr_shelf *shelf;
     uint32_t level;
     hr_group_run *_Atomic first;
 } hr_group_runs;

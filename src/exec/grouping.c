@@ -8,8 +8,13 @@
 // With more keys than this, no lane's table would see enough of them twice.
 #define WORTHWHILE_KEYS (1 << 20)
 // Fewer groups are not split, since their size is that of their blobs and not their number.
-#define SPLIT_GROUPS_MIN 16
+#define SPLIT_GROUPS_MIN 4
 #define MERGE_BATCH 512
+// What the collecting states of one group may hold, as a part of a table. Sorting a state takes up
+// to this many times its size.
+#define LARGE_GROUPS_IN_A_TABLE 16
+#define STATE_BYTES_MIN (32 * HR_KIB)
+#define STATE_BYTES_MAX HR_MIB
 
 // A partition that was too large, as partitions of the next level.
 typedef struct {
@@ -34,7 +39,7 @@ struct hr_grouping {
     const hr_exec_context *context;
     hr_group_layout layout;
     size_t table_bytes_max;
-    hr_run_storage storage;
+    hr_shelf shelf;
     hr_group_runs runs;
     grouping_lane *lanes;
 
@@ -53,8 +58,7 @@ void hr_grouping_discard(hr_grouping *grouping) {
         }
     }
     hr_group_runs_release(&grouping->runs);
-    hr_spill_close(grouping->storage.spill);
-    grouping->storage.spill = NULL;
+    hr_shelf_release(&grouping->shelf);
 }
 
 static void close_grouping(void *grouping) {
@@ -72,30 +76,36 @@ hr_status hr_grouping_open(const hr_exec_context *context, const hr_grouping_req
                                 request->aggregate_count, arena, &self->layout, err));
     self->context = context;
     self->lanes = lanes;
-    // Half is for runs. A lane's part of the rest holds its table, and a copy while it flushes.
-    self->storage.memory = context->memory;
-    self->storage.resident_bytes_max = request->memory_bytes / 2;
+    // Half is for the shelf. A lane's part of the rest holds its table, and a copy while it
+    // flushes.
+    self->shelf.context = context;
+    self->shelf.resident_bytes_max = request->memory_bytes / 2;
     self->table_bytes_max = request->memory_bytes / 4 / context->lane_count;
-    self->runs.storage = &self->storage;
+    const size_t state_bytes =
+        self->table_bytes_max / LARGE_GROUPS_IN_A_TABLE / HR_MAX(self->layout.collector_count, 1);
+    self->shelf.state_bytes_max = HR_MIN(HR_MAX(state_bytes, STATE_BYTES_MIN), STATE_BYTES_MAX);
+    self->shelf.work_bytes = self->table_bytes_max;
+    self->runs.shelf = &self->shelf;
     for (uint32_t i = 0; i < context->lane_count; i++) {
         lanes[i].table = hr_group_table_make(&self->layout, context->memory);
         lanes[i].history.simd = context->store->simd;
         lanes[i].output = hr_arena_make(context->memory);
         for (uint32_t level = 1; level < HR_PARTITION_LEVELS; level++) {
-            lanes[i].splits[level - 1].runs.storage = &self->storage;
+            lanes[i].splits[level - 1].runs.shelf = &self->shelf;
             lanes[i].splits[level - 1].runs.level = level;
         }
     }
-    HR_TRY(hr_spill_open(context, &self->storage.spill, err));
+    HR_TRY(hr_spill_open(context, &self->shelf.spill, err));
     *out = self;
     return hr_arena_defer(arena, close_grouping, self, err);
 }
 
-static hr_states states_of(const hr_grouping *self, hr_group_table *table, uint32_t aggregate) {
+static hr_states states_of(hr_grouping *self, hr_group_table *table, uint32_t aggregate) {
     return (hr_states){.aggregate = &self->layout.aggregates[aggregate],
                        .offset = self->layout.state_offsets[aggregate],
                        .heap = &table->heap,
-                       .simd = self->context->store->simd};
+                       .simd = self->context->store->simd,
+                       .shelf = &self->shelf};
 }
 
 static hr_status flush_table(const hr_grouping *self, hr_group_table *table, hr_group_runs *runs,
@@ -129,8 +139,12 @@ hr_status hr_grouping_assign(hr_grouping *grouping, uint32_t lane, const hr_vect
 
 hr_status hr_grouping_update(hr_grouping *grouping, uint32_t lane, uint32_t aggregate,
                              const hr_vector *arguments, const hr_grouped_rows *rows,
-                             hr_error *err) {
-    const hr_states states = states_of(grouping, &grouping->lanes[lane].table, aggregate);
+                             uint64_t first_position, hr_error *err) {
+    if (grouping->layout.borrows_state[aggregate]) {
+        return HR_OK;
+    }
+    hr_states states = states_of(grouping, &grouping->lanes[lane].table, aggregate);
+    states.first_position = first_position;
     return states.aggregate->function->update(&states, arguments, rows, err);
 }
 
@@ -164,20 +178,22 @@ bool hr_grouping_claim(hr_grouping *grouping, uint32_t lane, uint64_t *number) {
     return true;
 }
 
-static hr_status merge_groups(const hr_grouping *self, hr_group_table *table, char *const *partial,
+static hr_status merge_groups(hr_grouping *self, hr_group_table *table, char *const *partial,
                               uint32_t count, hr_error *err) {
     char *merged[MERGE_BATCH];
     HR_TRY(hr_group_table_find(table, partial, count, merged, err));
     for (uint32_t i = 0; i < self->layout.aggregate_count; i++) {
         const hr_states states = states_of(self, table, i);
-        HR_TRY(states.aggregate->function->merge(&states, merged, partial, count, err));
+        if (!self->layout.borrows_state[i]) {
+            HR_TRY(states.aggregate->function->merge(&states, merged, partial, count, err));
+        }
     }
     return HR_OK;
 }
 
 // Leaves the partition's final groups in the lane's table, or else pushes a split.
-static hr_status merge_from(const hr_grouping *self, grouping_lane *lane,
-                            hr_partition_reader *reader, hr_error *err) {
+static hr_status merge_from(hr_grouping *self, grouping_lane *lane, hr_partition_reader *reader,
+                            hr_error *err) {
     hr_group_table *table = &lane->table;
     split *overflow =
         lane->split_count < HR_COUNT_OF(lane->splits) ? &lane->splits[lane->split_count] : NULL;
@@ -203,8 +219,8 @@ static hr_status merge_from(const hr_grouping *self, grouping_lane *lane,
     return HR_OK;
 }
 
-static hr_status merge_partition(const hr_grouping *self, grouping_lane *lane,
-                                 const hr_group_runs *runs, uint32_t partition, hr_error *err) {
+static hr_status merge_partition(hr_grouping *self, grouping_lane *lane, const hr_group_runs *runs,
+                                 uint32_t partition, hr_error *err) {
     hr_group_table_clear(&lane->table);
     lane->given_count = 0;
     hr_partition_reader reader = hr_partition_reader_make(runs, &self->layout, partition);
@@ -214,7 +230,7 @@ static hr_status merge_partition(const hr_grouping *self, grouping_lane *lane,
 }
 
 // Merges until the lane's table has groups to give, or its claim is used up.
-static hr_status refill(const hr_grouping *self, grouping_lane *lane, hr_error *err) {
+static hr_status refill(hr_grouping *self, grouping_lane *lane, hr_error *err) {
     if (!lane->claim_is_merged) {
         lane->claim_is_merged = true;
         HR_TRY(merge_partition(self, lane, &self->runs, lane->claimed_partition, err));
@@ -231,17 +247,36 @@ static hr_status refill(const hr_grouping *self, grouping_lane *lane, hr_error *
     return HR_OK;
 }
 
+// How many of the groups go in one chunk: as many as keep its results no larger than a table.
+static uint32_t fit_chunk(const hr_grouping *self, char *const *groups, uint32_t count) {
+    const hr_group_layout *layout = &self->layout;
+    uint64_t size_bytes = 0;
+    for (uint32_t taken = 0; layout->collector_count > 0 && taken < count; taken++) {
+        for (uint32_t i = 0; i < layout->aggregate_count; i++) {
+            const hr_aggregate_function *function = layout->aggregates[i].function;
+            if (function->result_bytes != NULL) {
+                size_bytes += function->result_bytes(groups[taken] + layout->state_offsets[i]);
+            }
+        }
+        if (size_bytes > self->table_bytes_max) {
+            return HR_MAX(taken, 1);
+        }
+    }
+    return count;
+}
+
 hr_status hr_grouping_next(hr_grouping *grouping, uint32_t lane, const hr_chunk **chunk,
                            hr_error *err) {
     const hr_group_layout *layout = &grouping->layout;
     grouping_lane *state = &grouping->lanes[lane];
     *chunk = NULL;
     HR_TRY(refill(grouping, state, err));
-    const uint32_t count = (uint32_t)HR_MIN(HR_CHUNK_ROWS, state->table.count - state->given_count);
+    uint32_t count = (uint32_t)HR_MIN(HR_CHUNK_ROWS, state->table.count - state->given_count);
     if (count == 0) {
         return HR_OK;
     }
     char *const *groups = state->table.groups + state->given_count;
+    count = fit_chunk(grouping, groups, count);
     state->given_count += count;
 
     hr_arena_reset(&state->output);

@@ -4,6 +4,8 @@
 //    when so few keys repeat that a larger table would only be slower.
 // 2. Once every lane has flushed, the grouping is sealed.
 // 3. Lanes claim partitions, and merge each into final groups. One that does not fit is split.
+//
+// No one group grows large, since a state that collects rows moves them to the shelf as it goes.
 #pragma once
 
 #include "exec/group_assign.h"
@@ -28,9 +30,10 @@ HR_MUST_USE hr_status hr_grouping_open(const hr_exec_context *context,
 HR_MUST_USE hr_status hr_grouping_assign(hr_grouping *grouping, uint32_t lane,
                                          const hr_vector *keys, hr_rows rows, hr_arena *scratch,
                                          hr_grouped_rows *out, hr_error *err);
+// `first_position` is as in hr_states.
 HR_MUST_USE hr_status hr_grouping_update(hr_grouping *grouping, uint32_t lane, uint32_t aggregate,
                                          const hr_vector *arguments, const hr_grouped_rows *rows,
-                                         hr_error *err);
+                                         uint64_t first_position, hr_error *err);
 HR_MUST_USE hr_status hr_grouping_flush(hr_grouping *grouping, uint32_t lane, hr_error *err);
 
 void hr_grouping_seal(hr_grouping *grouping);
