@@ -52,7 +52,7 @@ static hr_status spread_pairs(hr_join_pairs *pairs, hr_arena *arena, hr_error *e
     const uint32_t length = pairs->probe->length;
     const hr_rows rows = pairs->probe_rows;
     pairs->probe_rows = hr_rows_all(length);
-    if (rows.count == length) {
+    if (rows.index == NULL && rows.count == length) {
         return HR_OK;
     }
     uint32_t *spread = hr_arena_alloc(arena, length * sizeof *spread, err);
@@ -81,7 +81,8 @@ hr_status hr_join_output_pairs(const hr_join_table *table, const hr_join_pairs *
     hr_join_pairs given = *pairs;
     hr_rows rows = hr_rows_all(count);
     if (!pairs->has_repeats && count * SPARSE_ROWS >= pairs->probe->length) {
-        rows = count == pairs->probe->length ? rows : pairs->probe_rows;
+        const bool is_whole = count == pairs->probe->length && pairs->probe->rows.index == NULL;
+        rows = given.probe_rows = is_whole ? rows : pairs->probe_rows;
         HR_TRY(spread_pairs(&given, arena, err));
     }
     for (uint32_t i = 0; i < layout->output_count; i++) {

@@ -7,7 +7,7 @@
 // Probe rows, each with a build row.
 typedef struct {
     const hr_chunk *probe;
-    hr_rows probe_rows; // They never descend.
+    hr_rows probe_rows; // In the order of the chunk's selection.
     const uint32_t *build_rows;
     bool has_repeats; // Of probe rows.
     bool has_pads;    // A build row may be HR_JOIN_NO_ROW.
