@@ -16,9 +16,15 @@ AGGREGATES = """count(*), count(i8), sum(i8), sum(u32), avg(big), sum(f), avg(f3
     min(i8), max(i8), min(u32), max(big), min(f), max(f32), min(text), max(text), max(price),
     min(flag), count(DISTINCT i8), sum(DISTINCT u32 % 10) FILTER (WHERE flag),
     count(*) FILTER (WHERE i8 > 0), sum(u32 // 2) FILTER (WHERE text < 'm')"""
+SUMS = """count(*), count(text), sum(i8), sum(u32), avg(big), sum(near_zero), sum(f), avg(f32),
+    sum(special), sum(flag), sum(CAST(i8 AS smallint)), sum(-CAST(u32 // 2 AS integer)),
+    avg(CAST(u32 AS ubigint) * CAST(u32 AS ubigint)), sum(CAST(u32 % 65536 AS usmallint)),
+    count(*) FILTER (WHERE i8 > 0), count(DISTINCT i8)"""
 KEYS = [
-    "few",  # A list of rows for each code.
-    "few, flag",
+    "few",  # A mask for each code, if there are only sums.
+    "flag",
+    "near_zero",
+    "few, flag",  # A list of rows for each code.
     "label",  # A lookup for each code.
     "i8",
     "near_zero, few",
@@ -82,9 +88,9 @@ def test_every_kind_of_key_agrees_with_duckdb(engines, where, simd):
     statements = [
         f"SELECT {key}, {aggregates} FROM t {where} GROUP BY {key}"
         for key in KEYS
-        for aggregates in (plain, AGGREGATES)
+        for aggregates in (plain, SUMS, AGGREGATES)
     ]
-    statements += [f"SELECT {aggregates} FROM t {where}" for aggregates in (plain, AGGREGATES)]
+    statements += [f"SELECT {aggregates} FROM t {where}" for aggregates in (plain, SUMS, AGGREGATES)]
     assert_agrees(headrace.using(simd=simd), duck, statements)
 
 

@@ -3,7 +3,8 @@
 // The includer gives two inline functions that add values to a state: HR_FOLD_ONE(storage, state,
 // data, row), and HR_FOLD_MANY(storage, state, data, index, begin, end), whose `index` may be
 // NULL. HR_FOLD_STORAGES(X) lists the storages. Both see a constant `storage`, so each storage
-// gets loops of its own.
+// gets loops of its own. A function that takes codes also gives HR_FOLD_CODED(states, values,
+// coded).
 #define HR_FOLD_JOIN(name, suffix) name##suffix
 #define HR_FOLD_LOCAL(name, suffix) HR_FOLD_JOIN(name, suffix)
 
@@ -72,6 +73,12 @@ static hr_status HR_NAME(const hr_states *states, const hr_vector *arguments,
                          const hr_grouped_rows *rows, hr_error *err) {
     (void)err;
 #if HR_HAS_AVX2_KERNELS
+#ifdef HR_FOLD_CODED
+    if (rows->coded != NULL) {
+        HR_FOLD_CODED(states, arguments, rows->coded);
+        return HR_OK;
+    }
+#endif
     if (states->simd && rows->groups == NULL && rows->index == NULL) {
         HR_FOLD_LOCAL(HR_NAME, _avx2)(states->offset, arguments, rows->segments, rows->count);
         return HR_OK;
@@ -83,6 +90,7 @@ static hr_status HR_NAME(const hr_states *states, const hr_vector *arguments,
 
 #undef HR_FOLD_JOIN
 #undef HR_FOLD_LOCAL
+#undef HR_FOLD_CODED
 #undef HR_FOLD_ONE
 #undef HR_FOLD_MANY
 #undef HR_NAME

@@ -56,9 +56,32 @@ static HR_ALWAYS_INLINE void add_many(hr_storage storage, sum_state *state, cons
     }
 }
 
+static inline void add_coded(const hr_states *states, const hr_vector *values,
+                             const hr_coded_rows *coded) {
+    double sums[HR_CODED_GROUPS_MAX];
+    hr_coded_sum_floats(coded, values, sums);
+    for (uint32_t code = 0; code < coded->code_count; code++) {
+        if (coded->counts[code] == 0) {
+            continue;
+        }
+        sum_state *state = hr_state(states, coded->groups[code]);
+        if (HR_LIKELY(fabs(sums[code]) < HUGE_FROM)) {
+            state->sum += sums[code];
+            state->count += coded->counts[code];
+            continue;
+        }
+        for (size_t row = 0; row < coded->length; row++) {
+            if (coded->codes[row] == code) {
+                add_one(values->storage, state, values->data, row);
+            }
+        }
+    }
+}
+
 #define HR_FOLD_STORAGES(X) X(HR_STORAGE_F32) X(HR_STORAGE_F64)
 #define HR_FOLD_ONE add_one
 #define HR_FOLD_MANY add_many
+#define HR_FOLD_CODED add_coded
 #define HR_NAME update
 #include "exec/aggregate_fold.inc"
 
@@ -94,7 +117,13 @@ static hr_status finish(const hr_states *states, char *const *groups, uint32_t c
     return HR_OK;
 }
 
-const hr_aggregate_function hr_sum_floats = {
-    .state_bytes = sizeof(sum_state), .update = update, .merge = merge, .finish = finish};
-const hr_aggregate_function hr_avg_floats = {
-    .state_bytes = sizeof(sum_state), .update = update, .merge = merge, .finish = finish};
+const hr_aggregate_function hr_sum_floats = {.state_bytes = sizeof(sum_state),
+                                             .takes_codes = true,
+                                             .update = update,
+                                             .merge = merge,
+                                             .finish = finish};
+const hr_aggregate_function hr_avg_floats = {.state_bytes = sizeof(sum_state),
+                                             .takes_codes = true,
+                                             .update = update,
+                                             .merge = merge,
+                                             .finish = finish};

@@ -62,6 +62,19 @@ static HR_ALWAYS_INLINE void add_many(hr_storage storage, sum_state *state, cons
     state->count += end - begin;
 }
 
+static inline void add_coded(const hr_states *states, const hr_vector *values,
+                             const hr_coded_rows *coded) {
+    hr_i128 sums[HR_CODED_GROUPS_MAX];
+    hr_coded_sum_integers(coded, values, sums);
+    for (uint32_t code = 0; code < coded->code_count; code++) {
+        if (coded->counts[code] > 0) {
+            sum_state *state = hr_state(states, coded->groups[code]);
+            state->sum += sums[code];
+            state->count += coded->counts[code];
+        }
+    }
+}
+
 #define HR_FOLD_STORAGES(X)                                                                        \
     X(HR_STORAGE_BOOL)                                                                             \
     X(HR_STORAGE_I8)                                                                               \
@@ -74,6 +87,7 @@ static HR_ALWAYS_INLINE void add_many(hr_storage storage, sum_state *state, cons
     X(HR_STORAGE_U64)
 #define HR_FOLD_ONE add_one
 #define HR_FOLD_MANY add_many
+#define HR_FOLD_CODED add_coded
 #define HR_NAME update
 #include "exec/aggregate_fold.inc"
 
@@ -140,11 +154,18 @@ static hr_status finish_avg_duration(const hr_states *states, char *const *group
     return HR_OK;
 }
 
-const hr_aggregate_function hr_sum_integers = {
-    .state_bytes = sizeof(sum_state), .update = update, .merge = merge, .finish = finish_sum};
-const hr_aggregate_function hr_avg_integers = {
-    .state_bytes = sizeof(sum_state), .update = update, .merge = merge, .finish = finish_avg};
+const hr_aggregate_function hr_sum_integers = {.state_bytes = sizeof(sum_state),
+                                               .takes_codes = true,
+                                               .update = update,
+                                               .merge = merge,
+                                               .finish = finish_sum};
+const hr_aggregate_function hr_avg_integers = {.state_bytes = sizeof(sum_state),
+                                               .takes_codes = true,
+                                               .update = update,
+                                               .merge = merge,
+                                               .finish = finish_avg};
 const hr_aggregate_function hr_avg_durations = {.state_bytes = sizeof(sum_state),
+                                                .takes_codes = true,
                                                 .update = update,
                                                 .merge = merge,
                                                 .finish = finish_avg_duration};

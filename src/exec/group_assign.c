@@ -1,10 +1,13 @@
 #include "exec/group_assign.h"
 
+#include "base/cpu.h"
 #include "exec/group_key.h"
 #include "exec/group_shape.h"
 
 #define PAUSE_CHUNKS 32
 #define RUN_ROWS_MIN 4
+// Coded rows cost as much when left out, so at least one in so many must count.
+#define CODED_SPARSENESS_MAX 3
 #define NO_ROW UINT32_MAX
 
 typedef struct {
@@ -111,6 +114,53 @@ static hr_status assign_codes(const assignment *job, const uint16_t *codes, uint
     return HR_OK;
 }
 
+#if HR_HAS_AVX2_KERNELS
+static bool suits_coded_rows(const assignment *job, uint32_t length) {
+    const hr_group_layout *layout = job->table->layout;
+    bool suits = job->simd && job->rows.count * CODED_SPARSENESS_MAX >= length;
+    for (uint32_t i = 0; suits && i < layout->aggregate_count; i++) {
+        suits = layout->aggregates[i].function->takes_codes;
+    }
+    return suits;
+}
+
+static hr_status assign_coded(const assignment *job, const uint16_t *codes, uint32_t code_count,
+                              hr_grouped_rows *out) {
+    hr_coded_rows *coded = hr_arena_alloc(job->scratch, sizeof *coded, job->err);
+    if (coded == NULL) {
+        return HR_NO_MEMORY;
+    }
+    hr_coded_rows_make(coded, codes, code_count, job->rows);
+    uint32_t first_rows[HR_CODED_GROUPS_MAX];
+    uint32_t count = 0;
+    for (uint32_t code = 0; code < code_count; code++) {
+        if (coded->counts[code] > 0) {
+            const uint8_t *first = memchr(coded->codes, (int)code, coded->length);
+            first_rows[count++] = (uint32_t)(first - coded->codes);
+        }
+    }
+    char **groups = NULL;
+    HR_TRY(look_up(job, (hr_rows){first_rows, count}, &groups));
+    for (uint32_t code = 0; code < code_count; code++) {
+        coded->groups[code] = coded->counts[code] > 0 ? *groups++ : NULL;
+    }
+    *out = (hr_grouped_rows){.coded = coded};
+    return HR_OK;
+}
+
+static hr_status narrow_coded(const hr_coded_rows *all, const uint8_t *keep, hr_arena *scratch,
+                              hr_grouped_rows *out, hr_error *err) {
+    hr_coded_rows *coded = hr_arena_alloc(scratch, sizeof *coded, err);
+    if (coded == NULL) {
+        return HR_NO_MEMORY;
+    }
+    *coded = *all;
+    hr_coded_rows_narrow(coded, keep);
+    *out = (hr_grouped_rows){.coded = coded};
+    return HR_OK;
+}
+#endif
+
 static bool is_due(uint32_t *pause) {
     if (*pause == 0) {
         return true;
@@ -131,6 +181,16 @@ hr_status hr_assign_groups(hr_group_table *table, hr_assign_history *history, co
         }
         history->runs_pause = PAUSE_CHUNKS;
     }
+#if HR_HAS_AVX2_KERNELS
+    const uint32_t length = hr_rows_at(rows, rows.count - 1) + 1;
+    if (suits_coded_rows(&job, length) && is_due(&history->coded_pause)) {
+        const uint32_t code_count = hr_keys_make_codes(keys, key_count, hr_rows_all(length), shape);
+        if (code_count > 0 && code_count <= HR_CODED_GROUPS_MAX) {
+            return assign_coded(&job, shape, code_count, out);
+        }
+        history->coded_pause = PAUSE_CHUNKS;
+    }
+#endif
     if (is_due(&history->codes_pause)) {
         const uint32_t code_count = hr_keys_make_codes(keys, key_count, rows, shape);
         if (code_count > 0) {
@@ -147,6 +207,11 @@ hr_status hr_assign_groups(hr_group_table *table, hr_assign_history *history, co
 
 hr_status hr_grouped_narrow(const hr_grouped_rows *rows, const uint8_t *keep, hr_arena *scratch,
                             hr_grouped_rows *out, hr_error *err) {
+#if HR_HAS_AVX2_KERNELS
+    if (rows->coded != NULL) {
+        return narrow_coded(rows->coded, keep, scratch, out, err);
+    }
+#endif
     const hr_grouped_rows all = *rows;
     uint32_t *index = hr_arena_alloc(scratch, HR_CHUNK_ROWS * sizeof *index, err);
     void *room = hr_arena_alloc(scratch, all.count * sizeof(hr_segment), err);

@@ -10,6 +10,7 @@ typedef struct {
     bool simd;
     // How many more chunks go by before each shortcut is tried again. Zero at first.
     uint32_t runs_pause;
+    uint32_t coded_pause;
     uint32_t codes_pause;
 } hr_assign_history;
 
