@@ -11,6 +11,7 @@
 #include "expr/typing.h"
 #include "vector/compare.h"
 
+#define NARROW_DECIMAL_DIGITS_MAX 18
 #define DECIMAL_DIGITS_MAX 38
 
 typedef struct {
@@ -129,23 +130,28 @@ static hr_status pick_from_logs(picker *self, char *const *groups, uint32_t coun
                             self->arena, out, err);
 }
 
-// Rounds to the nearest, or else towards zero.
-static hr_i128 integer_between(hr_i128 a, hr_i128 b, double weight, bool rounds) {
-    const hr_i128 low = HR_MIN(a, b);
-    const hr_u128 range = (hr_u128)HR_MAX(a, b) - (hr_u128)low;
-    const double offset = (double)range * (a <= b ? weight : 1 - weight);
-    const double whole = rounds ? round(offset) : floor(offset);
-    const hr_i128 value =
-        (hr_i128)((hr_u128)low + (whole < (double)range ? (hr_u128)whole : range));
-    return value + (!rounds && value < 0 && offset > whole);
+// As in DuckDB, for times, for decimals of up to 18 digits, and for wider ones.
+typedef enum { ROUND_TO_NEAREST, ROUND_TO_ZERO, ROUND_TO_FIRST } rounding;
+
+static hr_i128 integer_between(hr_i128 a, hr_i128 b, double weight, rounding way) {
+    const hr_u128 range = (hr_u128)HR_MAX(a, b) - (hr_u128)HR_MIN(a, b);
+    const double distance = (double)range * weight;
+    const double whole = way == ROUND_TO_NEAREST ? round(distance) : floor(distance);
+    const hr_u128 step = whole < (double)range ? (hr_u128)whole : range;
+    const hr_i128 value = (hr_i128)(a <= b ? (hr_u128)a + step : (hr_u128)a - step);
+    if (way != ROUND_TO_ZERO || distance == whole) {
+        return value;
+    }
+    return a <= b ? value + (value < 0) : value - (value > 0);
 }
 
 static hr_interval interval_between(hr_interval a, hr_interval b, double weight) {
     const bool in_micros =
         a.nanoseconds % HR_NS_PER_MICRO == 0 && b.nanoseconds % HR_NS_PER_MICRO == 0;
     const int64_t step = in_micros ? HR_NS_PER_MICRO : 1;
-    const hr_i128 span = step * integer_between(hr_interval_span(a) / step,
-                                                hr_interval_span(b) / step, weight, true);
+    const hr_i128 span =
+        step * integer_between(hr_interval_span(a) / step, hr_interval_span(b) / step, weight,
+                               ROUND_TO_NEAREST);
     const hr_i128 days = span / HR_NS_PER_DAY;
     const hr_i128 months =
         days == (int32_t)days ? 0 : HR_MAX(HR_MIN(days / 30, INT32_MAX), INT32_MIN);
@@ -153,9 +159,10 @@ static hr_interval interval_between(hr_interval a, hr_interval b, double weight)
     return hr_interval_make(months, days - 30 * months, span % HR_NS_PER_DAY, &result) ? result : a;
 }
 
-// Writes to[index], of the result's storage, from picks 2 * index and the next.
-static void interpolate(const hr_vector *picks, size_t index, double weight, hr_storage storage,
+// Writes to[index], of the given type, from picks 2 * index and the next.
+static void interpolate(const hr_vector *picks, size_t index, double weight, const hr_type *type,
                         void *to) {
+    const hr_storage storage = hr_type_storage(type);
     const size_t first = 2 * index;
     if (storage == HR_STORAGE_F64 || storage == HR_STORAGE_F32) {
         const double a = hr_number_as_double(picks->storage, picks->data, first);
@@ -168,10 +175,13 @@ static void interpolate(const hr_vector *picks, size_t index, double weight, hr_
         }
     } else if (storage == HR_STORAGE_I64) {
         const int64_t *pair = (const int64_t *)picks->data + first;
-        ((int64_t *)to)[index] = (int64_t)integer_between(pair[0], pair[1], weight, true);
+        ((int64_t *)to)[index] =
+            (int64_t)integer_between(pair[0], pair[1], weight, ROUND_TO_NEAREST);
     } else if (storage == HR_STORAGE_I128) {
         const hr_i128 *pair = (const hr_i128 *)picks->data + first;
-        ((hr_i128 *)to)[index] = integer_between(pair[0], pair[1], weight, false);
+        ((hr_i128 *)to)[index] = integer_between(
+            pair[0], pair[1], weight,
+            type->precision <= NARROW_DECIMAL_DIGITS_MAX ? ROUND_TO_ZERO : ROUND_TO_FIRST);
     } else {
         const hr_interval *pair = (const hr_interval *)picks->data + first;
         ((hr_interval *)to)[index] =
@@ -199,14 +209,15 @@ static hr_status finish(const hr_states *states, char *const *groups, uint32_t c
                ? pick_from_bags(&self, groups, count, results.validity, &picks, err)
                : pick_from_logs(&self, groups, count, results.validity, &picks, err));
     if (rules->interpolates) {
-        const hr_storage storage = hr_type_storage(
-            rules->fractions.is_list ? aggregate->type->fields->type : aggregate->type);
+        const hr_type *type =
+            rules->fractions.is_list ? aggregate->type->fields->type : aggregate->type;
+        const hr_storage storage = hr_type_storage(type);
         void *values = hr_arena_array(results.arena, length, hr_storage_bytes(storage), err);
         if (values == NULL) {
             return HR_NO_MEMORY;
         }
         for (uint32_t i = 0; i < length; i++) {
-            interpolate(&picks, i, self.weights[i], storage, values);
+            interpolate(&picks, i, self.weights[i], type, values);
         }
         picks = (hr_vector){.storage = storage, .length = length, .data = values};
     }

@@ -12,11 +12,20 @@ typedef struct {
     hr_error *err;
 } evaluation;
 
-static bool are_columns(const hr_expr *const *expressions, uint32_t count, bool must_be_flat,
+// How many of its first arguments must be flat.
+static uint32_t flat_count_of(const hr_aggregate *aggregate) {
+    if (aggregate->function->ignores_values) {
+        return 0;
+    }
+    return aggregate->function->takes_encoded ? aggregate->required_count
+                                              : aggregate->argument_count;
+}
+
+static bool are_columns(const hr_expr *const *expressions, uint32_t count, uint32_t flat_count,
                         const hr_chunk *chunk) {
     for (uint32_t i = 0; i < count; i++) {
         if (expressions[i]->kind != HR_EXPR_COLUMN ||
-            (must_be_flat && chunk->columns[expressions[i]->column].encoding != HR_FLAT)) {
+            (i < flat_count && chunk->columns[expressions[i]->column].encoding != HR_FLAT)) {
             return false;
         }
     }
@@ -27,16 +36,16 @@ static bool needs_no_evaluation(const hr_plan *plan, const hr_chunk *chunk) {
     for (uint32_t i = 0; i < plan->aggregate.aggregate_count; i++) {
         const hr_aggregate *aggregate = &plan->aggregate.aggregates[i];
         if (aggregate->filter != NULL ||
-            !are_columns(aggregate->arguments, aggregate->argument_count,
-                         !aggregate->function->ignores_values, chunk)) {
+            !are_columns(aggregate->arguments, aggregate->argument_count, flat_count_of(aggregate),
+                         chunk)) {
             return false;
         }
     }
-    return are_columns(plan->aggregate.keys, plan->aggregate.key_count, false, chunk);
+    return are_columns(plan->aggregate.keys, plan->aggregate.key_count, 0, chunk);
 }
 
 static hr_status evaluate_all(const evaluation *job, const hr_expr *const *expressions,
-                              uint32_t count, bool flatten, const hr_vector **out) {
+                              uint32_t count, uint32_t flat_count, const hr_vector **out) {
     hr_vector *vectors = hr_arena_alloc(job->scratch, count * sizeof *vectors, job->err);
     if (vectors == NULL) {
         return HR_NO_MEMORY;
@@ -48,7 +57,7 @@ static hr_status evaluate_all(const evaluation *job, const hr_expr *const *expre
             continue;
         }
         HR_TRY(hr_evaluate(job->evaluator, expressions[i], job->chunk, vector, job->err));
-        if (flatten && vector->encoding != HR_FLAT) {
+        if (i < flat_count && vector->encoding != HR_FLAT) {
             HR_TRY(hr_vector_flatten(vector, hr_rows_all(job->chunk->rows.count), job->scratch,
                                      vector, job->err));
         }
@@ -68,13 +77,13 @@ hr_status hr_group_input_evaluate(const hr_plan *plan, const hr_chunk *chunk,
     }
     out->aggregates = inputs;
     out->rows = job.in_place ? chunk->rows : hr_rows_all(chunk->rows.count);
-    HR_TRY(evaluate_all(&job, plan->aggregate.keys, plan->aggregate.key_count, false, &out->keys));
+    HR_TRY(evaluate_all(&job, plan->aggregate.keys, plan->aggregate.key_count, 0, &out->keys));
     for (uint32_t i = 0; i < plan->aggregate.aggregate_count; i++) {
         const hr_aggregate *aggregate = &plan->aggregate.aggregates[i];
         HR_TRY(evaluate_all(&job, aggregate->arguments, aggregate->argument_count,
-                            !aggregate->function->ignores_values, &inputs[i].arguments));
+                            flat_count_of(aggregate), &inputs[i].arguments));
         if (aggregate->filter != NULL) {
-            HR_TRY(evaluate_all(&job, &aggregate->filter, 1, true, &inputs[i].filter));
+            HR_TRY(evaluate_all(&job, &aggregate->filter, 1, 1, &inputs[i].filter));
         }
     }
     return HR_OK;

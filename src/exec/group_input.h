@@ -5,7 +5,7 @@
 #include "expr/evaluator.h"
 
 typedef struct {
-    const hr_vector *arguments; // Flat, unless the function ignores values.
+    const hr_vector *arguments; // Flat, as far as the function needs.
     const hr_vector *filter;    // Flat, or NULL.
 } hr_aggregate_input;
 

@@ -1,6 +1,8 @@
 #include "exec/group_runs.h"
 
 #define WORD_BYTES 8
+// Pieces are small and far apart, so many must be read at once.
+#define READ_AHEAD_BYTES (2 * HR_MIB)
 
 struct hr_group_run {
     hr_group_run *next;
@@ -157,6 +159,7 @@ hr_partition_reader hr_partition_reader_make(const hr_group_runs *runs,
                                  .layout = layout,
                                  .partition = partition,
                                  .next_run = runs->first,
+                                 .next_to_ask = runs->first,
                                  .loaded = hr_buffer_make(runs->shelf->context->memory)};
 }
 
@@ -165,21 +168,32 @@ static hr_spill_extent piece_of(const hr_group_run *run, uint32_t partition) {
                              run->starts[partition + 1] - run->starts[partition]};
 }
 
+static void read_ahead(hr_partition_reader *reader) {
+    const hr_group_run *run = reader->next_to_ask;
+    for (; run != NULL && reader->asked_bytes < READ_AHEAD_BYTES; run = run->next) {
+        if (run->data == NULL) {
+            const hr_spill_extent piece = piece_of(run, reader->partition);
+            hr_spill_prefetch(reader->runs->shelf->spill, piece);
+            reader->asked_bytes += piece.size_bytes;
+        }
+    }
+    reader->next_to_ask = run;
+}
+
 static hr_status load_piece(hr_partition_reader *reader, hr_error *err) {
     hr_spill *spill = reader->runs->shelf->spill;
     const hr_group_run *run = reader->next_run;
     const hr_spill_extent piece = piece_of(run, reader->partition);
+    read_ahead(reader);
     reader->next_run = run->next;
     if (piece.size_bytes == 0) {
         return HR_OK;
-    }
-    if (run->next != NULL && run->next->data == NULL) {
-        hr_spill_prefetch(spill, piece_of(run->next, reader->partition));
     }
     char *data = NULL;
     if (run->data != NULL) {
         data = run->data + run->starts[reader->partition];
     } else {
+        reader->asked_bytes -= piece.size_bytes;
         data = hr_buffer_reserve(&reader->loaded, piece.size_bytes);
         HR_TRY(hr_buffer_check(&reader->loaded, err));
         HR_TRY(hr_spill_read(spill, piece, data, err));

@@ -33,6 +33,8 @@ typedef struct {
     const hr_group_layout *layout;
     uint32_t partition;
     const hr_group_run *next_run;
+    const hr_group_run *next_to_ask;
+    size_t asked_bytes; // Of spilled pieces that are on their way, and not yet loaded.
     hr_buffer loaded;
     char *at;
     char *end;

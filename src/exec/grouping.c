@@ -213,6 +213,7 @@ static hr_status merge_from(hr_grouping *self, grouping_lane *lane, hr_partition
     }
     if (overflow != NULL && overflow->runs.first != NULL) {
         HR_TRY(flush_table(self, table, &overflow->runs, err));
+        hr_group_table_release(table); // Each part would clear all its slots.
         overflow->next_partition = 0;
         lane->split_count++;
     }

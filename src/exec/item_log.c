@@ -52,7 +52,7 @@ static hr_status sort_held(hr_log_format format, hr_blob held, hr_buffer *sorted
         at = hr_log_decode(format, at, held.data + held.capacity, &word, &tag);
         items[count] = (hr_log_item){word, {tag, (uint32_t)(at - held.data)}};
         at += format.has_records ? tag : 0;
-        rises &= word > previous_word;
+        rises &= (word > previous_word) | (count == 0);
     }
     sorted->size = count * sizeof *items;
     if (!rises) {
@@ -85,9 +85,7 @@ hr_status hr_log_shelve(const hr_states *states, hr_log_format format, hr_item_l
 static hr_status add(const hr_states *states, hr_log_format format, hr_item_log *log, uint64_t word,
                      uint32_t tag, hr_bytes rest, hr_error *err) {
     hr_blob *items = &log->items;
-    // The room left over also lets the last items be read whole words at a time.
-    HR_TRY(
-        hr_blob_reserve(items, 2 * (size_t)HR_LOG_ITEM_ROOM_BYTES + rest.size, states->heap, err));
+    HR_TRY(hr_blob_reserve(items, HR_LOG_ITEM_ROOM_BYTES + rest.size, states->heap, err));
     char *at = hr_log_encode(format, items->data + items->size, log->last_word, word, tag);
     memcpy(at, rest.data, rest.size);
     items->size = (uint32_t)(at + rest.size - items->data);

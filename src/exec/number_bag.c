@@ -26,36 +26,29 @@ static hr_status widen_counts(const hr_states *states, hr_blob *counts, size_t s
     return HR_OK;
 }
 
-// Turns ranks into counts where the counts reach, and keeps the others.
-static HR_ALWAYS_INLINE void count_ranks(size_t width_bytes, uint64_t zero_rank,
-                                         hr_number_bag *bag) {
-    uint64_t *counts = (uint64_t *)bag->counts.data;
-    const size_t reach = bag->counts.size / sizeof *counts;
-    char *ranks = bag->ranks.data;
-    const size_t count = bag->ranks.size / width_bytes;
+// Counts each number that the counts reach, and writes the ranks of the others to `to`. Returns
+// how many it wrote. `to` may be `data` if that holds ranks.
+static HR_ALWAYS_INLINE size_t count_or_keep(hr_storage storage, size_t width_bytes,
+                                             uint64_t zero_rank, hr_blob counts, const void *data,
+                                             const uint32_t *index, size_t begin, size_t end,
+                                             char *to) {
+    const size_t reach = counts.size / sizeof(uint64_t);
     size_t kept = 0;
-    for (size_t i = 0; i < count; i++) {
-        const uint64_t rank = hr_bag_rank(width_bytes, ranks, i);
-        if (HR_LIKELY(rank - zero_rank < reach)) {
-            counts[rank - zero_rank]++;
+    for (size_t i = begin; i < end; i++) {
+        const uint64_t rank = hr_number_order(storage, data, index != NULL ? index[i] : i);
+        if (rank - zero_rank < reach) {
+            ((uint64_t *)counts.data)[rank - zero_rank]++;
         } else {
-            hr_bag_set_rank(width_bytes, ranks, kept++, rank);
+            hr_bag_set_rank(width_bytes, to, kept++, rank);
         }
     }
-    bag->ranks.size = (uint32_t)(kept * width_bytes);
+    return kept;
 }
 
 static HR_ALWAYS_INLINE hr_status relieve_width(const hr_states *states, size_t width_bytes,
                                                 uint64_t zero_rank, hr_number_bag *bag,
                                                 hr_error *err) {
-    const size_t full_count = bag->ranks.size / width_bytes;
-    if (bag->counts.size > 0) {
-        count_ranks(width_bytes, zero_rank, bag);
-    }
     const size_t count = bag->ranks.size / width_bytes;
-    if (count <= full_count / 8) {
-        return HR_OK;
-    }
     const uint64_t reach_max = states->shelf->state_bytes_max / sizeof(uint64_t);
     uint64_t least = UINT64_MAX;
     uint64_t greatest = 0;
@@ -72,7 +65,10 @@ static HR_ALWAYS_INLINE hr_status relieve_width(const hr_states *states, size_t 
     if (small_count > count / 2) {
         const size_t reach = hr_align_up(greatest_small + 1, COUNTS_GRAIN);
         HR_TRY(widen_counts(states, &bag->counts, reach * sizeof(uint64_t), err));
-        count_ranks(width_bytes, zero_rank, bag);
+        const size_t kept =
+            count_or_keep(width_bytes == 4 ? HR_STORAGE_U32 : HR_STORAGE_U64, width_bytes,
+                          zero_rank, bag->counts, bag->ranks.data, NULL, 0, count, bag->ranks.data);
+        bag->ranks.size = (uint32_t)(kept * width_bytes);
         return HR_OK;
     }
     hr_shelved *block = NULL;
@@ -111,24 +107,19 @@ static HR_ALWAYS_INLINE hr_status add_rows(hr_storage storage, size_t width_byte
                                            const hr_states *states, const void *data,
                                            const hr_grouped_rows *rows, hr_error *err) {
     const size_t block_bytes = block_bytes_of(states);
+    const uint64_t zero_rank = hr_bag_format_of(states->aggregate).zero_rank;
     for (uint32_t i = 0; i < rows->count; i++) {
         const hr_segment segment = hr_grouped_segment(rows, i);
         hr_number_bag *bag = hr_state(states, segment.group);
         const size_t count = segment.end - segment.begin;
         HR_TRY(make_room(states, bag, count * width_bytes, block_bytes, err));
         char *to = bag->ranks.data + bag->ranks.size;
-        bag->ranks.size += (uint32_t)(count * width_bytes);
-        if (rows->index != NULL) {
-            const uint32_t *index = rows->index + segment.begin;
-            for (size_t at = 0; at < count; at++) {
-                hr_bag_set_rank(width_bytes, to, at, hr_number_order(storage, data, index[at]));
-            }
-        } else {
-            for (size_t at = 0; at < count; at++) {
-                hr_bag_set_rank(width_bytes, to, at,
-                                hr_number_order(storage, data, segment.begin + at));
-            }
-        }
+        const size_t kept = rows->index != NULL
+                                ? count_or_keep(storage, width_bytes, zero_rank, bag->counts, data,
+                                                rows->index, segment.begin, segment.end, to)
+                                : count_or_keep(storage, width_bytes, zero_rank, bag->counts, data,
+                                                NULL, segment.begin, segment.end, to);
+        bag->ranks.size += (uint32_t)(kept * width_bytes);
     }
     return HR_OK;
 }

@@ -3,6 +3,7 @@
 #include "expr/temporal.h"
 #include "expr/typing.h"
 
+#define TABLE_CODES_MAX 256
 #define SIGN_BIT (UINT64_C(1) << 63)
 
 hr_status hr_conditions_bind(hr_expr_builder *builder, const hr_aggregate *aggregate,
@@ -51,65 +52,144 @@ hr_status hr_events_bind(hr_expr_builder *builder, hr_aggregate *aggregate,
     return HR_OK;
 }
 
-// Doubles each byte, and adds 1 where the condition is true.
-static void shift_in(uint8_t *restrict bytes, const hr_vector *condition) {
-    const uint8_t *restrict values = condition->data;
-    const uint8_t *restrict validity = condition->validity;
-    const size_t length = condition->length;
-    if (validity == NULL) {
-        for (size_t i = 0; i < length; i++) {
-            bytes[i] = (uint8_t)(2 * bytes[i] + values[i]);
+static bool is_met(const hr_vector *condition, uint32_t row) {
+    const bool is_valid = hr_vector_is_valid(condition, row);
+    const uint8_t *values = hr_vector_resolve(condition, &row)->data;
+    return is_valid & values[row];
+}
+
+static void pack_one(const hr_vector *condition, uint32_t bit, uint32_t *restrict tags) {
+    const hr_vector own = *condition;
+    if (own.encoding == HR_FLAT && own.validity == NULL) {
+        const uint8_t *restrict values = own.data;
+        for (size_t i = 0; i < own.length; i++) {
+            tags[i] |= (uint32_t)values[i] << bit;
         }
         return;
     }
-    for (size_t i = 0; i < length; i++) {
-        bytes[i] = (uint8_t)(2 * bytes[i] + (values[i] & hr_bit_get(validity, i)));
+    for (uint32_t i = 0; i < own.length; i++) {
+        tags[i] |= (uint32_t)is_met(&own, i) << bit;
     }
 }
 
-// Eight conditions at a time go into a byte, of which a vector register holds the most.
-void hr_conditions_pack(const hr_vector *conditions, uint32_t count, uint32_t *tags) {
-    const size_t length = conditions->length;
-    HR_ASSERT(length <= HR_CHUNK_ROWS);
-    memset(tags, 0, length * sizeof *tags);
-    for (uint32_t first = 0; first < count; first += 8) {
-        uint8_t bytes[HR_CHUNK_ROWS];
-        memset(bytes, 0, length);
-        for (uint32_t i = HR_MIN(count, first + 8); i-- > first;) {
-            shift_in(bytes, &conditions[i]);
+static bool has_few_codes(const hr_vector *condition) {
+    return condition->encoding == HR_DICTIONARY && condition->validity == NULL &&
+           condition->dictionary->values.length <= TABLE_CODES_MAX;
+}
+
+// Tests of one dictionary column, such as event = 'play', all have its codes. One lookup for each
+// row serves them all. Returns the bits of those that have the codes of conditions[first].
+static uint32_t pack_coded(const hr_vector *conditions, uint32_t first, uint32_t count,
+                           uint32_t *restrict tags) {
+    const hr_vector codes = conditions[first];
+    uint32_t table[TABLE_CODES_MAX] = {0};
+    uint32_t packed = 0;
+    for (uint32_t bit = first; bit < count; bit++) {
+        const hr_vector *other = &conditions[bit];
+        if (has_few_codes(other) && other->code_bytes == codes.code_bytes &&
+            (other->data == codes.data ||
+             memcmp(other->data, codes.data, (size_t)codes.length * codes.code_bytes) == 0)) {
+            pack_one(&other->dictionary->values, bit, table);
+            packed |= UINT32_C(1) << bit;
         }
-        for (size_t i = 0; i < length; i++) {
-            tags[i] |= (uint32_t)bytes[i] << first;
+    }
+    for (uint32_t i = 0; i < codes.length; i++) {
+        tags[i] |= table[hr_vector_code(&codes, i)];
+    }
+    return packed;
+}
+
+void hr_conditions_pack(const hr_vector *conditions, uint32_t count, uint32_t *tags) {
+    HR_ASSERT(conditions->length <= HR_CHUNK_ROWS);
+    memset(tags, 0, conditions->length * sizeof *tags);
+    uint32_t packed = 0;
+    for (uint32_t bit = 0; bit < count; bit++) {
+        if (!has_few_codes(&conditions[bit])) {
+            pack_one(&conditions[bit], bit, tags);
+        } else if ((packed >> bit & 1) == 0) {
+            packed |= pack_coded(conditions, bit, count, tags);
         }
     }
 }
 
 // The rows of one chunk, as events.
 typedef struct {
-    const hr_states *states;
-    hr_log_format format;
+    hr_event_rules rules;
     const uint64_t *times;
     uint64_t flip; // Makes a time's bits ascend with it.
     const uint32_t *tags;
 } events;
 
-static HR_ALWAYS_INLINE hr_status log_rows(const events *chunk, char *group, const uint32_t *rows,
-                                           uint32_t count, char *scratch, hr_error *err) {
-    const events in = *chunk;
-    hr_item_log *log = hr_state(in.states, group);
-    uint64_t last_word = log->last_word;
-    char *end = scratch;
-    for (uint32_t i = 0; i < count; i++) {
-        const uint64_t word = in.times[rows[i]] ^ in.flip;
-        end = hr_log_encode(in.format, end, last_word, word, in.tags[rows[i]]);
-        last_word = word;
+// Looks only at the first row to meet each condition in turn, so it may miss a chain.
+static HR_ALWAYS_INLINE bool holds_chain(const events *chunk, const uint32_t *index,
+                                         hr_segment segment) {
+    uint32_t position = segment.begin;
+    uint64_t start = 0;
+    uint64_t last = 0;
+    for (uint32_t step = 0; step < chunk->rules.condition_count; step++) {
+        const uint32_t wanted = UINT32_C(1) << step;
+        while ((chunk->tags[index != NULL ? index[position] : position] & wanted) == 0) {
+            if (++position == segment.end) {
+                return false;
+            }
+        }
+        const uint64_t time =
+            chunk->times[index != NULL ? index[position] : position] ^ chunk->flip;
+        if (time < last) {
+            return false;
+        }
+        start = step == 0 ? time : start;
+        last = time;
     }
-    const size_t size = (size_t)(end - scratch);
-    HR_TRY(hr_blob_reserve(&log->items, size, in.states->heap, err));
-    memcpy(log->items.data + log->items.size, scratch, size);
-    log->items.size += (uint32_t)size;
-    log->last_word = last_word;
-    return hr_log_bound(in.states, in.format, log, err);
+    return last - start <= chunk->rules.window;
+}
+
+// Writes the segment's items after *last_word, and returns their end.
+static HR_ALWAYS_INLINE char *encode_segment(const events *chunk, const uint32_t *index,
+                                             hr_segment segment, uint64_t *last_word, char *at) {
+    const hr_log_format format = chunk->rules.format;
+    uint64_t previous = *last_word;
+    if (chunk->rules.chain_settles && segment.end - segment.begin > 1 &&
+        holds_chain(chunk, index, segment)) {
+        const uint32_t all = UINT32_MAX >> (HR_CONDITIONS_MAX - chunk->rules.condition_count);
+        return hr_log_encode(format, at, previous, previous, all);
+    }
+    const uint32_t tag_min = chunk->rules.keeps_blanks ? 0 : 1;
+    uint32_t kept[HR_CHUNK_ROWS];
+    uint32_t count = 0;
+    for (uint32_t position = segment.begin; position < segment.end; position++) {
+        const uint32_t row = index != NULL ? index[position] : position;
+        kept[count] = row;
+        count += chunk->tags[row] >= tag_min;
+    }
+    for (uint32_t i = 0; i < count; i++) {
+        const uint64_t word = chunk->times[kept[i]] ^ chunk->flip;
+        at = hr_log_encode(format, at, previous, word, chunk->tags[kept[i]]);
+        previous = word;
+    }
+    *last_word = previous;
+    return at;
+}
+
+static hr_status log_segments(const hr_states *states, events chunk, const hr_grouped_rows *rows,
+                              hr_error *err) {
+    char scratch[HR_CHUNK_ROWS * HR_LOG_ITEM_ROOM_BYTES];
+    for (uint32_t i = 0; i < rows->count; i++) {
+        const hr_segment segment = hr_grouped_segment(rows, i);
+        hr_item_log *log = hr_state(states, segment.group);
+        const char *end =
+            rows->index != NULL
+                ? encode_segment(&chunk, rows->index, segment, &log->last_word, scratch)
+                : encode_segment(&chunk, NULL, segment, &log->last_word, scratch);
+        const size_t size = (size_t)(end - scratch);
+        if (size > 0) {
+            HR_TRY(hr_blob_reserve(&log->items, size, states->heap, err));
+            memcpy(log->items.data + log->items.size, scratch, size);
+            log->items.size += (uint32_t)size;
+            HR_TRY(hr_log_bound(states, chunk.rules.format, log, err));
+        }
+    }
+    return HR_OK;
 }
 
 hr_status hr_events_update(const hr_states *states, const hr_vector *arguments,
@@ -117,8 +197,8 @@ hr_status hr_events_update(const hr_states *states, const hr_vector *arguments,
     const hr_event_rules *rules = states->aggregate->parameters;
     uint32_t tags[HR_CHUNK_ROWS];
     hr_conditions_pack(arguments + 1, rules->condition_count, tags);
-    events chunk = {states, rules->format, arguments->data,
-                    arguments->storage == HR_STORAGE_U64 ? 0 : SIGN_BIT, tags};
+    events chunk = {*rules, arguments->data, arguments->storage == HR_STORAGE_U64 ? 0 : SIGN_BIT,
+                    tags};
     uint64_t widened[HR_CHUNK_ROWS];
     if (arguments->storage == HR_STORAGE_I32) {
         for (uint32_t i = 0; i < arguments->length; i++) {
@@ -126,23 +206,7 @@ hr_status hr_events_update(const hr_states *states, const hr_vector *arguments,
         }
         chunk.times = widened;
     }
-    const uint32_t tag_min = rules->keeps_blanks ? 0 : 1;
-    const uint32_t *index = rows->index;
-    uint32_t kept[HR_CHUNK_ROWS];
-    char scratch[HR_CHUNK_ROWS * HR_LOG_ITEM_ROOM_BYTES];
-    for (uint32_t i = 0; i < rows->count; i++) {
-        const hr_segment segment = hr_grouped_segment(rows, i);
-        uint32_t count = 0;
-        for (uint32_t position = segment.begin; position < segment.end; position++) {
-            const uint32_t row = index != NULL ? index[position] : position;
-            kept[count] = row;
-            count += tags[row] >= tag_min;
-        }
-        if (count > 0) {
-            HR_TRY(log_rows(&chunk, segment.group, kept, count, scratch, err));
-        }
-    }
-    return HR_OK;
+    return log_segments(states, chunk, rows, err);
 }
 
 hr_status hr_events_merge(const hr_states *states, char *const *into, char *const *from,

@@ -12,6 +12,10 @@
 typedef struct {
     uint32_t condition_count;
     bool keeps_blanks; // Rows that meet no condition are logged too.
+    // Rows that meet the conditions in turn within `window` ticks settle the result, just as one
+    // row that meets them all does.
+    bool chain_settles;
+    uint64_t window;
     hr_log_format format;
     int64_t tick_ns;        // The length of one step of the time column, or 0 if it is an integer.
     int64_t ticks_per_unit; // The unit of a plain number: a second, a day, or the integer's own.
@@ -24,7 +28,7 @@ HR_MUST_USE hr_status hr_events_bind(hr_expr_builder *builder, hr_aggregate *agg
 HR_MUST_USE hr_status hr_conditions_bind(hr_expr_builder *builder, const hr_aggregate *aggregate,
                                          const hr_expr **arguments, uint32_t first);
 
-// Writes a tag for every row of the flat `conditions`. A null meets no condition.
+// Writes a tag for every row of `conditions`. A null meets no condition.
 void hr_conditions_pack(const hr_vector *conditions, uint32_t count, uint32_t *tags);
 
 HR_MUST_USE hr_status hr_events_update(const hr_states *states, const hr_vector *arguments,

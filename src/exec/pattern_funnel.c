@@ -19,7 +19,6 @@ static const char *const mode_names[] = {"strict_order", "strict_deduplication",
 
 typedef struct {
     hr_event_rules events;
-    uint64_t window; // In ticks.
     uint32_t modes;
 } funnel_rules;
 
@@ -42,7 +41,7 @@ typedef struct {
     hr_log_reader reader;
     const funnel_rules *rules;
     uint32_t depth;
-    uint64_t starts[HR_CONDITIONS_MAX]; // Of the latest chain to each step below `depth`.
+    uint64_t starts[HR_CONDITIONS_MAX + 1]; // Of the latest chain of each length up to `depth`.
     moment now;
 } funnel;
 
@@ -51,7 +50,7 @@ static hr_status take_plainly(hr_log_reader *reader, const hr_log_item *items, u
     (void)records;
     (void)err;
     funnel *self = HR_CONTAINER_OF(reader, funnel, reader);
-    const uint64_t window = self->rules->window;
+    const uint64_t window = self->rules->events.window;
     const uint32_t step_count = self->rules->events.condition_count;
     uint64_t *starts = self->starts;
     uint32_t depth = self->depth;
@@ -61,13 +60,14 @@ static hr_status take_plainly(hr_log_reader *reader, const hr_log_item *items, u
         // Taking a step again changes nothing, so a time's steps are taken anew with each row.
         met = (items[i].word == time ? met : 0) | hr_log_tag(items[i]);
         time = items[i].word;
+        starts[0] = time;
         for (uint32_t rest = met; rest != 0; rest &= rest - 1) {
             const uint32_t step = (uint32_t)__builtin_ctz(rest);
-            const uint64_t before = starts[step - (step > 0)];
-            const uint64_t start = step > 0 ? before : time;
-            const bool extends = (step <= depth) & (time - start <= window);
-            starts[step] = extends ? start : starts[step];
-            depth += extends & (step == depth);
+            const uint64_t start = starts[step];
+            const uint64_t extends = (step <= depth) & (time - start <= window);
+            // Which step comes next cannot be foreseen, so this must not become a branch.
+            starts[step + 1] ^= (starts[step + 1] ^ start) & (0 - extends);
+            depth += (uint32_t)extends & (step == depth);
         }
     }
     self->depth = depth;
@@ -102,8 +102,8 @@ static uint32_t first_step_within(const funnel *self, uint32_t step) {
     uint32_t first = step + 1;
     uint8_t seated[CANDIDATES_MAX];
     memset(seated, NO_STEP, now->candidate_count);
-    for (uint32_t moved_steps = 0; first > 0 && (now->met >> (first - 1) & 1) != 0; first--) {
-        moved_steps = 0;
+    for (; first > 0 && (now->met >> (first - 1) & 1) != 0; first--) {
+        uint32_t moved_steps = 0;
         if ((modes & STRICT_ONCE) != 0 && !seat(now, first - 1, seated, &moved_steps)) {
             break;
         }
@@ -119,8 +119,9 @@ static bool take_moment(funnel *self) {
         return false;
     }
     const uint32_t earlier_depth = self->depth;
-    uint64_t earlier[HR_CONDITIONS_MAX];
-    memcpy(earlier, self->starts, earlier_depth * sizeof *earlier);
+    uint64_t earlier[HR_CONDITIONS_MAX + 1];
+    self->starts[0] = now->time;
+    memcpy(earlier, self->starts, (earlier_depth + 1) * sizeof *earlier);
     for (uint32_t rest = now->met; rest != 0; rest &= rest - 1) {
         const uint32_t step = (uint32_t)__builtin_ctz(rest);
         const bool forbids_repeats = step > 0 && (modes & STRICT_DEDUPLICATION) != 0;
@@ -135,11 +136,11 @@ static bool take_moment(funnel *self) {
         if (first > earlier_depth) {
             continue;
         }
-        const uint64_t start = first == 0 ? now->time : earlier[first - 1];
-        if (now->time - start > self->rules->window) {
+        const uint64_t start = earlier[first];
+        if (now->time - start > self->rules->events.window) {
             continue;
         }
-        self->starts[step] = step < self->depth ? HR_MAX(start, self->starts[step]) : start;
+        self->starts[step + 1] = step < self->depth ? HR_MAX(start, self->starts[step + 1]) : start;
         self->depth = HR_MAX(self->depth, step + 1);
         if (forbids_repeats && (now->repeated >> step & 1) != 0) {
             return false;
@@ -278,7 +279,7 @@ static hr_status measure_window(hr_expr_builder *builder, const hr_expr *window,
     }
     const hr_i128 ticks = is_span ? amount / rules->events.tick_ns
                                   : amount * rules->events.ticks_per_unit / HR_SPAN_SCALE;
-    rules->window = (uint64_t)HR_MIN(ticks, (hr_i128)UINT64_MAX);
+    rules->events.window = (uint64_t)HR_MIN(ticks, (hr_i128)UINT64_MAX);
     return HR_OK;
 }
 
@@ -287,6 +288,7 @@ hr_status hr_bind_window_funnel(hr_expr_builder *builder, hr_aggregate *aggregat
     static const hr_aggregate_function function = {.state_bytes = sizeof(hr_item_log),
                                                    .blob_count = 1,
                                                    .collects = true,
+                                                   .takes_encoded = true,
                                                    .update = hr_events_update,
                                                    .merge = hr_events_merge,
                                                    .finish = finish};
@@ -308,6 +310,7 @@ hr_status hr_bind_window_funnel(hr_expr_builder *builder, hr_aggregate *aggregat
                           "the mode allow_reentry needs strict_order");
     }
     rules->events.keeps_blanks = (rules->modes & STRICT_ORDER) != 0;
+    rules->events.chain_settles = rules->modes == 0;
     HR_TRY(hr_events_bind(builder, aggregate, arguments, &rules->events));
     aggregate->function = &function;
     aggregate->type = hr_type_of(HR_TYPE_INT64);

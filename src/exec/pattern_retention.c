@@ -47,6 +47,7 @@ static hr_status finish(const hr_states *states, char *const *groups, uint32_t c
 hr_status hr_bind_retention(hr_expr_builder *builder, hr_aggregate *aggregate,
                             const hr_expr **arguments) {
     static const hr_aggregate_function function = {.state_bytes = sizeof(uint32_t),
+                                                   .takes_encoded = true,
                                                    .ignores_repeats = true,
                                                    .update = update,
                                                    .merge = merge,

@@ -208,6 +208,7 @@ static hr_status bind_sequence(hr_expr_builder *builder, hr_aggregate *aggregate
     static const hr_aggregate_function function = {.state_bytes = sizeof(hr_item_log),
                                                    .blob_count = 1,
                                                    .collects = true,
+                                                   .takes_encoded = true,
                                                    .update = hr_events_update,
                                                    .merge = hr_events_merge,
                                                    .finish = finish};
