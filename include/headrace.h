@@ -81,7 +81,8 @@ HR_API HR_MUST_USE hr_status hr_query_bind(hr_query *query, hr_parameter_type ty
                                            const char *text, size_t size, hr_error *err);
 
 // Plans and starts the query, once. On success the caller owns *out, which may outlive both the
-// query and the engine, as may its batches. Releasing it early stops the query.
+// query and the engine, as may its batches. Releasing it early stops the query. On a busy engine
+// this call, and the first for a batch, wait for the query's turn or fail with HR_BUSY (EBUSY).
 HR_API HR_MUST_USE hr_status hr_query_stream(hr_query *query, struct ArrowArrayStream *out,
                                              hr_error *err);
 

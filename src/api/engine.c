@@ -35,7 +35,7 @@ static hr_status open_store(hr_engine *engine, hr_error *err) {
     return hr_workers_open(options->thread_count, &store->workers, err);
 }
 
-static void close_store(hr_store *store) {
+static void close_store(hr_store *store, hr_timeline *timeline) {
     if (store->io != NULL) {
         hr_io_drain(store->io);
     }
@@ -44,6 +44,7 @@ static void close_store(hr_store *store) {
     hr_loader_close(store->loader);
     hr_file_index_close(store->files);
     hr_io_close(store->io);
+    hr_timeline_close(timeline);
     hr_memory_close(store->memory);
 }
 
@@ -63,6 +64,14 @@ hr_status hr_engine_open(const char *const *options, hr_engine **out, hr_error *
         hr_engine_close(engine);
         return status;
     }
+    const hr_admission_limits limits = {
+        .running_max = engine->options.running_max,
+        .queued_max = engine->options.queued_max,
+        .lane_count = engine->options.thread_count,
+        .budget_bytes = hr_memory_limit(engine->store.memory),
+        .query_bytes =
+            HR_MIN(engine->options.query_memory_bytes, hr_memory_limit(engine->store.memory))};
+    hr_admission_init(&engine->admission, &limits);
     *out = engine;
     return HR_OK;
 }
@@ -76,7 +85,9 @@ void hr_engine_close(hr_engine *engine) {
     if (engine == NULL || atomic_fetch_sub(&engine->references, 1) != 1) {
         return;
     }
-    close_store(&engine->store);
+    hr_warden_close(&engine->warden);
+    hr_admission_destroy(&engine->admission);
+    close_store(&engine->store, engine->timeline);
     for (size_t i = 0; i < engine->table_count; i++) {
         free((void *)engine->tables[i].name);
     }
@@ -147,6 +158,20 @@ hr_status hr_engine_list_tables(hr_engine *engine, hr_arena *arena, const hr_nam
 
 void hr_engine_expect_last_statement(hr_engine *engine) {
     engine->expects_last_statement = true;
+}
+
+hr_status hr_engine_start_trace(hr_engine *engine, hr_write_function *write, void *context,
+                                hr_error *err) {
+    if (engine->timeline != NULL || engine->query_count > 0) {
+        return hr_fail(err, HR_INVALID_ARGUMENT, "a trace starts once, before the first query");
+    }
+    HR_TRY(hr_timeline_open(engine->store.memory, write, context, &engine->timeline, err));
+    hr_io_set_trace(engine->store.io, hr_timeline_trace(engine->timeline));
+    return HR_OK;
+}
+
+hr_status hr_engine_finish_trace(hr_engine *engine, hr_error *err) {
+    return engine->timeline != NULL ? hr_timeline_finish(engine->timeline, err) : HR_OK;
 }
 
 hr_status hr_engine_split(hr_engine *engine, const char *script, hr_statement_span **spans,

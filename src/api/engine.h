@@ -3,7 +3,10 @@
 
 #include <pthread.h>
 
+#include "api/admission.h"
 #include "api/options.h"
+#include "api/timeline.h"
+#include "api/warden.h"
 #include "sql/sql.h"
 
 struct hr_engine {
@@ -12,6 +15,10 @@ struct hr_engine {
     _Atomic uint32_t references; // The opener's, and one for each query.
     _Atomic uint64_t temp_used_bytes;
     atomic_bool expects_last_statement;
+    _Atomic uint64_t query_count;
+    hr_admission admission;
+    hr_warden warden;
+    hr_timeline *timeline; // Or NULL.
 
     pthread_mutex_t tables_lock;
     hr_named_table *tables; // Each name owns one allocation, which also holds the path.

@@ -4,32 +4,18 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "exec/execution.h"
 
-static hr_status run_and_discard(const hr_sql_context *context, const hr_plan *plan,
-                                 hr_plan_profile *profiles, hr_error *err) {
-    hr_execution *execution = NULL;
-    HR_TRY(hr_execution_open(context->store, context->arena->memory, context->activity, plan,
-                             profiles, &execution, err));
-    const hr_chunk *chunk = NULL;
-    hr_status status = HR_OK;
-    do {
-        status = hr_execution_next(execution, &chunk, err);
-    } while (status == HR_OK && chunk != NULL);
-    hr_execution_close(execution);
-    return status;
-}
-
-static hr_status analyze(const hr_sql_context *context, const hr_statement *statement,
+static hr_status analyze(hr_runner *runner, const hr_statement *statement, hr_arena *arena,
                          hr_buffer *text, hr_error *err) {
-    hr_plan_profile *profiles = HR_NEW(context->arena, hr_plan_profile, statement->plan_count, err);
+    hr_plan_profile *profiles = HR_NEW(arena, hr_plan_profile, statement->plan_count, err);
     if (profiles == NULL) {
         return HR_NO_MEMORY;
     }
     const uint64_t start_ns = hr_clock_ns();
-    HR_TRY(run_and_discard(context, statement->plan, profiles, err));
+    hr_runner_start(runner, statement->plan);
+    HR_TRY(hr_runner_profile(runner, profiles, statement->plan_count, err));
     const double elapsed_ms = (double)(hr_clock_ns() - start_ns) / 1e6;
-    const hr_activity *activity = context->activity;
+    const hr_activity *activity = runner->ticket->activity;
     hr_sql_explain(statement->plan, profiles, text);
     hr_buffer_printf(text,
                      "Total: %.1f ms, %" PRIu64 " rows scanned, %" PRIu64 " bytes read, %" PRIu64
@@ -71,12 +57,12 @@ static hr_status plan_lines(hr_arena *arena, const hr_buffer *text, const hr_pla
     return HR_OK;
 }
 
-hr_status hr_explain(const hr_sql_context *context, const hr_statement *statement,
+hr_status hr_explain(hr_runner *runner, const hr_statement *statement, hr_arena *arena,
                      const hr_plan **out, hr_error *err) {
-    hr_buffer text = hr_buffer_make(context->arena->memory);
+    hr_buffer text = hr_buffer_make(arena->memory);
     hr_status status = HR_OK;
     if (statement->mode == HR_EXPLAIN_ANALYZE) {
-        status = analyze(context, statement, &text, err);
+        status = analyze(runner, statement, arena, &text, err);
     } else {
         hr_sql_explain(statement->plan, NULL, &text);
     }
@@ -84,7 +70,7 @@ hr_status hr_explain(const hr_sql_context *context, const hr_statement *statemen
         status = hr_buffer_check(&text, err);
     }
     if (status == HR_OK) {
-        status = plan_lines(context->arena, &text, out, err);
+        status = plan_lines(arena, &text, out, err);
     }
     hr_buffer_release(&text);
     return status;

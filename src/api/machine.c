@@ -10,8 +10,7 @@
 
 #define NO_LIMIT UINT64_MAX
 
-// Leaves `text` empty if the file cannot be read.
-static void read_text(const char *folder, const char *name, char *text, size_t capacity) {
+void hr_machine_read_text(const char *folder, const char *name, char *text, size_t capacity) {
     char path[PATH_MAX];
     text[0] = '\0';
     if (snprintf(path, sizeof path, "%s/%s", folder, name) >= (int)sizeof path) {
@@ -32,7 +31,7 @@ static uint64_t parse_limit(const char *text) {
 
 static uint64_t read_limit(const char *folder, const char *name) {
     char text[64];
-    read_text(folder, name, text, sizeof text);
+    hr_machine_read_text(folder, name, text, sizeof text);
     return parse_limit(text);
 }
 
@@ -43,7 +42,7 @@ static uint64_t memory_limit(const char *folder) {
 
 static uint64_t cpu_limit(const char *folder) {
     char text[64];
-    read_text(folder, "cpu.max", text, sizeof text);
+    hr_machine_read_text(folder, "cpu.max", text, sizeof text);
     const char *space = strchr(text, ' ');
     const uint64_t quota = space ? parse_limit(text) : read_limit(folder, "cpu.cfs_quota_us");
     const uint64_t period =
@@ -56,7 +55,7 @@ static uint64_t cpu_limit(const char *folder) {
 static uint64_t tightest_limit(uint64_t (*limit_of)(const char *folder)) {
     static const char root[] = "/sys/fs/cgroup";
     char lines[8192];
-    read_text("/proc/self", "cgroup", lines, sizeof lines);
+    hr_machine_read_text("/proc/self", "cgroup", lines, sizeof lines);
     uint64_t tightest = NO_LIMIT;
     char *rest = lines;
     for (char *line = strsep(&rest, "\n"); line != NULL; line = strsep(&rest, "\n")) {
@@ -75,18 +74,31 @@ static uint64_t tightest_limit(uint64_t (*limit_of)(const char *folder)) {
     return tightest;
 }
 
+uint64_t hr_machine_cgroup_memory_bytes(void) {
+    return tightest_limit(memory_limit);
+}
+
+uint64_t hr_machine_cgroup_cpu_count(void) {
+    return tightest_limit(cpu_limit);
+}
+
 uint64_t hr_machine_memory_bytes(void) {
     const uint64_t physical = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
-    const uint64_t limit = tightest_limit(memory_limit);
+    const uint64_t limit = hr_machine_cgroup_memory_bytes();
     return HR_MIN(physical, limit);
 }
 
-uint32_t hr_machine_cpu_count(void) {
+uint32_t hr_machine_allowed_cpu_count(void) {
     cpu_set_t allowed;
     const long count = sched_getaffinity(0, sizeof allowed, &allowed) == 0
                            ? CPU_COUNT(&allowed)
                            : sysconf(_SC_NPROCESSORS_ONLN);
-    const uint64_t limit = tightest_limit(cpu_limit);
-    const uint64_t usable = HR_MIN((uint64_t)HR_MAX(count, 1), limit);
+    return (uint32_t)HR_MAX(count, 1);
+}
+
+uint32_t hr_machine_cpu_count(void) {
+    const uint64_t allowed = hr_machine_allowed_cpu_count();
+    const uint64_t limit = hr_machine_cgroup_cpu_count();
+    const uint64_t usable = HR_MIN(allowed, limit);
     return (uint32_t)HR_MAX(usable, 1);
 }

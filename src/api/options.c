@@ -12,6 +12,9 @@
 
 #define THREAD_COUNT_MAX 1024
 #define MORSEL_ROWS_MAX (1U << 24)
+#define QUERY_COUNT_MAX 100000
+#define RUNNING_DEFAULT_MIN 32 // Long queries seldom fill these, so a short one need not wait.
+#define QUEUED_DEFAULT 256
 
 typedef struct {
     const char *name;
@@ -61,13 +64,15 @@ static hr_status parse_size(setting given, uint64_t minimum, uint64_t *out, hr_e
     return HR_OK;
 }
 
-static hr_status parse_count(setting given, uint32_t maximum, uint32_t *out, hr_error *err) {
+static hr_status parse_count(setting given, uint32_t minimum, uint32_t maximum, uint32_t *out,
+                             hr_error *err) {
     uint64_t count = 0;
     const char *rest = read_decimal(given.value, 1, &count);
-    if (rest == NULL || *rest != '\0' || strchr(given.value, '.') != NULL || count < 1 ||
+    if (rest == NULL || *rest != '\0' || strchr(given.value, '.') != NULL || count < minimum ||
         count > maximum) {
         char wanted[64];
-        (void)snprintf(wanted, sizeof wanted, "a whole number from 1 to %" PRIu32, maximum);
+        (void)snprintf(wanted, sizeof wanted, "a whole number from %" PRIu32 " to %" PRIu32,
+                       minimum, maximum);
         return refuse(given, wanted, err);
     }
     *out = (uint32_t)count;
@@ -122,11 +127,20 @@ static hr_status apply(setting given, hr_options *options, hr_error *err) {
     if (strcmp(given.name, "memory") == 0) {
         return parse_size(given, 1, &options->memory_bytes, err);
     }
+    if (strcmp(given.name, "query-memory") == 0) {
+        return parse_size(given, 1, &options->query_memory_bytes, err);
+    }
+    if (strcmp(given.name, "max-queries") == 0) {
+        return parse_count(given, 1, QUERY_COUNT_MAX, &options->running_max, err);
+    }
+    if (strcmp(given.name, "max-queued") == 0) {
+        return parse_count(given, 0, QUERY_COUNT_MAX, &options->queued_max, err);
+    }
     if (strcmp(given.name, "threads") == 0) {
-        return parse_count(given, THREAD_COUNT_MAX, &options->thread_count, err);
+        return parse_count(given, 1, THREAD_COUNT_MAX, &options->thread_count, err);
     }
     if (strcmp(given.name, "io-threads") == 0) {
-        return parse_count(given, THREAD_COUNT_MAX, &options->io.thread_count, err);
+        return parse_count(given, 1, THREAD_COUNT_MAX, &options->io.thread_count, err);
     }
     if (strcmp(given.name, "io-in-flight") == 0) {
         return parse_size(given, 1, &options->io.in_flight_bytes, err);
@@ -141,7 +155,7 @@ static hr_status apply(setting given, hr_options *options, hr_error *err) {
         return parse_seconds(given, &options->timeout_ns, err);
     }
     if (strcmp(given.name, "morsel-rows") == 0) {
-        return parse_count(given, MORSEL_ROWS_MAX, &options->morsel_rows, err);
+        return parse_count(given, 1, MORSEL_ROWS_MAX, &options->morsel_rows, err);
     }
     if (strcmp(given.name, "simd") == 0) {
         return parse_switch(given, "auto", &options->simd, err);
@@ -154,8 +168,12 @@ static hr_status apply(setting given, hr_options *options, hr_error *err) {
 
 hr_status hr_options_parse(const char *const *pairs, hr_options *out, hr_error *err) {
     // Unlike /tmp, /var/tmp is a disk on every common system, and spilling to RAM would save none.
-    *out = (hr_options){
-        .temp_limit_bytes = UINT64_MAX, .simd = true, .allow_paths = true, .temp_dir = "/var/tmp"};
+    *out = (hr_options){.query_memory_bytes = SIZE_MAX,
+                        .queued_max = QUEUED_DEFAULT,
+                        .temp_limit_bytes = UINT64_MAX,
+                        .simd = true,
+                        .allow_paths = true,
+                        .temp_dir = "/var/tmp"};
     const char *temp_dir = secure_getenv("TMPDIR");
     if (temp_dir != NULL && *temp_dir != '\0') {
         HR_TRY(parse_folder((setting){"TMPDIR", temp_dir}, out->temp_dir, err));
@@ -171,6 +189,9 @@ hr_status hr_options_parse(const char *const *pairs, hr_options *out, hr_error *
     }
     if (out->thread_count == 0) {
         out->thread_count = HR_MIN(hr_machine_cpu_count(), THREAD_COUNT_MAX);
+    }
+    if (out->running_max == 0) {
+        out->running_max = HR_MAX(2 * out->thread_count, RUNNING_DEFAULT_MIN);
     }
     if (out->io.in_flight_bytes == 0) {
         out->io.in_flight_bytes =

@@ -8,6 +8,9 @@
 typedef struct {
     hr_io_options io;
     size_t memory_bytes;
+    size_t query_memory_bytes;
+    uint32_t running_max;
+    uint32_t queued_max;
     uint32_t thread_count;
     uint32_t morsel_rows; // 0 to let each scan choose.
     uint64_t temp_limit_bytes;

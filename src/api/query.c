@@ -6,10 +6,14 @@
 
 #include "api/engine.h"
 #include "api/explain.h"
+#include "api/parameters.h"
+#include "api/runner.h"
 #include "api/tools.h"
 #include "base/clock.h"
-#include "exec/execution.h"
 #include "output/output.h"
+
+// A query whose reader has been away for this long, and whose lanes have stopped, rests.
+#define ABSENCE_NS (100 * HR_NS_PER_MS)
 
 // The process's clock and counters at one moment.
 typedef struct {
@@ -21,17 +25,25 @@ struct hr_query {
     hr_engine *engine;
     char *sql;
     _Atomic uint32_t references;
+    hr_parameters parameters;
     hr_activity activity;
     _Atomic uint64_t rows_returned;
-
-    hr_store store;
-    hr_memory *memory;
-    hr_arena arena;
-    hr_execution *execution; // NULL once stopped.
+    hr_ticket ticket;
+    hr_store store; // With a group of workers of its own.
+    hr_memory *_Atomic memory;
     bool outgrew_codes;
 
+    hr_ward ward; // Its lock guards the members down to the readings.
+    bool has_started;
+    hr_arena arena;
+    hr_runner runner;
+    uint64_t left_ns;           // When the reader last left.
+    uint64_t seen_service_ns;   // The workers' time at the warden's last look.
+    uint64_t rested_service_ns; // The same when it last shed its read-ahead.
+    bool is_resting;
+
     reading start; // Each reading is written once, before the flag below it.
-    atomic_bool started;
+    atomic_bool enqueued;
     reading stop;
     atomic_bool stopped;
 };
@@ -42,6 +54,56 @@ static reading take_reading(void) {
     return now;
 }
 
+static void trace_span(const hr_query *query, hr_event_kind kind, uint64_t start_ns) {
+    const hr_activity *activity = &query->activity;
+    if (activity->trace != NULL) {
+        hr_trace_add(activity->trace, kind, start_ns, activity->id, 0, 0, query->sql);
+    }
+}
+
+// ---- While the reader is away ----
+
+static bool has_failed(const hr_query *query) {
+    hr_error ignored;
+    return hr_query_check(query, &ignored) != HR_OK;
+}
+
+static bool needs_care(hr_ward *ward, uint64_t now_ns) {
+    hr_query *query = HR_CONTAINER_OF(ward, hr_query, ward);
+    const uint64_t service_ns = hr_workers_service_ns(query->store.workers);
+    const bool is_still = service_ns == query->seen_service_ns;
+    query->seen_service_ns = service_ns;
+    const bool has_rested = query->is_resting && service_ns == query->rested_service_ns;
+    return has_failed(query) || (query->runner.has_given_rows && is_still && !has_rested &&
+                                 now_ns >= query->left_ns + ABSENCE_NS);
+}
+
+static void care(hr_ward *ward) {
+    hr_query *query = HR_CONTAINER_OF(ward, hr_query, ward);
+    if (has_failed(query)) {
+        hr_query_stop(query);
+        return;
+    }
+    query->is_resting = true;
+    query->rested_service_ns = query->seen_service_ns;
+    hr_ticket_rest(&query->ticket, hr_activity_shed(&query->activity));
+}
+
+void hr_query_enter(hr_query *query) {
+    pthread_mutex_lock(&query->ward.lock);
+    if (query->is_resting) {
+        query->is_resting = false;
+        hr_ticket_resume(&query->ticket);
+    }
+}
+
+void hr_query_leave(hr_query *query) {
+    query->left_ns = hr_clock_ns();
+    pthread_mutex_unlock(&query->ward.lock);
+}
+
+// ---- Before it starts ----
+
 hr_status hr_query_open(hr_engine *engine, const char *sql, hr_query **out, hr_error *err) {
     *out = NULL;
     if (sql == NULL) {
@@ -49,7 +111,9 @@ hr_status hr_query_open(hr_engine *engine, const char *sql, hr_query **out, hr_e
     }
     hr_query *query = calloc(1, sizeof *query);
     char *copy = strdup(sql);
-    if (query == NULL || copy == NULL) {
+    hr_workers *group = NULL;
+    if (query == NULL || copy == NULL ||
+        hr_workers_open_group(engine->store.workers, &group, err) != HR_OK) {
         free(query);
         free(copy);
         return hr_fail(err, HR_NO_MEMORY, "out of memory");
@@ -57,49 +121,112 @@ hr_status hr_query_open(hr_engine *engine, const char *sql, hr_query **out, hr_e
     query->engine = hr_engine_retain(engine);
     query->sql = copy;
     query->references = 1;
+    query->activity.id = atomic_fetch_add(&engine->query_count, 1) + 1;
+    query->ticket = (hr_ticket){.admission = &engine->admission, .activity = &query->activity};
+    query->store = engine->store;
+    query->store.workers = group;
+    query->ward = (hr_ward){.needs_care = needs_care, .care = care};
+    query->runner = (hr_runner){.store = &query->store, .ticket = &query->ticket};
     *out = query;
     return HR_OK;
 }
 
-static hr_status plan(hr_query *query, const hr_plan **out, hr_error *err) {
-    hr_sql_context context = {
-        .store = &query->store,
-        .arena = &query->arena,
-        .activity = &query->activity,
-        .allow_paths = query->engine->options.allow_paths,
-    };
-    hr_statement statement;
+hr_status hr_query_bind(hr_query *query, hr_parameter_type type, const char *text, size_t size,
+                        hr_error *err) {
+    if (query->has_started) {
+        return hr_fail(err, HR_INVALID_ARGUMENT, "parameters are bound before a query starts");
+    }
+    return hr_parameters_add(&query->parameters, type, text, size, err);
+}
+
+hr_status hr_query_enqueue(hr_query *query, hr_error *err) {
+    if (query->stopped) {
+        return hr_fail(err, HR_INVALID_ARGUMENT, "a query runs only once; open another");
+    }
+    if (query->enqueued) {
+        return HR_OK;
+    }
+    const uint64_t timeout_ns = query->engine->options.timeout_ns;
+    query->start = take_reading();
+    query->activity.deadline_ns = timeout_ns != 0 ? query->start.time_ns + timeout_ns : 0;
+    if (query->engine->timeline != NULL) {
+        query->activity.trace = hr_timeline_trace(query->engine->timeline);
+    }
+    query->enqueued = true;
+    const hr_status status = hr_ticket_claim(&query->ticket, HR_CLAIM_PLACE, NULL, err);
+    if (status != HR_OK) {
+        hr_query_stop(query);
+    }
+    return status;
+}
+
+// ---- Running ----
+
+static hr_sql_context sql_context_of(hr_query *query) {
+    return (hr_sql_context){.store = &query->store,
+                            .arena = &query->arena,
+                            .activity = &query->activity,
+                            .allow_paths = query->engine->options.allow_paths};
+}
+
+static hr_status plan(hr_query *query, hr_statement *out, hr_error *err) {
+    const uint64_t start_ns = hr_clock_ns();
+    hr_sql_context context = sql_context_of(query);
     HR_TRY(hr_engine_list_tables(query->engine, &query->arena, &context.tables,
                                  &context.table_count, err));
-    HR_TRY(hr_sql_plan(&context, query->sql, &statement, err));
-    *out = statement.plan;
-    return statement.mode == HR_RUN ? HR_OK : hr_explain(&context, &statement, out, err);
+    HR_TRY(hr_parameters_bind(&query->parameters, &context, err));
+    HR_TRY(hr_sql_plan(&context, query->sql, out, err));
+    trace_span(query, HR_EVENT_PLAN, start_ns);
+    if (query->activity.trace != NULL) {
+        query->activity.operator_names =
+            hr_timeline_name_operators(out->plan, out->plan_count, &query->arena, err);
+        return query->activity.operator_names != NULL ? HR_OK : HR_NO_MEMORY;
+    }
+    return HR_OK;
+}
+
+// Planning has no reservation, and seldom needs much. If it does, it has the engine to itself.
+static hr_status plan_with_room(hr_query *query, hr_statement *out, hr_error *err) {
+    const hr_status status = plan(query, out, err);
+    if (status != HR_NO_MEMORY || !hr_ticket_had_company(&query->ticket) ||
+        hr_memory_demand(query->memory) > query->engine->options.query_memory_bytes) {
+        return status;
+    }
+    hr_arena_release(&query->arena);
+    HR_TRY(hr_ticket_acquire(&query->ticket, HR_CLAIM_ALONE, NULL, err));
+    return plan(query, out, err);
 }
 
 static hr_status prepare(hr_query *query, const hr_schema **schema, hr_error *err) {
-    const hr_engine *engine = query->engine;
-    if (engine->options.timeout_ns != 0) {
-        query->activity.deadline_ns = query->start.time_ns + engine->options.timeout_ns;
-    }
-    query->store = engine->store;
+    hr_engine *engine = query->engine;
     query->store.keep_slices = !engine->expects_last_statement;
+    HR_TRY(hr_ticket_wait(&query->ticket, err));
     HR_TRY(hr_activity_check(&query->activity, err));
-    HR_TRY(hr_memory_open_account(engine->store.memory, SIZE_MAX, &query->memory, err));
+    if (!engine->expects_last_statement) { // Otherwise no other query could use its memory.
+        HR_TRY(hr_warden_add(&engine->warden, &query->ward, err));
+    }
+    HR_TRY(hr_memory_open_account(engine->store.memory, engine->options.query_memory_bytes,
+                                  &query->ticket.account, err));
+    query->memory = query->ticket.account;
     query->arena = hr_arena_make(query->memory);
 
-    const hr_plan *root = NULL;
-    HR_TRY(plan(query, &root, err));
+    hr_statement statement;
+    HR_TRY(plan_with_room(query, &statement, err));
+    const hr_plan *root = statement.plan;
+    if (statement.mode != HR_RUN) {
+        HR_TRY(hr_explain(&query->runner, &statement, &query->arena, &root, err));
+    }
+    hr_runner_start(&query->runner, root);
     *schema = &root->schema;
-    return hr_execution_open(&query->store, query->memory, &query->activity, root, NULL,
-                             &query->execution, err);
+    return HR_OK;
 }
 
 hr_status hr_query_start(hr_query *query, const hr_schema **schema, hr_error *err) {
-    if (query->started) {
+    if (query->has_started) {
         return hr_fail(err, HR_INVALID_ARGUMENT, "a query runs only once; open another");
     }
-    query->start = take_reading();
-    query->started = true;
+    query->has_started = true;
+    HR_TRY(hr_query_enqueue(query, err));
     const hr_status status = prepare(query, schema, err);
     if (status != HR_OK) {
         hr_query_stop(query);
@@ -107,30 +234,68 @@ hr_status hr_query_start(hr_query *query, const hr_schema **schema, hr_error *er
     return status;
 }
 
+hr_status hr_query_set_aside(hr_query *query, hr_error *err) {
+    const hr_status status = hr_runner_check(&query->runner, err);
+    hr_ticket_release(&query->ticket);
+    if (status != HR_OK) {
+        hr_query_stop(query);
+    }
+    return status;
+}
+
 hr_status hr_query_next(hr_query *query, const hr_chunk **chunk, hr_error *err) {
-    HR_TRY(hr_execution_next(query->execution, chunk, err));
+    if (query->stopped) {
+        HR_TRY(hr_query_check(query, err));
+        HR_UNREACHABLE(); // Only a failure makes the warden stop a query.
+    }
+    HR_TRY(hr_runner_next(&query->runner, chunk, err));
     hr_count(&query->rows_returned, *chunk != NULL ? (*chunk)->length : 0);
     return HR_OK;
 }
 
 void hr_query_stop(hr_query *query) {
-    hr_execution_close(query->execution);
-    query->execution = NULL;
-    if (!query->stopped) {
-        query->stop = take_reading();
-        query->stopped = true;
+    if (query->stopped || !query->enqueued) {
+        return;
     }
+    hr_warden_remove(&query->engine->warden, &query->ward);
+    hr_runner_stop(&query->runner);
+    hr_ticket_release(&query->ticket);
+    query->is_resting = false;
+    query->stop = take_reading();
+    query->stopped = true;
+    trace_span(query, HR_EVENT_QUERY, query->start.time_ns);
 }
 
-static hr_status write_chunks(hr_query *query, hr_output *output, hr_error *err) {
-    for (;;) {
-        const hr_chunk *chunk = NULL;
+// ---- Writing the result ----
+
+typedef struct {
+    hr_query *query;
+    hr_write_function *write;
+    void *context;
+} destination;
+
+// The bytes are the output's own, so they last even if the query is stopped meanwhile. The chunk
+// does not, and the failure keeps the output from going on with it.
+static hr_status write_outside(void *context, const void *data, size_t size, hr_error *err) {
+    const destination *to = context;
+    hr_query_leave(to->query);
+    const hr_status status = to->write(to->context, data, size, err);
+    hr_query_enter(to->query);
+    return status == HR_OK && to->query->stopped ? hr_query_check(to->query, err) : status;
+}
+
+static hr_status write_chunks(hr_query *query, hr_output_options *options, hr_output **output,
+                              hr_error *err) {
+    const hr_chunk *chunk = NULL;
+    HR_TRY(hr_query_next(query, &chunk, err));
+    options->memory = query->memory; // Only now is the query's share settled.
+    HR_TRY(hr_output_open(options, output, err));
+    while (chunk != NULL) {
+        HR_TRY(hr_output_write(*output, chunk, err));
         HR_TRY(hr_query_next(query, &chunk, err));
-        if (chunk == NULL) {
-            return hr_output_finish(output, err);
-        }
-        HR_TRY(hr_output_write(output, chunk, err));
     }
+    hr_runner_stop(&query->runner);
+    return hr_output_finish(*output, err);
 }
 
 hr_status hr_query_write(hr_query *query, hr_format format, hr_write_function *write, void *context,
@@ -144,17 +309,18 @@ hr_status hr_query_write(hr_query *query, hr_format format, hr_write_function *w
         [HR_FORMAT_ARROW_FILE] = HR_OUTPUT_ARROW_FILE,
         [HR_FORMAT_ARROW_FILE_WIDE] = HR_OUTPUT_ARROW_FILE_WIDE,
     };
-    hr_output_options options = {.format = formats[format], .write = write, .context = context};
-    HR_TRY(hr_query_start(query, &options.schema, err));
-    options.memory = query->memory;
-    hr_output *output = NULL;
-    hr_status status = hr_output_open(&options, &output, err);
+    destination to = {query, write, context};
+    hr_output_options options = {.format = formats[format], .write = write_outside, .context = &to};
+    hr_query_enter(query);
+    hr_status status = hr_query_start(query, &options.schema, err);
     if (status == HR_OK) {
-        status = write_chunks(query, output, err);
-        query->outgrew_codes = status != HR_OK && hr_output_outgrew_codes(output);
+        hr_output *output = NULL;
+        status = write_chunks(query, &options, &output, err);
+        query->outgrew_codes = status != HR_OK && output != NULL && hr_output_outgrew_codes(output);
+        hr_output_close(output);
+        hr_query_stop(query);
     }
-    hr_output_close(output);
-    hr_query_stop(query);
+    hr_query_leave(query);
     return status;
 }
 
@@ -162,10 +328,47 @@ bool hr_query_outgrew_codes(hr_query *query) {
     return query->outgrew_codes;
 }
 
+// ---- From any thread ----
+
+uint64_t hr_query_id(const hr_query *query) {
+    return query->activity.id;
+}
+
+// The activity's own check also fails for an attempt that is about to be repeated.
+hr_status hr_query_check(const hr_query *query, hr_error *err) {
+    const hr_activity limits = {.cancelled = query->activity.cancelled,
+                                .deadline_ns = query->activity.deadline_ns};
+    return hr_activity_check(&limits, err);
+}
+
+static double to_seconds(uint64_t time_ns) {
+    return (double)time_ns / (double)HR_NS_PER_SECOND;
+}
+
+static void read_times(const hr_query *query, hr_query_stats *out) {
+    const bool is_waiting = query->ticket.is_waiting;
+    const uint64_t waiting_since_ns = query->ticket.waiting_since_ns;
+    const bool stopped = query->stopped;
+    const reading end = stopped ? query->stop : take_reading();
+    const struct rusage *before = &query->start.usage;
+    out->state = is_waiting ? HR_QUERY_QUEUED : HR_QUERY_RUNNING;
+    out->state = stopped ? HR_QUERY_ENDED : out->state;
+    out->wall_s = to_seconds(end.time_ns - query->start.time_ns);
+    const uint64_t waiting_ns = out->state == HR_QUERY_QUEUED ? end.time_ns - waiting_since_ns : 0;
+    const double queued_s = to_seconds(query->ticket.waited_ns + waiting_ns);
+    out->queued_s = HR_MIN(queued_s, out->wall_s);
+    out->minor_faults = (uint64_t)(end.usage.ru_minflt - before->ru_minflt);
+    out->major_faults = (uint64_t)(end.usage.ru_majflt - before->ru_majflt);
+    out->context_switches =
+        (uint64_t)(end.usage.ru_nvcsw + end.usage.ru_nivcsw - before->ru_nvcsw - before->ru_nivcsw);
+}
+
 void hr_query_read_stats(hr_query *query, hr_query_stats *out) {
     const hr_activity *activity = &query->activity;
     const hr_store *store = &query->engine->store;
+    const hr_memory *account = query->memory;
     *out = (hr_query_stats){
+        .cpu_s = to_seconds(hr_workers_service_ns(query->store.workers)),
         .rows_scanned = activity->rows_scanned,
         .rows_to_scan = activity->rows_to_scan,
         .rows_returned = query->rows_returned,
@@ -175,19 +378,13 @@ void hr_query_read_stats(hr_query *query, hr_query_stats *out) {
         .page_cache_bytes = activity->page_cache_bytes,
         .cache_hit_bytes = activity->cache_hit_bytes,
         .spilled_bytes = activity->spilled_bytes,
+        .memory_bytes = account != NULL ? hr_memory_used(account) : 0,
         .peak_memory_bytes = hr_memory_peak(store->memory),
     };
     hr_io_name_paths(store->io, activity->io_paths, out->io, sizeof out->io);
-    if (!query->started) {
-        return;
+    if (query->enqueued) {
+        read_times(query, out);
     }
-    const reading end = query->stopped ? query->stop : take_reading();
-    const struct rusage *before = &query->start.usage;
-    out->wall_s = (double)(end.time_ns - query->start.time_ns) / (double)HR_NS_PER_SECOND;
-    out->minor_faults = (uint64_t)(end.usage.ru_minflt - before->ru_minflt);
-    out->major_faults = (uint64_t)(end.usage.ru_majflt - before->ru_majflt);
-    out->context_switches =
-        (uint64_t)(end.usage.ru_nvcsw + end.usage.ru_nivcsw - before->ru_nvcsw - before->ru_nivcsw);
 }
 
 hr_memory *hr_query_memory(hr_query *query) {
@@ -207,9 +404,13 @@ void hr_query_close(hr_query *query) {
     if (query == NULL || atomic_fetch_sub(&query->references, 1) != 1) {
         return;
     }
-    hr_execution_close(query->execution);
+    hr_query_enter(query);
+    hr_query_stop(query);
+    hr_query_leave(query);
     hr_arena_release(&query->arena);
     hr_memory_close(query->memory);
+    hr_parameters_release(&query->parameters);
+    hr_workers_close(query->store.workers);
     hr_engine_close(query->engine);
     free(query->sql);
     free(query);

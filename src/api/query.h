@@ -1,13 +1,27 @@
 // query.h: the steps of an hr_query, for the code that turns its chunks into a result.
+//
+// The reader enters the query for these calls, and for as long as it uses a chunk. While it is
+// outside, the engine may stop the query, or take back some of its memory.
 #pragma once
 
 #include "vector/vector.h"
 
-// Plans the query, once. *schema is lent until the query is closed.
+void hr_query_enter(hr_query *query);
+void hr_query_leave(hr_query *query);
+
+// Waits for a place, and plans the query, once. *schema is lent until the query is closed.
 HR_MUST_USE hr_status hr_query_start(hr_query *query, const hr_schema **schema, hr_error *err);
 
-// Blocks, then lends a chunk until the next call. NULL at the end. A failure is final.
+// For a reader that may be long in coming: fails now if the plan cannot be executed, and gives up
+// the query's place until the first call for a chunk.
+HR_MUST_USE hr_status hr_query_set_aside(hr_query *query, hr_error *err);
+
+// Blocks, then lends a chunk until the next call. NULL at the end. A failure is final. After
+// leaving, the chunk may be used again only if hr_query_check passes.
 HR_MUST_USE hr_status hr_query_next(hr_query *query, const hr_chunk **chunk, hr_error *err);
+
+// Fails once the query is cancelled or past its timeout.
+HR_MUST_USE hr_status hr_query_check(const hr_query *query, hr_error *err);
 
 // Stops whatever still runs, frees its memory, and fixes the statistics.
 void hr_query_stop(hr_query *query);

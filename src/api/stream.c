@@ -24,6 +24,8 @@ static int to_errno(hr_status status) {
         return ECANCELED;
     case HR_TIMED_OUT:
         return ETIMEDOUT;
+    case HR_BUSY:
+        return EBUSY;
     case HR_IO:
         return EIO;
     default:
@@ -37,6 +39,7 @@ static int get_schema(struct ArrowArrayStream *stream, struct ArrowSchema *out) 
 }
 
 static hr_status export_next(result_stream *self, struct ArrowArray *out, hr_error *err) {
+    HR_TRY(hr_query_check(self->query, err));
     if (self->chunk == NULL || self->position == self->chunk->length) {
         self->position = 0;
         HR_TRY(hr_query_next(self->query, &self->chunk, err));
@@ -55,6 +58,7 @@ static int get_next(struct ArrowArrayStream *stream, struct ArrowArray *out) {
         return to_errno(self->error.status);
     }
     hr_error error;
+    hr_query_enter(self->query);
     if (export_next(self, out, &error) != HR_OK) {
         self->error = error;
     }
@@ -62,6 +66,7 @@ static int get_next(struct ArrowArrayStream *stream, struct ArrowArray *out) {
         self->ended = true;
         hr_query_stop(self->query);
     }
+    hr_query_leave(self->query);
     return to_errno(self->error.status);
 }
 
@@ -72,7 +77,9 @@ static const char *get_last_error(struct ArrowArrayStream *stream) {
 
 static void release(struct ArrowArrayStream *stream) {
     result_stream *self = stream->private_data;
+    hr_query_enter(self->query);
     hr_query_stop(self->query);
+    hr_query_leave(self->query);
     hr_query_close(self->query);
     free(self);
     stream->release = NULL;
@@ -84,7 +91,12 @@ hr_status hr_query_stream(hr_query *query, struct ArrowArrayStream *out, hr_erro
     if (self == NULL) {
         return hr_fail(err, HR_NO_MEMORY, "out of memory");
     }
-    const hr_status status = hr_query_start(query, &self->schema, err);
+    hr_query_enter(query);
+    hr_status status = hr_query_start(query, &self->schema, err);
+    if (status == HR_OK) {
+        status = hr_query_set_aside(query, err);
+    }
+    hr_query_leave(query);
     if (status != HR_OK) {
         free(self);
         return status;

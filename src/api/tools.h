@@ -38,7 +38,8 @@ HR_MUST_USE hr_status hr_query_enqueue(hr_query *query, hr_error *err);
 // In place of hr_query_stream: waits for the query's turn, then plans and runs it, writing its
 // result on this thread. Nothing is written before the first row, so any failure until then,
 // HR_BUSY among them, leaves no output. If the query is cancelled or times out while `write`
-// blocks, its memory and its place are given back at once, and the call fails when `write` returns.
+// blocks, its memory is given back at once, and the call fails when `write` returns. A `write` that
+// blocks for long gives up the query's place and its read-ahead.
 HR_MUST_USE hr_status hr_query_write(hr_query *query, hr_format format, hr_write_function *write,
                                      void *context, hr_error *err);
 
@@ -61,7 +62,7 @@ typedef struct {
     double wall_s;
     double queued_s; // The part of the above spent waiting for its turn.
     double cpu_s;    // On the workers.
-    char io[48]; // The ways in which data came, joined by "+".
+    char io[48];     // The ways in which data came, joined by "+".
     uint64_t rows_scanned;
     uint64_t rows_to_scan;
     uint64_t rows_returned;
@@ -85,6 +86,7 @@ void hr_query_read_stats(hr_query *query, hr_query_stats *out);
 // Counters run from when the engine was opened.
 typedef struct {
     uint32_t running_queries;
+    uint32_t resting_queries; // Their results are not being read, so they have no place.
     uint32_t queued_queries;
     uint32_t max_queries;
     uint32_t max_queued;

@@ -4,12 +4,34 @@
 
 #include <stdatomic.h>
 
-#include "base/base.h"
+#include "base/trace.h"
+
+typedef struct hr_hoard hr_hoard;
+
+// Memory that a statement holds only for speed, such as read-ahead. Embedded in its owner, which
+// sets the first member.
+struct hr_hoard {
+    // The statement's result is not being read: lets go of what it can, and returns the bytes that
+    // it still holds outside the statement's account. Runs on any thread, beside the owner's work.
+    uint64_t (*shed)(hr_hoard *hoard);
+
+    hr_hoard *next;
+};
 
 // Zero is a fresh activity.
 typedef struct {
     atomic_bool cancelled;
-    uint64_t deadline_ns; // On hr_clock_ns, or 0 for none. Set before any work starts.
+    atomic_bool outgrown; // It needs memory that other statements have, so it must start again.
+
+    // Set before any work starts.
+    uint64_t deadline_ns; // On hr_clock_ns, or 0 for none.
+    uint64_t id;
+    size_t morsel_bytes_max;           // When memory is short; or 0.
+    hr_trace *trace;                   // Or NULL.
+    const char *const *operator_names; // By plan id, if there is a trace.
+
+    pthread_mutex_t hoards_lock;
+    hr_hoard *hoards;
 
     _Atomic uint64_t rows_scanned;
     _Atomic uint64_t rows_to_scan;        // Grows as scans open; with the above, the progress.
@@ -26,5 +48,12 @@ static inline void hr_count(_Atomic uint64_t *counter, uint64_t amount) {
     atomic_fetch_add_explicit(counter, amount, memory_order_relaxed);
 }
 
-// Fails if the statement was cancelled or is past its deadline. Long loops call it as they go.
+// Fails if the statement must stop, as when it was cancelled or is past its deadline. Long loops
+// call it as they go.
 HR_MUST_USE hr_status hr_activity_check(const hr_activity *activity, hr_error *err);
+
+void hr_activity_add_hoard(hr_activity *activity, hr_hoard *hoard);
+// Waits for any `shed` that is running. Does nothing if the hoard was not added.
+void hr_activity_remove_hoard(hr_activity *activity, hr_hoard *hoard);
+// Sheds every hoard, and returns the sum of what they still hold.
+uint64_t hr_activity_shed(hr_activity *activity);

@@ -6,10 +6,17 @@
 #include "base/base.h"
 
 #define HR_NS_PER_SECOND UINT64_C(1000000000)
+#define HR_NS_PER_MS UINT64_C(1000000)
 
 // CLOCK_MONOTONIC, in nanoseconds.
 static inline uint64_t hr_clock_ns(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (uint64_t)now.tv_sec * HR_NS_PER_SECOND + (uint64_t)now.tv_nsec;
+}
+
+// A time of hr_clock_ns, as timed waits take it.
+static inline struct timespec hr_clock_timespec(uint64_t time_ns) {
+    return (struct timespec){.tv_sec = (time_t)(time_ns / HR_NS_PER_SECOND),
+                             .tv_nsec = (long)(time_ns % HR_NS_PER_SECOND)};
 }

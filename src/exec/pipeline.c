@@ -8,6 +8,7 @@ typedef struct {
     hr_lane lane;
     hr_pipeline *pipeline;
     bool holds_morsel;
+    uint64_t step_rows; // Given to the sink in this step.
     char own_cache_line[64];
 } lane_task;
 
@@ -75,10 +76,16 @@ static hr_status push_morsel(lane_task *self, hr_task_step *step, hr_error *err)
             self->holds_morsel = false;
             break;
         }
-        const uint64_t start_ns = start_timing_sink(pipeline);
-        HR_TRY(sink->consume(sink, &self->lane, chunk, err));
-        stop_timing_sink(pipeline, start_ns);
+        if (chunk->rows.count > 0) {
+            const uint64_t start_ns = start_timing_sink(pipeline);
+            HR_TRY(sink->consume(sink, &self->lane, chunk, err));
+            stop_timing_sink(pipeline, start_ns);
+            self->step_rows += chunk->rows.count;
+        }
         HR_TRY(hr_activity_check(pipeline->set->context->activity, err));
+        if (hr_task_should_yield(&self->task)) {
+            break;
+        }
     }
     return HR_OK;
 }
@@ -107,17 +114,30 @@ static hr_status advance_lane(lane_task *self, hr_task_step *step, hr_error *err
     return push_morsel(self, step, err);
 }
 
+static void trace_step(const lane_task *self, const hr_activity *activity) {
+    const uint32_t id = self->pipeline->sink_id;
+    const bool is_named = id != HR_NO_PLAN && activity->operator_names != NULL;
+    hr_trace_add(activity->trace, HR_EVENT_MORSEL, self->task.step_start_ns, activity->id,
+                 self->lane.morsel, self->step_rows,
+                 is_named ? activity->operator_names[id] : "result");
+}
+
 static hr_task_step run_lane(hr_task *task) {
     lane_task *self = HR_CONTAINER_OF(task, lane_task, task);
     hr_pipeline *pipeline = self->pipeline;
     hr_task_step step = HR_TASK_DONE;
     hr_error error;
+    self->step_rows = 0;
     if (!must_stop(pipeline) && advance_lane(self, &step, &error) != HR_OK) {
         hr_pipeline_set_fail(pipeline->set, &error);
         step = HR_TASK_DONE;
     }
     if (step == HR_TASK_DONE) {
         hr_source_leave(pipeline->source, &self->lane);
+    }
+    const hr_activity *activity = pipeline->set->context->activity;
+    if (activity->trace != NULL) {
+        trace_step(self, activity);
     }
     return step;
 }

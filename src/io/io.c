@@ -151,6 +151,10 @@ void hr_io_read_stats(hr_io *io, hr_io_stats *out) {
     pthread_mutex_unlock(&io->schedule.lock);
 }
 
+void hr_io_set_trace(hr_io *io, hr_trace *trace) {
+    io->trace = trace;
+}
+
 hr_fault *hr_io_fault(hr_io *io, hr_read_fault kind) {
     return &io->faults[kind];
 }

@@ -14,7 +14,7 @@ typedef struct hr_io_file hr_io_file;
 
 typedef enum { HR_IO_AUTO, HR_IO_URING, HR_IO_PREAD, HR_IO_MMAP } hr_io_method;
 
-#define HR_IO_IN_FLIGHT_BYTES_DEFAULT (32 * HR_MIB)
+#define HR_IO_IN_FLIGHT_BYTES_DEFAULT (16 * HR_MIB)
 
 typedef struct {
     hr_io_method method;     // Any but HR_IO_AUTO is used or fails.
@@ -53,6 +53,9 @@ typedef struct {
 } hr_io_stats;
 
 void hr_io_read_stats(hr_io *io, hr_io_stats *out);
+
+// Records every read from now on. Borrows `trace` until the hr_io is closed.
+void hr_io_set_trace(hr_io *io, hr_trace *trace);
 
 typedef enum {
     HR_READ_FAULT_ERROR, // The read fails with EIO.
@@ -154,6 +157,7 @@ struct hr_read_queue {
     hr_read_queue *previous;
     int64_t credit_bytes;
     bool for_metadata;
+    bool has_had_turn;
 };
 
 // Embedded in its owner, which sets the first five members. From hr_read_submit until `done`, the

@@ -12,7 +12,9 @@ typedef struct {
     char *into;
     hr_access access; // DIRECT may turn into BUFFERED.
 
-    hr_read *read; // What it is a piece of, if anything.
+    hr_read *read;     // What it is a piece of, if anything.
+    uint64_t query;    // These two are for the trace.
+    uint64_t start_ns; // 0 if there is none.
     size_t done_bytes;
     uint32_t stall_count; // Tries in a row that brought nothing.
     int failure;

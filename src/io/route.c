@@ -1,4 +1,5 @@
 // How each range of data comes, and the route that copies it from the page cache.
+#include "base/clock.h"
 #include "io/mapped.h"
 #include "io/page_cache.h"
 #include "io/state.h"
@@ -48,7 +49,13 @@ hr_status hr_io_file_copy(hr_io_file *file, uint64_t offset, size_t size_bytes, 
                       .size_bytes = size_bytes,
                       .into = into,
                       .access = HR_ACCESS_BUFFERED};
+    hr_trace *const trace = file->io->trace;
+    const uint64_t start_ns = trace != NULL ? hr_clock_ns() : 0;
     hr_piece_read(&piece);
+    if (trace != NULL) {
+        hr_trace_add(trace, HR_EVENT_COPY, start_ns, activity != NULL ? activity->id : 0, offset,
+                     size_bytes, hr_io_file_path(file));
+    }
     const bool by_choice = file->io->method == HR_IO_AUTO && !file->adopted;
     hr_mapped_count(file, activity, by_choice ? HR_PATH_PAGE_CACHE : HR_PATH_BUFFERED, size_bytes);
     return hr_io_file_conclude(file, piece.failure, err);

@@ -1,5 +1,6 @@
 #include "io/schedule.h"
 
+#include "base/clock.h"
 #include "io/state.h"
 
 // Larger requests gain nothing, and the kernel splits them or hands them to its own threads.
@@ -14,7 +15,7 @@ void hr_schedule_init(hr_io *io, size_t in_flight_bytes_max) {
         .piece_bytes_max = HR_MAX(HR_MIN(quarter_bytes, PIECE_BYTES_MAX), HR_PAGE_BYTES),
         .lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
         .drained = PTHREAD_COND_INITIALIZER,
-        .orphans.io = io,
+        .orphans = {.io = io, .has_had_turn = true},
     };
 }
 
@@ -24,7 +25,9 @@ void hr_schedule_destroy(hr_io *io) {
 }
 
 static void join_ring(hr_schedule *schedule, hr_read_queue *queue) {
-    queue->credit_bytes = TURN_BYTES;
+    if (queue->has_had_turn) {
+        queue->credit_bytes = TURN_BYTES;
+    }
     if (schedule->turn == NULL) {
         schedule->turn = queue->next = queue->previous = queue;
         return;
@@ -32,6 +35,9 @@ static void join_ring(hr_schedule *schedule, hr_read_queue *queue) {
     queue->next = schedule->turn;
     queue->previous = schedule->turn->previous;
     queue->previous->next = queue->next->previous = queue;
+    if (!queue->has_had_turn) {
+        schedule->turn = queue;
+    }
 }
 
 static void leave_ring(hr_schedule *schedule, hr_read_queue *queue) {
@@ -78,8 +84,10 @@ static bool can_start(const hr_schedule *schedule) {
         return false;
     }
     const size_t size_bytes = next_piece_bytes(schedule, schedule->turn->first);
+    const size_t leeway_bytes =
+        schedule->turn->has_had_turn ? 0 : schedule->in_flight_bytes_max / 8;
     return schedule->in_flight_bytes == 0 ||
-           schedule->in_flight_bytes + size_bytes <= schedule->in_flight_bytes_max;
+           schedule->in_flight_bytes + size_bytes <= schedule->in_flight_bytes_max + leeway_bytes;
 }
 
 static void start_piece(hr_io_thread *thread, hr_piece *piece) {
@@ -94,6 +102,8 @@ static void start_piece(hr_io_thread *thread, hr_piece *piece) {
         .into = (char *)read->pages + read->issued_bytes,
         .access = HR_ACCESS_DIRECT,
         .read = read,
+        .query = queue->activity != NULL ? queue->activity->id : 0,
+        .start_ns = io->trace != NULL ? hr_clock_ns() : 0,
     };
     read->issued_bytes += piece->size_bytes;
     read->piece_count++;
@@ -109,6 +119,7 @@ static void start_piece(hr_io_thread *thread, hr_piece *piece) {
     queue->credit_bytes -= (int64_t)(piece->size_bytes + REQUEST_CHARGE_BYTES);
     if (queue->credit_bytes <= 0) {
         queue->credit_bytes = HR_MAX(queue->credit_bytes + TURN_BYTES, 0);
+        queue->has_had_turn = true;
         schedule->turn = queue->next;
     }
     if (read->issued_bytes == hr_read_span(read->offset, read->size_bytes)) {
@@ -194,7 +205,18 @@ static void call_done(hr_schedule *schedule, const ended_reads *ended) {
     count_finished(schedule, count);
 }
 
+static void trace_pieces(const hr_io *io, hr_piece *const *pieces, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        const hr_piece *const piece = pieces[i];
+        if (piece->start_ns != 0) {
+            hr_trace_add(io->trace, HR_EVENT_READ, piece->start_ns, piece->query, piece->offset,
+                         hr_piece_wanted_bytes(piece), hr_io_file_path(piece->file));
+        }
+    }
+}
+
 void hr_schedule_finish(hr_io_thread *thread, hr_piece *const *pieces, size_t count) {
+    trace_pieces(thread->io, pieces, count);
     hr_schedule *const schedule = &thread->io->schedule;
     ended_reads ended = {0};
     pthread_mutex_lock(&schedule->lock);
@@ -218,7 +240,7 @@ void hr_schedule_finish(hr_io_thread *thread, hr_piece *const *pieces, size_t co
 }
 
 void hr_read_queue_open(hr_io *io, hr_activity *activity, hr_read_queue *queue) {
-    *queue = (hr_read_queue){.io = io, .activity = activity};
+    *queue = (hr_read_queue){.io = io, .activity = activity, .credit_bytes = TURN_BYTES};
 }
 
 static void empty_queue(hr_read_queue *queue, bool cancel) {

@@ -11,6 +11,7 @@ struct hr_io {
     hr_io_thread *threads;
     uint32_t thread_count;
     atomic_bool closing;
+    hr_trace *_Atomic trace;
 
     hr_descriptors descriptors;
     hr_schedule schedule;

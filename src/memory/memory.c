@@ -20,8 +20,15 @@ struct hr_memory {
     hr_memory *root;
     hr_budget *budget;
     size_t limit_bytes;
+    size_t share_bytes; // No more than the limit.
     hr_gauge used;
     hr_fault fault; // Only the root's is used.
+
+    // Only an account's are used.
+    _Atomic size_t threshold_bytes;
+    hr_growth_function *may_grow;
+    void *guard_context;
+    _Atomic size_t refused_bytes; // What it would have held, the last time that a limit said no.
 };
 
 typedef enum { IN_HEAP, IN_POOL, IN_MAPPING } block_home;
@@ -96,7 +103,8 @@ hr_status hr_memory_open(size_t limit_bytes, hr_memory **out, hr_error *err) {
     }
     limit_bytes = HR_MIN(limit_bytes, BLOCK_BYTES_MAX - 1);
     hr_budget_init(budget, limit_bytes);
-    *memory = (hr_memory){.root = memory, .budget = budget, .limit_bytes = limit_bytes};
+    *memory = (hr_memory){
+        .root = memory, .budget = budget, .limit_bytes = limit_bytes, .share_bytes = limit_bytes};
     *out = memory;
     return HR_OK;
 }
@@ -110,7 +118,9 @@ hr_status hr_memory_open_account(hr_memory *budget, size_t limit_bytes, hr_memor
     **out = (hr_memory){.parent = budget,
                         .root = budget->root,
                         .budget = budget->budget,
-                        .limit_bytes = limit_bytes};
+                        .limit_bytes = limit_bytes,
+                        .share_bytes = limit_bytes,
+                        .threshold_bytes = SIZE_MAX};
     return HR_OK;
 }
 
@@ -135,15 +145,33 @@ static void lower_use(hr_memory *memory, const hr_memory *end, size_t size_bytes
     }
 }
 
+static bool raise_use(hr_memory *account, size_t size_bytes) {
+    if (!hr_gauge_raise(&account->used, size_bytes, account->limit_bytes)) {
+        return false;
+    }
+    const size_t used_bytes = account->used.bytes;
+    if (HR_UNLIKELY(used_bytes > account->threshold_bytes) &&
+        !account->may_grow(account->guard_context, used_bytes)) {
+        hr_gauge_lower(&account->used, size_bytes);
+        return false;
+    }
+    return true;
+}
+
 // An allocation is booked in two steps. This one counts it in the accounts, before anything is
 // evicted for its sake; then, with the room made or not, finish_booking settles it.
 static hr_status start_booking(hr_memory *memory, size_t size_bytes, hr_error *err) {
     hr_memory *const root = memory->root;
-    if (hr_fault_strikes(&root->fault) || size_bytes > root->limit_bytes) {
+    if (hr_fault_strikes(&root->fault)) {
+        return fail_limit(root, size_bytes, err);
+    }
+    if (size_bytes > root->limit_bytes) {
+        memory->refused_bytes = size_bytes;
         return fail_limit(root, size_bytes, err);
     }
     for (hr_memory *account = memory; account != root; account = account->parent) {
-        if (!hr_gauge_raise(&account->used, size_bytes, account->limit_bytes)) {
+        if (!raise_use(account, size_bytes)) {
+            account->refused_bytes = account->used.bytes + size_bytes;
             lower_use(memory, account, size_bytes);
             const bool is_own_limit = account->limit_bytes < root->limit_bytes;
             return fail_limit(is_own_limit ? account : root, size_bytes, err);
@@ -319,10 +347,29 @@ void *hr_resize(hr_memory *memory, void *block, size_t old_bytes, size_t new_byt
     return moved;
 }
 
+void hr_memory_set_share(hr_memory *account, size_t share_bytes) {
+    account->share_bytes = HR_MIN(share_bytes, account->limit_bytes);
+}
+
+void hr_memory_set_guard(hr_memory *account, hr_growth_function *may_grow, void *context) {
+    account->may_grow = may_grow;
+    account->guard_context = context;
+}
+
+void hr_memory_set_threshold(hr_memory *account, size_t threshold_bytes) {
+    account->threshold_bytes = threshold_bytes;
+}
+
+size_t hr_memory_demand(const hr_memory *account) {
+    const size_t peak_bytes = account->used.peak_bytes;
+    const size_t refused_bytes = account->refused_bytes;
+    return HR_MAX(peak_bytes, refused_bytes);
+}
+
 size_t hr_memory_limit(const hr_memory *memory) {
     size_t limit_bytes = SIZE_MAX;
     for (; memory != NULL; memory = memory->parent) {
-        limit_bytes = HR_MIN(limit_bytes, memory->limit_bytes);
+        limit_bytes = HR_MIN(limit_bytes, memory->share_bytes);
     }
     return limit_bytes;
 }

@@ -37,7 +37,20 @@ void hr_free_pages(hr_memory *memory, void *pages, size_t size_bytes);
 HR_MUST_USE hr_status hr_memory_charge(hr_memory *memory, size_t size_bytes, hr_error *err);
 void hr_memory_uncharge(hr_memory *memory, size_t size_bytes);
 
-// The tightest limit that applies.
+// Is told that an account would hold `used_bytes`, and says whether it may. It runs on the
+// allocating thread, on several at once and perhaps under their locks, so it never allocates.
+typedef bool hr_growth_function(void *context, size_t used_bytes);
+
+// These two are for an account in which no other thread is allocating. A share is what
+// hr_memory_limit tells those who size themselves by it; it makes no allocation fail.
+void hr_memory_set_share(hr_memory *account, size_t share_bytes);
+void hr_memory_set_guard(hr_memory *account, hr_growth_function *may_grow, void *context);
+// From any thread: the guard is asked only about use above this, which starts at SIZE_MAX.
+void hr_memory_set_threshold(hr_memory *account, size_t threshold_bytes);
+// The most that an account has been asked to hold, whether or not it could.
+size_t hr_memory_demand(const hr_memory *account);
+
+// The tightest limit or share that applies.
 size_t hr_memory_limit(const hr_memory *memory);
 size_t hr_memory_used(const hr_memory *memory);
 size_t hr_memory_peak(const hr_memory *memory);

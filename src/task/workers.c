@@ -2,8 +2,13 @@
 
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "task/run_queue.h"
 #include "task/thread.h"
+
+#define SLICE_NS HR_NS_PER_MS
+// A worker that has let tasks overtake for this long gives a slice to the one that has waited most.
+#define OVERTAKING_NS (7 * SLICE_NS)
 
 // The bits of hr_task.state. Every change is a read-modify-write, so whatever a waker wrote before
 // its wake is seen by the run that follows.
@@ -12,7 +17,16 @@ enum {
     TASK_WOKEN = 1 << 1,  // Since its last run began.
 };
 
+typedef struct worker_pool worker_pool;
+
 struct hr_workers {
+    worker_pool *pool;
+    _Atomic uint64_t service_ns;
+};
+
+struct worker_pool {
+    hr_workers all; // For tasks of no group. It is never charged, so they stay at level 0.
+
     pthread_mutex_t lock; // Guards the next three.
     hr_run_queue queue;
     uint32_t idle_count;
@@ -23,37 +37,80 @@ struct hr_workers {
     pthread_t threads[];
 };
 
-static void enqueue(hr_workers *workers, hr_task *task) {
-    pthread_mutex_lock(&workers->lock);
-    hr_run_queue_push(&workers->queue, task);
-    // Under the lock: once it is dropped, the task may finish and the pool be closed.
-    if (workers->idle_count > 0) {
-        pthread_cond_signal(&workers->has_work);
-    }
-    pthread_mutex_unlock(&workers->lock);
+typedef struct {
+    worker_pool *pool;
+    uint64_t now_ns;
+    uint64_t overtaking_ns; // Since it last ran the task that had waited longest.
+    bool is_overtaking;
+} worker;
+
+// Level 0 is for less than a slice on each thread, and each level after it for twice as much.
+static uint32_t level_of(const hr_workers *group) {
+    const uint64_t slices = hr_workers_service_ns(group) / SLICE_NS / group->pool->thread_count;
+    const uint32_t level = slices == 0 ? 0 : 64 - (uint32_t)__builtin_clzll(slices);
+    return HR_MIN(level, HR_LEVEL_COUNT - 1);
 }
 
-// Queues `yielded`, if any, and waits for a task. NULL means that the pool is closing.
-static hr_task *exchange_task(hr_workers *workers, hr_task *yielded) {
-    pthread_mutex_lock(&workers->lock);
-    if (yielded != NULL) {
-        hr_run_queue_push(&workers->queue, yielded);
+static void enqueue(hr_task *task) {
+    worker_pool *const pool = task->workers->pool;
+    const uint32_t level = level_of(task->workers);
+    pthread_mutex_lock(&pool->lock);
+    hr_run_queue_push(&pool->queue, task, level);
+    // Under the lock: once it is dropped, the task may finish and the pool be closed.
+    if (pool->idle_count > 0) {
+        pthread_cond_signal(&pool->has_work);
     }
-    hr_task *task = hr_run_queue_pop(&workers->queue);
-    while (task == NULL && !workers->closing) {
-        workers->idle_count++;
-        pthread_cond_wait(&workers->has_work, &workers->lock);
-        workers->idle_count--;
-        task = hr_run_queue_pop(&workers->queue);
+    pthread_mutex_unlock(&pool->lock);
+}
+
+static hr_task *pick_task(worker *self) {
+    hr_run_queue *const queue = &self->pool->queue;
+    const uint32_t oldest = hr_run_queue_oldest_level(queue);
+    const bool is_owed = self->overtaking_ns >= OVERTAKING_NS;
+    const uint32_t level = is_owed ? oldest : hr_run_queue_lowest_level(queue);
+    self->is_overtaking = level != oldest;
+    if (is_owed) {
+        self->overtaking_ns = 0;
     }
-    pthread_mutex_unlock(&workers->lock);
+    hr_task *const task = hr_run_queue_pop(queue, level);
+    task->step_level = is_owed ? 0 : level;
     return task;
 }
 
+// Queues `yielded`, if any, and waits for a task. NULL means that the pool is closing.
+static hr_task *exchange_task(worker *self, hr_task *yielded) {
+    worker_pool *const pool = self->pool;
+    const uint32_t level = yielded != NULL ? level_of(yielded->workers) : 0;
+    pthread_mutex_lock(&pool->lock);
+    if (yielded != NULL) {
+        hr_run_queue_push(&pool->queue, yielded, level);
+    }
+    while (hr_run_queue_occupied(&pool->queue) == 0 && !pool->closing) {
+        pool->idle_count++;
+        pthread_cond_wait(&pool->has_work, &pool->lock);
+        pool->idle_count--;
+    }
+    hr_task *const task = hr_run_queue_occupied(&pool->queue) != 0 ? pick_task(self) : NULL;
+    pthread_mutex_unlock(&pool->lock);
+    self->now_ns = hr_clock_ns();
+    return task;
+}
+
+static void charge_step(worker *self, const hr_task *task) {
+    self->now_ns = hr_clock_ns();
+    const uint64_t spent_ns = self->now_ns - task->step_start_ns;
+    self->overtaking_ns += self->is_overtaking ? spent_ns : 0;
+    if (task->workers != &self->pool->all) {
+        atomic_fetch_add_explicit(&task->workers->service_ns, spent_ns, memory_order_relaxed);
+    }
+}
+
 // Returns whether the task is ready to run again. If not, it is no longer ours to touch.
-static bool run_step(hr_task *task) {
+static bool run_step(worker *self, hr_task *task) {
     (void)atomic_exchange(&task->state, 0);
+    task->step_start_ns = self->now_ns;
     const hr_task_step step = task->run(task);
+    charge_step(self, task);
     if (step == HR_TASK_DONE) {
         if (task->finished != NULL) {
             task->finished(task);
@@ -66,66 +123,97 @@ static bool run_step(hr_task *task) {
 }
 
 static void *work(void *context) {
-    hr_workers *const workers = context;
-    hr_task *task = exchange_task(workers, NULL);
+    worker self = {.pool = context};
+    hr_task *task = exchange_task(&self, NULL);
     while (task != NULL) {
-        if (!run_step(task)) {
-            task = exchange_task(workers, NULL);
-        } else if (hr_run_queue_count(&workers->queue) > 0) {
-            task = exchange_task(workers, task);
+        if (!run_step(&self, task)) {
+            task = exchange_task(&self, NULL);
+        } else if (hr_run_queue_occupied(&self.pool->queue) != 0) {
+            task = exchange_task(&self, task);
+        } else {
+            self.is_overtaking = false;
+            task->step_level = level_of(task->workers);
         }
     }
     return NULL;
 }
 
+static void close_pool(worker_pool *pool) {
+    pthread_mutex_lock(&pool->lock);
+    pool->closing = true;
+    pthread_cond_broadcast(&pool->has_work);
+    pthread_mutex_unlock(&pool->lock);
+    for (uint32_t i = 0; i < pool->thread_count; i++) {
+        pthread_join(pool->threads[i], NULL);
+    }
+    pthread_cond_destroy(&pool->has_work);
+    pthread_mutex_destroy(&pool->lock);
+    free(pool);
+}
+
 hr_status hr_workers_open(uint32_t thread_count, hr_workers **out, hr_error *err) {
     HR_ASSERT(thread_count > 0);
     *out = NULL;
-    hr_workers *const workers = malloc(sizeof *workers + thread_count * sizeof(pthread_t));
-    if (workers == NULL) {
+    worker_pool *const pool = malloc(sizeof *pool + thread_count * sizeof(pthread_t));
+    if (pool == NULL) {
         return hr_fail(err, HR_NO_MEMORY, "out of memory for %u threads", thread_count);
     }
-    *workers = (hr_workers){.lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
-                            .has_work = PTHREAD_COND_INITIALIZER};
-    for (; workers->thread_count < thread_count; workers->thread_count++) {
-        pthread_t *const thread = &workers->threads[workers->thread_count];
-        const hr_status status = hr_thread_start(thread, "hr-worker", work, workers, err);
+    *pool = (worker_pool){.all.pool = pool,
+                          .lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
+                          .has_work = PTHREAD_COND_INITIALIZER};
+    for (; pool->thread_count < thread_count; pool->thread_count++) {
+        pthread_t *const thread = &pool->threads[pool->thread_count];
+        const hr_status status = hr_thread_start(thread, "hr-worker", work, pool, err);
         if (status != HR_OK) {
-            hr_workers_close(workers);
+            close_pool(pool);
             return status;
         }
     }
-    *out = workers;
+    *out = &pool->all;
+    return HR_OK;
+}
+
+hr_status hr_workers_open_group(hr_workers *workers, hr_workers **out, hr_error *err) {
+    *out = malloc(sizeof **out);
+    if (*out == NULL) {
+        return hr_fail(err, HR_NO_MEMORY, "out of memory");
+    }
+    **out = (hr_workers){.pool = workers->pool};
     return HR_OK;
 }
 
 void hr_workers_close(hr_workers *workers) {
-    if (workers == NULL) {
-        return;
+    if (workers != NULL && workers == &workers->pool->all) {
+        close_pool(workers->pool);
+    } else {
+        free(workers);
     }
-    pthread_mutex_lock(&workers->lock);
-    workers->closing = true;
-    pthread_cond_broadcast(&workers->has_work);
-    pthread_mutex_unlock(&workers->lock);
-    for (uint32_t i = 0; i < workers->thread_count; i++) {
-        pthread_join(workers->threads[i], NULL);
-    }
-    pthread_cond_destroy(&workers->has_work);
-    pthread_mutex_destroy(&workers->lock);
-    free(workers);
 }
 
 uint32_t hr_workers_count(const hr_workers *workers) {
-    return workers->thread_count;
+    return workers->pool->thread_count;
+}
+
+uint64_t hr_workers_service_ns(const hr_workers *group) {
+    return atomic_load_explicit(&group->service_ns, memory_order_relaxed);
 }
 
 void hr_task_start(hr_workers *workers, hr_task *task) {
     task->workers = workers;
-    enqueue(workers, task);
+    enqueue(task);
 }
 
 void hr_task_wake(hr_task *task) {
     if (atomic_fetch_or(&task->state, TASK_WOKEN) == TASK_PARKED) {
-        enqueue(task->workers, task);
+        enqueue(task);
     }
+}
+
+bool hr_task_should_yield(const hr_task *task) {
+    const uint32_t occupied = hr_run_queue_occupied(&task->workers->pool->queue);
+    if (occupied == 0) {
+        return false;
+    }
+    const uint32_t lower_levels = (1U << task->step_level) - 1;
+    return (occupied & lower_levels) != 0 || hr_clock_ns() - task->step_start_ns >= SLICE_NS;
 }

@@ -1,5 +1,10 @@
 // workers.h: one pool of threads that runs the tasks of all queries, a short step at a time.
 // A task never blocks on another task or on a direct read: it parks, and is woken.
+//
+// Each query's tasks form a group, and the groups that have had the least time run first: a group
+// drops one level each time that its total doubles, and tasks of one level take turns. So a short
+// query overtakes long ones without anyone knowing its length. One slice in eight goes to whichever
+// task has waited longest, so that none starves.
 #pragma once
 
 #include <stdatomic.h>
@@ -10,7 +15,7 @@ typedef struct hr_workers hr_workers;
 typedef struct hr_task hr_task;
 
 typedef enum {
-    HR_TASK_YIELD, // Run again, after the tasks that are waiting.
+    HR_TASK_YIELD, // Run again, when its turn comes.
     HR_TASK_PARK,  // Run again after hr_task_wake.
     HR_TASK_DONE,
 } hr_task_step;
@@ -24,20 +29,31 @@ struct hr_task {
 
     hr_workers *workers;
     hr_task *next;
+    uint64_t turn;
+    uint64_t step_start_ns;
+    uint32_t step_level; // Tasks of lower levels cut its step short.
     _Atomic uint32_t state;
 };
 
 // The threads block every signal but those that their own faults raise.
 HR_MUST_USE hr_status hr_workers_open(uint32_t thread_count, hr_workers **out, hr_error *err);
-// Accepts NULL. Every task must have finished.
+// Another handle on the same threads, whose tasks form a group. Borrows `workers`.
+HR_MUST_USE hr_status hr_workers_open_group(hr_workers *workers, hr_workers **out, hr_error *err);
+// Accepts NULL. Every task that was started through this handle must have finished.
 void hr_workers_close(hr_workers *workers);
 uint32_t hr_workers_count(const hr_workers *workers);
+// How long the group's steps have taken, in all.
+uint64_t hr_workers_service_ns(const hr_workers *group);
 
 void hr_task_start(hr_workers *workers, hr_task *task);
 
 // From any thread, any number of times, while the task's memory lives. A wake during `run` makes
 // a PARK run again, so none is lost. A wake before the start or after DONE does nothing.
 void hr_task_wake(hr_task *task);
+
+// During `run`: whether a more urgent task waits, or any does and this one has had its millisecond.
+// Cheap enough to ask for every chunk.
+bool hr_task_should_yield(const hr_task *task);
 
 // Calls `visit` for each index below `count`, spread over the workers, and waits. Stops at a
 // failure, and reports the one with the lowest index. Not for use on a worker.

@@ -1,0 +1,115 @@
+#include "api/runner.h"
+
+#include <string.h>
+
+#include "api/need.h"
+
+void hr_runner_start(hr_runner *runner, const hr_plan *plan) {
+    runner->plan = plan;
+    runner->earlier_rows = runner->ticket->activity->rows_scanned;
+    runner->need = hr_need_of(plan, &runner->ticket->admission->limits);
+}
+
+void hr_runner_stop(hr_runner *runner) {
+    hr_execution_close(runner->execution);
+    runner->execution = NULL;
+}
+
+static hr_status open_execution(hr_runner *runner, hr_plan_profile *profiles, hr_error *err) {
+    hr_activity *activity = runner->ticket->activity;
+    activity->rows_scanned = runner->earlier_rows;
+    activity->rows_to_scan = runner->earlier_rows;
+    return hr_execution_open(runner->store, runner->ticket->account, activity, runner->plan,
+                             profiles, &runner->execution, err);
+}
+
+hr_status hr_runner_check(hr_runner *runner, hr_error *err) {
+    const hr_status status = open_execution(runner, NULL, err);
+    return status == HR_NO_MEMORY && hr_ticket_had_company(runner->ticket) ? HR_OK : status;
+}
+
+// An execution that hr_runner_check opened is kept if it was sized as the claim turns out.
+static hr_status begin_attempt(hr_runner *runner, hr_claim claim, hr_plan_profile *profiles,
+                               hr_error *err) {
+    hr_ticket *ticket = runner->ticket;
+    HR_TRY(hr_ticket_acquire(ticket, claim, &runner->need, err));
+    if (ticket->is_lean || ticket->share_bytes != hr_memory_limit(ticket->account)) {
+        hr_runner_stop(runner);
+    }
+    if (runner->execution != NULL) {
+        return HR_OK;
+    }
+    hr_memory_set_share(ticket->account, ticket->share_bytes);
+    ticket->activity->morsel_bytes_max = ticket->is_lean ? HR_LEAN_MORSEL_BYTES : 0;
+    return open_execution(runner, profiles, err);
+}
+
+// After a failed attempt: whether to make another, and with which claim. If not, *status is final.
+static bool choose_retry(hr_runner *runner, hr_claim *claim, hr_status *status, hr_error *err) {
+    hr_ticket *ticket = runner->ticket;
+    hr_runner_stop(runner);
+    if (*status != HR_NO_MEMORY) {
+        return false;
+    }
+    if (ticket->activity->outgrown) {
+        (*claim)++;
+        return true;
+    }
+    const hr_admission_limits *limits = &ticket->admission->limits;
+    const bool had_whole_share = ticket->share_bytes >= limits->query_bytes / 16 * 15;
+    const bool is_too_large = hr_memory_demand(ticket->account) >
+                              HR_MIN(limits->query_bytes, limits->budget_bytes / 4 * 3);
+    if (had_whole_share && (is_too_large || !hr_ticket_had_company(ticket))) {
+        return false;
+    }
+    if (*claim == HR_CLAIM_ALONE) {
+        *status = hr_ticket_blame_resting(ticket, err) == HR_OK ? *status : HR_BUSY;
+        return false;
+    }
+    *claim = *claim == HR_CLAIM_WHOLE ? HR_CLAIM_ALONE : HR_CLAIM_WHOLE;
+    return true;
+}
+
+static hr_status try_first_chunk(hr_runner *runner, hr_claim claim, const hr_chunk **chunk,
+                                 hr_error *err) {
+    HR_TRY(begin_attempt(runner, claim, NULL, err));
+    HR_TRY(hr_execution_next(runner->execution, chunk, err));
+    return hr_ticket_commit(runner->ticket) ? HR_OK
+                                            : hr_activity_check(runner->ticket->activity, err);
+}
+
+hr_status hr_runner_next(hr_runner *runner, const hr_chunk **chunk, hr_error *err) {
+    if (runner->has_given_rows) {
+        return hr_execution_next(runner->execution, chunk, err);
+    }
+    hr_claim claim = runner->need.grows_late ? HR_CLAIM_FIRM : HR_CLAIM_HOPEFUL;
+    hr_status status = HR_OK;
+    do {
+        status = try_first_chunk(runner, claim, chunk, err);
+    } while (status != HR_OK && choose_retry(runner, &claim, &status, err));
+    runner->has_given_rows = status == HR_OK;
+    return status;
+}
+
+static hr_status try_to_end(hr_runner *runner, hr_claim claim, hr_plan_profile *profiles,
+                            hr_error *err) {
+    HR_TRY(begin_attempt(runner, claim, profiles, err));
+    const hr_chunk *chunk = NULL;
+    do {
+        HR_TRY(hr_execution_next(runner->execution, &chunk, err));
+    } while (chunk != NULL);
+    hr_runner_stop(runner);
+    return hr_ticket_commit(runner->ticket) ? HR_OK
+                                            : hr_activity_check(runner->ticket->activity, err);
+}
+
+hr_status hr_runner_profile(hr_runner *runner, hr_plan_profile *profiles, uint32_t count,
+                            hr_error *err) {
+    hr_claim claim = HR_CLAIM_HOPEFUL;
+    hr_status status = HR_OK;
+    do {
+        memset(profiles, 0, count * sizeof *profiles);
+        status = try_to_end(runner, claim, profiles, err);
+    } while (status != HR_OK && choose_retry(runner, &claim, &status, err));
+    return status;
+}

@@ -1,0 +1,30 @@
+// runner.h: executes a plan under admission. Until it has given a row, a run that lacks memory
+// because of other queries starts again with a stronger claim. For one thread at a time.
+#pragma once
+
+#include "api/admission.h"
+#include "exec/execution.h"
+
+// Its owner zeroes it and sets the first two members, which it borrows.
+typedef struct {
+    const hr_store *store;
+    hr_ticket *ticket;
+
+    const hr_plan *plan;
+    hr_need need;
+    uint64_t earlier_rows; // Scanned before this plan. Each attempt counts on from here.
+    hr_execution *execution;
+    bool has_given_rows;
+} hr_runner;
+
+// Does no work, and claims no memory, before the first call for a chunk. Borrows `plan`.
+void hr_runner_start(hr_runner *runner, const hr_plan *plan);
+// Optional, before the first call for a chunk: fails now if the plan cannot be executed at all.
+HR_MUST_USE hr_status hr_runner_check(hr_runner *runner, hr_error *err);
+// As hr_execution_next.
+HR_MUST_USE hr_status hr_runner_next(hr_runner *runner, const hr_chunk **chunk, hr_error *err);
+// In place of hr_runner_next: runs to the end for the sake of `profiles`, one for each plan id.
+HR_MUST_USE hr_status hr_runner_profile(hr_runner *runner, hr_plan_profile *profiles,
+                                        uint32_t count, hr_error *err);
+// Stops and frees the execution, but leaves the ticket as it is. May be called at any time.
+void hr_runner_stop(hr_runner *runner);
