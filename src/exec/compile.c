@@ -93,9 +93,11 @@ static hr_status compile_operator(hr_pipeline_set *set, const hr_plan *plan, hr_
     case HR_PLAN_LIMIT:
         return compile_in_order(set, plan->input, plan->limit.offset, plan->limit.count, plan->id,
                                 out, err);
-    default:
-        return hr_fail(err, HR_UNSUPPORTED, "window functions are not supported");
+    case HR_PLAN_WINDOW:
+        HR_TRY(hr_window_open(context, plan, &sink, err));
+        return compile_pipeline(set, plan->input, (hr_demand){0}, sink, plan->id, out, err);
     }
+    HR_UNREACHABLE();
 }
 
 static hr_status compile_source(hr_pipeline_set *set, const hr_plan *plan, destination to,

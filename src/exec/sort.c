@@ -6,6 +6,8 @@
 //
 // With a limit, a lane seals as soon as it has twice the rows it needs, and carries on from the
 // better half. The last row of that half is a threshold, which most later rows fail on one word.
+#include "exec/sort.h"
+
 #include "exec/sort_merge.h"
 
 // A run starts small enough to be sorted in the CPU's cache, and grows with the input so that the
@@ -342,4 +344,26 @@ hr_status hr_sort_open(const hr_exec_context *context, const hr_plan *plan, hr_s
     }
     *out = &self->sink;
     return HR_OK;
+}
+
+const hr_sort_order *hr_sort_order_of(const hr_sink *sink) {
+    return &((const sort_sink *)sink)->order;
+}
+
+bool hr_sort_borrow(hr_sink *sink, size_t size_bytes) {
+    sort_sink *self = (sort_sink *)sink;
+    if (atomic_fetch_add(&self->held_bytes, size_bytes) + size_bytes <= self->limit_bytes / 4 * 3) {
+        return true;
+    }
+    self->held_bytes -= size_bytes;
+    return false;
+}
+
+void hr_sort_give_back(hr_sink *sink, size_t size_bytes) {
+    ((sort_sink *)sink)->held_bytes -= size_bytes;
+}
+
+size_t hr_sort_resident_bytes(const hr_sink *sink) {
+    const sort_sink *self = (const sort_sink *)sink;
+    return self->spilled ? 0 : self->held_bytes;
 }

@@ -30,6 +30,8 @@ struct hr_sort_merge {
     uint32_t stride_rows;
     size_t morsel_bytes;
     _Atomic size_t loaded_bytes;
+    block *last_block; // Has the last row that was cut; or NULL.
+    uint32_t last_row;
     uint32_t run_count;
     uint32_t live_count;
     cursor heap[];
@@ -156,6 +158,7 @@ void hr_sort_merge_close(hr_sort_merge *merge) {
     for (uint32_t i = 0; i < merge->live_count; i++) {
         release_block(merge->heap[i].block);
     }
+    release_block(merge->last_block);
     hr_free(merge->order->context->memory, merge, merge_size_bytes(merge->run_count));
 }
 
@@ -202,7 +205,20 @@ static hr_status take_up_to_top(hr_sort_merge *merge, hr_sort_morsel *morsel, hr
     return HR_OK;
 }
 
+static hr_status hand_on_last_row(hr_sort_merge *merge, hr_sort_morsel *morsel, hr_error *err) {
+    if (merge->last_block != NULL) {
+        hr_buffer_append(&morsel->blocks, (const void *)&merge->last_block, sizeof(block *));
+        HR_TRY(hr_buffer_check(&morsel->blocks, err));
+        morsel->previous = (hr_sort_piece){.columns = merge->last_block->batch->chunk.columns,
+                                           .rows = hr_rows_all(1),
+                                           .first = merge->last_row};
+        merge->last_block = NULL;
+    }
+    return HR_OK;
+}
+
 hr_status hr_sort_merge_cut(hr_sort_merge *merge, hr_sort_morsel *morsel, hr_error *err) {
+    HR_TRY(hand_on_last_row(merge, morsel, err));
     const uint64_t wanted_rows = HR_MIN(merge->morsel_rows, merge->rows_left);
     size_t finished_bytes = 0; // Rows may be far wider here than on average.
     for (bool full = wanted_rows == 0; !full && merge->live_count > 0;) {
@@ -214,6 +230,9 @@ hr_status hr_sort_merge_cut(hr_sort_merge *merge, hr_sort_morsel *morsel, hr_err
                finished_bytes >= merge->morsel_bytes;
         if (full) {
             HR_TRY(take_up_to_top(merge, morsel, err));
+            top->block->references++;
+            merge->last_block = top->block;
+            merge->last_row = top->end - 1;
         }
         HR_TRY(take(morsel, top, top->end, err));
         HR_TRY(next_stride(merge, top, err));
@@ -245,4 +264,5 @@ void hr_sort_morsel_clear(hr_sort_morsel *morsel) {
     hr_buffer_release(&morsel->pieces);
     hr_buffer_release(&morsel->blocks);
     morsel->row_count = 0;
+    morsel->previous = (hr_sort_piece){0};
 }

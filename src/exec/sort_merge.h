@@ -14,6 +14,7 @@ typedef struct {
     hr_buffer pieces; // Of hr_sort_piece.
     hr_buffer blocks;
     uint64_t row_count; // To hand out, which may be fewer than the pieces have. Zero at the end.
+    hr_sort_piece previous; // The last row of the morsel before, or zero.
 } hr_sort_morsel;
 
 // Borrows the runs, and empties them as it goes. Ties go to the earlier run. Morsels take about

@@ -36,16 +36,14 @@ void hr_sort_writer_release(hr_sort_writer *writer) {
     hr_buffer_release(&writer->buffer);
 }
 
-// The size of the dictionaries in `vectors` that are not also in `before`, which may be NULL.
-static size_t new_dictionary_bytes(const hr_vector *vectors, const hr_vector *before,
-                                   uint32_t count) {
+size_t hr_new_dictionary_bytes(const hr_vector *vectors, const hr_vector *before, uint32_t count) {
     size_t size = 0;
     for (uint32_t i = 0; i < count; i++) {
         const hr_vector *vector = &vectors[i];
         const bool alike = before != NULL && before[i].encoding == vector->encoding;
         if (vector->encoding != HR_DICTIONARY) {
-            size += new_dictionary_bytes(vector->children, alike ? before[i].children : NULL,
-                                         vector->child_count);
+            size += hr_new_dictionary_bytes(vector->children, alike ? before[i].children : NULL,
+                                            vector->child_count);
         } else if (!alike || before[i].dictionary != vector->dictionary) {
             size += sizeof(hr_dictionary) + vector->dictionary->arena.size_bytes;
         }
@@ -71,7 +69,7 @@ static hr_status keep_chunk(hr_sort_run *run, const hr_chunk *chunk, hr_error *e
     const hr_vector *before = run->last == NULL ? NULL : run->last->chunk.columns;
     run->loaded_bytes += size;
     run->held_bytes +=
-        size + new_dictionary_bytes(batch->chunk.columns, before, chunk->column_count);
+        size + hr_new_dictionary_bytes(batch->chunk.columns, before, chunk->column_count);
     run->batch_count++;
     *(run->last == NULL ? &run->first : &run->last->next) = batch;
     run->last = batch;

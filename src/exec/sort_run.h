@@ -49,3 +49,5 @@ HR_MUST_USE hr_status hr_sort_run_take(hr_sort_run *run, hr_batch **out, hr_erro
 
 // Whether the chunk has a dictionary that the run's last batch does not.
 bool hr_sort_run_changes_dictionary(const hr_sort_run *run, const hr_chunk *chunk);
+// The size of the dictionaries in `vectors` that are not also in `before`, which may be NULL.
+size_t hr_new_dictionary_bytes(const hr_vector *vectors, const hr_vector *before, uint32_t count);

@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <string.h>
 
+#include "exec/sort.h"
 #include "exec/sort_merge.h"
 
 #define MORSEL_BYTES_MIN (64 * HR_KIB)
@@ -115,6 +116,7 @@ static hr_status step_pass(sort_source *self, lane_state *lane, hr_error *err) {
     }
     HR_TRY(hr_sort_merge_cut(self->pass, &lane->morsel, err));
     if (lane->morsel.row_count == 0) {
+        hr_sort_morsel_clear(&lane->morsel);
         end_pass(self);
         return HR_OK;
     }
@@ -291,4 +293,8 @@ hr_status hr_sort_source_open(const hr_sort_order *order, hr_spill *spill, hr_bu
         context->operator_bytes - HR_MIN(held_bytes, context->operator_bytes / 8 * 7);
     *out = &self->source;
     return HR_OK;
+}
+
+hr_sort_piece hr_sort_source_previous(const hr_source *source, const hr_lane *lane) {
+    return ((const sort_source *)source)->lanes[lane->index].morsel.previous;
 }
