@@ -171,6 +171,10 @@ static void choose_sizes(cutter *self, const hr_scan_request *request) {
     const uint32_t workers = hr_workers_count(self->store->workers);
     const double least = HR_MIN(allowance / 4, 2 * HR_MIB);
     self->morsel_bytes = HR_MIN(HR_MAX(allowance / (2 * workers + 4), least), MORSEL_BYTES_MAX);
+    if (request->activity->morsel_bytes_max != 0) {
+        self->morsel_bytes =
+            HR_MIN(self->morsel_bytes, (double)request->activity->morsel_bytes_max);
+    }
     self->unsplit_bytes = HR_MIN(HR_MIN(4 * self->morsel_bytes, allowance / 3), MORSEL_BYTES_MAX);
     self->grid_rows = HR_MIN(self->store->morsel_rows, (uint32_t)INT32_MAX);
     if (self->grid_rows == 0) {

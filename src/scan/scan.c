@@ -42,6 +42,26 @@ static hr_status prepare(hr_scan *scan, hr_error *err) {
     return hr_order_open(&scan->order, scan->store, request, &scan->list, &scan->arena, err);
 }
 
+// Until its next poll the scan also leaves its share of the read-ahead to the others.
+static uint64_t shed_read_ahead(hr_hoard *hoard) {
+    hr_scan *scan = HR_CONTAINER_OF(hoard, hr_scan, hoard);
+    pthread_mutex_lock(&scan->lock);
+    *hr_loader_scan_count(scan->store->loader) -= scan->is_counted;
+    scan->is_counted = false;
+    for (hr_job job = hr_window_start_shedding(scan); job.kind != HR_JOB_NONE;
+         job = hr_window_start_shedding(scan)) {
+        pthread_mutex_unlock(&scan->lock);
+        hr_error err;
+        const hr_status status = hr_job_run(scan, NULL, &job, &err);
+        pthread_mutex_lock(&scan->lock);
+        (void)hr_window_end_job(scan, &job, status, &err);
+    }
+    hr_window_share_work(scan);
+    const uint64_t held_bytes = scan->held_bytes;
+    pthread_mutex_unlock(&scan->lock);
+    return held_bytes;
+}
+
 hr_status hr_scan_open(const hr_store *store, const hr_scan_request *request, hr_scan **out,
                        hr_error *err) {
     *out = NULL;
@@ -62,6 +82,8 @@ hr_status hr_scan_open(const hr_store *store, const hr_scan_request *request, hr
         return status;
     }
     hr_count(&request->activity->rows_to_scan, hr_table_rows(request->table));
+    scan->hoard.shed = shed_read_ahead;
+    hr_activity_add_hoard(request->activity, &scan->hoard);
     *out = scan;
     return HR_OK;
 }
@@ -70,6 +92,7 @@ void hr_scan_close(hr_scan *scan) {
     if (scan == NULL) {
         return;
     }
+    hr_activity_remove_hoard(scan->request.activity, &scan->hoard);
     hr_order_close(&scan->order);
     for (hr_flight *flight = scan->window; flight != NULL; flight = flight->next) {
         hr_load_clear(&flight->load);

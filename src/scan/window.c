@@ -358,10 +358,23 @@ hr_job hr_window_start_job(hr_scan *scan, const hr_flight *fresh) {
         job.run->columns[job.column].was_woken = false;
     } else if (job.kind == HR_JOB_SHED) {
         flight->stage = HR_FLIGHT_NEW; // Keeps searches away from its slices.
-    } else if (job.stage == HR_FLIGHT_MATCHED) {
+    } else if (job.stage == HR_FLIGHT_MATCHED || flight->charged_bytes == 0) {
         charge(scan, flight, scan->list.morsels[flight->place].cost_bytes);
     }
     return job;
+}
+
+hr_job hr_window_start_shedding(hr_scan *scan) {
+    if (scan->window == NULL) {
+        return (hr_job){.kind = HR_JOB_NONE};
+    }
+    scan->depth = 1;
+    scan->calm_count = 0;
+    for (hr_flight *flight = scan->window->next; flight != NULL; flight = flight->next) {
+        charge(scan, flight, 0);
+    }
+    return find_job(scan, NULL).kind == HR_JOB_SHED ? hr_window_start_job(scan, NULL)
+                                                    : (hr_job){.kind = HR_JOB_NONE};
 }
 
 void hr_window_share_work(hr_scan *scan) {

@@ -116,6 +116,7 @@ struct hr_scan {
     bool can_be_lazy;
     size_t stream_input_bytes;
     hr_scan_lane *lanes;
+    hr_hoard hoard;
 
     pthread_mutex_t lock; // Guards what follows.
     hr_order order;
@@ -150,6 +151,9 @@ struct hr_scan {
 void hr_window_fill(hr_scan *scan);
 // Picks and starts a job, or gives HR_JOB_NONE. `fresh` is a flight that this lane just worked on.
 hr_job hr_window_start_job(hr_scan *scan, const hr_flight *fresh);
+// Cuts the read-ahead to one flight, from where it recovers as after a shortage. Then starts a job
+// that gives back another's memory, or gives HR_JOB_NONE. That job needs no lane.
+hr_job hr_window_start_shedding(hr_scan *scan);
 // Returns true if the lane should let other tasks run before it tries again.
 bool hr_window_end_job(hr_scan *scan, const hr_job *job, hr_status status, const hr_error *err);
 // Takes back a flight that was handed out, and whose load is cleared.
