@@ -23,24 +23,27 @@ typedef struct {
 
 typedef struct {
     hr_log_item item;
-    hr_shelved *block;
+    hr_shelved *block; // NULL after the last item.
     hr_bytes bytes;
     const char *at;
     hr_buffer loaded;
 } cursor;
 
-// The word is repeated here, so that most comparisons stay within the heap.
+// The word is repeated here, so that most matches are decided within the tree.
 typedef struct {
     uint64_t word;
-    cursor *source;
-} heap_entry;
+    size_t cursor;
+} contender;
 
 typedef struct {
     hr_shelf *shelf;
     hr_log_format format;
     uint32_t fan_in;
     cursor *cursors;
-    heap_entry *heap;
+    // A tournament among the cursors' items: the winner, then the loser of each match. With N
+    // cursors, cursor i plays first at (N + i) / 2, and the winner at m goes on to m / 2.
+    contender *tree;
+    uint32_t cursor_count;
     hr_buffer records; // Of a batch.
 } merger;
 
@@ -141,31 +144,43 @@ static hr_status enter_block(merger *self, cursor *source, hr_shelved *block, hr
     return HR_OK;
 }
 
-static HR_ALWAYS_INLINE bool precedes(hr_log_format format, heap_entry a, heap_entry b) {
-    if (HR_UNLIKELY(a.word == b.word)) {
-        return hr_log_compare(format, a.source->item, a.source->bytes.data, b.source->item,
-                              b.source->bytes.data) < 0;
+static bool wins_tie(const merger *self, const cursor *a, const cursor *b) {
+    if (a->block == NULL || b->block == NULL) {
+        return a->block != NULL;
     }
-    return a.word < b.word;
+    return hr_log_compare(self->format, a->item, a->bytes.data, b->item, b->bytes.data) < 0;
 }
 
-static HR_ALWAYS_INLINE void sift_down(hr_log_format format, heap_entry *heap, uint32_t count,
-                                       uint32_t at, cursor *source) {
-    const heap_entry entry = {source->item.word, source};
-    for (uint32_t child = 2 * at + 1; child < count; child = 2 * at + 1) {
-        child += child + 1 < count && precedes(format, heap[child + 1], heap[child]);
-        if (!precedes(format, heap[child], entry)) {
-            break;
-        }
-        heap[at] = heap[child];
-        at = child;
+// Leaves the loser at *seat, and returns the winner. Which one wins cannot be foreseen, so they
+// change places without a branch.
+static HR_ALWAYS_INLINE contender play(const merger *self, contender *seat, contender comer) {
+    const contender holder = *seat;
+    uint64_t swap = 0 - (uint64_t)(holder.word < comer.word);
+    if (HR_UNLIKELY(holder.word == comer.word)) {
+        swap = 0 - (uint64_t)wins_tie(self, &self->cursors[holder.cursor],
+                                      &self->cursors[comer.cursor]);
     }
-    heap[at] = entry;
+    const uint64_t words = (holder.word ^ comer.word) & swap;
+    const size_t cursors = (holder.cursor ^ comer.cursor) & swap;
+    *seat = (contender){holder.word ^ words, holder.cursor ^ cursors};
+    return (contender){comer.word ^ words, comer.cursor ^ cursors};
+}
+
+// Plays every match up to that at `seat`, and returns its winner.
+static contender play_all(merger *self, size_t seat) {
+    if (seat >= self->cursor_count) {
+        const size_t index = seat - self->cursor_count;
+        return (contender){self->cursors[index].item.word, index};
+    }
+    self->tree[seat] = play_all(self, 2 * seat);
+    return play(self, &self->tree[seat], play_all(self, 2 * seat + 1));
 }
 
 // Moves past the least item.
-static HR_ALWAYS_INLINE hr_status advance(merger *self, uint32_t *open_count, hr_error *err) {
-    cursor *source = self->heap[0].source;
+static HR_ALWAYS_INLINE hr_status advance(merger *self, hr_error *err) {
+    contender *tree = self->tree;
+    const size_t index = tree->cursor;
+    cursor *source = &self->cursors[index];
     if (HR_LIKELY(source->at < source->bytes.data + source->bytes.size)) {
         read_item(self->format, source);
     } else {
@@ -173,33 +188,41 @@ static HR_ALWAYS_INLINE hr_status advance(merger *self, uint32_t *open_count, hr
         if (source->block->continues) {
             HR_TRY(enter_block(self, source, source->block->next, err));
         } else {
-            source = self->heap[--*open_count].source;
+            source->block = NULL;
+            source->item.word = UINT64_MAX;
         }
     }
-    sift_down(self->format, self->heap, *open_count, 0, source);
+    contender winner = {source->item.word, index};
+    for (size_t seat = (self->cursor_count + index) / 2; seat > 0; seat /= 2) {
+        winner = play(self, &tree[seat], winner);
+    }
+    *tree = winner;
     return HR_OK;
 }
 
 static hr_status merge(merger *self, const run *runs, uint32_t count, hr_log_reader *reader,
                        hr_error *err) {
-    for (uint32_t i = count; i-- > 0;) {
+    for (uint32_t i = 0; i < count; i++) {
         HR_TRY(enter_block(self, &self->cursors[i], runs[i].first, err));
-        sift_down(self->format, self->heap, count, i, &self->cursors[i]);
     }
-    while (count > 0 && !reader->done) {
+    self->cursor_count = count;
+    *self->tree = play_all(self, 1);
+    const cursor *source = &self->cursors[self->tree->cursor];
+    while (source->block != NULL && !reader->done) {
         hr_log_item batch[BATCH_ITEMS];
         uint32_t taken = 0;
         self->records.size = 0;
-        for (; taken < BATCH_ITEMS && count > 0 && self->records.size < BATCH_RECORD_BYTES;
+        for (; taken < BATCH_ITEMS && source->block != NULL &&
+               self->records.size < BATCH_RECORD_BYTES;
              taken++) {
-            const cursor *source = self->heap[0].source;
             batch[taken] = source->item;
             if (self->format.has_records) {
                 const hr_bytes record = hr_log_record(source->item, source->bytes.data);
                 batch[taken].at.row = (uint32_t)self->records.size;
                 hr_buffer_append(&self->records, record.data, record.size);
             }
-            HR_TRY(advance(self, &count, err));
+            HR_TRY(advance(self, err));
+            source = &self->cursors[self->tree->cursor];
         }
         HR_TRY(hr_buffer_check(&self->records, err));
         HR_TRY(reader->take(reader, batch, taken, self->records.data, err));
@@ -268,14 +291,14 @@ hr_status hr_item_runs_read(hr_shelved *runs, hr_log_reader *reader, hr_error *e
     hr_arena arena = hr_arena_make(reader->states->heap->memory);
     hr_shelf *shelf = reader->states->shelf;
     const uint32_t fan_in = (uint32_t)HR_MAX(HR_MIN(shelf->work_bytes / largest_bytes, count), 2);
-    merger self = {shelf,
-                   reader->format,
-                   fan_in,
-                   HR_NEW(&arena, cursor, fan_in, err),
-                   HR_NEW(&arena, heap_entry, fan_in, err),
-                   hr_buffer_make(arena.memory)};
+    merger self = {.shelf = shelf,
+                   .format = reader->format,
+                   .fan_in = fan_in,
+                   .cursors = HR_NEW(&arena, cursor, fan_in, err),
+                   .tree = HR_NEW(&arena, contender, fan_in, err),
+                   .records = hr_buffer_make(arena.memory)};
     run *list = HR_NEW(&arena, run, count, err);
-    if (self.cursors == NULL || self.heap == NULL || list == NULL) {
+    if (self.cursors == NULL || self.tree == NULL || list == NULL) {
         hr_arena_release(&arena);
         return HR_NO_MEMORY;
     }

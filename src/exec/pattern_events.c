@@ -3,6 +3,8 @@
 #include "expr/temporal.h"
 #include "expr/typing.h"
 
+#define CACHE_LINE_BYTES 64
+#define PREFETCH_ROWS 256
 #define TABLE_CODES_MAX 256
 #define SIGN_BIT (UINT64_C(1) << 63)
 
@@ -77,6 +79,16 @@ static bool has_few_codes(const hr_vector *condition) {
            condition->dictionary->values.length <= TABLE_CODES_MAX;
 }
 
+static void look_up_bytes(const uint8_t *restrict codes, size_t count,
+                          const uint32_t *restrict table, uint32_t *restrict tags) {
+#pragma GCC unroll 8
+    for (size_t i = 0; i < count; i++) {
+        uint32_t tag = table[codes[i]];
+        __asm__("" : "+r"(tag)); // Keeps the loop scalar: filling vectors lane by lane is slower.
+        tags[i] |= tag;
+    }
+}
+
 // Tests of one dictionary column, such as event = 'play', all have its codes. One lookup for each
 // row serves them all. Returns the bits of those that have the codes of conditions[first].
 static uint32_t pack_coded(const hr_vector *conditions, uint32_t first, uint32_t count,
@@ -92,6 +104,10 @@ static uint32_t pack_coded(const hr_vector *conditions, uint32_t first, uint32_t
             pack_one(&other->dictionary->values, bit, table);
             packed |= UINT32_C(1) << bit;
         }
+    }
+    if (codes.code_bytes == 1) {
+        look_up_bytes(codes.data, codes.length, table, tags);
+        return packed;
     }
     for (uint32_t i = 0; i < codes.length; i++) {
         tags[i] |= table[hr_vector_code(&codes, i)];
@@ -171,12 +187,22 @@ static HR_ALWAYS_INLINE char *encode_segment(const events *chunk, const uint32_t
     return at;
 }
 
+// Only some rows' times are read, which hides from the CPU that the column is read in order.
+static HR_ALWAYS_INLINE void prefetch_times(const uint64_t *times, hr_segment segment) {
+    for (size_t row = segment.begin; row < segment.end; row += CACHE_LINE_BYTES / sizeof *times) {
+        __builtin_prefetch(times + row + PREFETCH_ROWS);
+    }
+}
+
 static hr_status log_segments(const hr_states *states, events chunk, const hr_grouped_rows *rows,
                               hr_error *err) {
     char scratch[HR_CHUNK_ROWS * HR_LOG_ITEM_ROOM_BYTES];
     for (uint32_t i = 0; i < rows->count; i++) {
         const hr_segment segment = hr_grouped_segment(rows, i);
         hr_item_log *log = hr_state(states, segment.group);
+        if (rows->index == NULL) {
+            prefetch_times(chunk.times, segment);
+        }
         const char *end =
             rows->index != NULL
                 ? encode_segment(&chunk, rows->index, segment, &log->last_word, scratch)

@@ -41,6 +41,9 @@ hr_status hr_shelf_get(hr_shelf *shelf, const hr_shelved *block, hr_buffer *buff
         return hr_activity_check(shelf->context->activity, err);
     }
     buffer->size = 0;
+    if (buffer->capacity < block->extent.size_bytes) {
+        hr_buffer_release(buffer); // Growing would double it, and a merge has hundreds.
+    }
     char *data = hr_buffer_reserve(buffer, block->extent.size_bytes);
     HR_TRY(hr_buffer_check(buffer, err));
     *out = (hr_bytes){data, block->extent.size_bytes};
