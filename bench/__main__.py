@@ -32,12 +32,24 @@ def parse_arguments() -> argparse.Namespace:
     add("--data", type=Path, default=Path("/var/tmp/headrace-bench"), help="on the disk to measure")
     add("--keep", action="store_true", help="leave the data sets for later runs to reuse")
     add("--json", type=Path, default=Path("build/bench.json"), help="gets every run's measures")
+    add("--markdown", type=Path, help="gets the report too")
+    add("--report", nargs="+", type=Path, metavar="JSON", help="report earlier runs; run nothing")
     add("--binary", type=Path, default=os.environ.get("HEADRACE_BIN", "build/headrace"), help=" ")
     return parser.parse_args()
 
 
+def publish(results: report.Json, arguments: argparse.Namespace) -> None:
+    text = report.as_markdown(results)
+    print(text)
+    if arguments.markdown:
+        arguments.markdown.write_text(text + "\n")
+
+
 def main() -> int:
     arguments = parse_arguments()
+    if arguments.report:
+        publish(report.merged([json.loads(p.read_text()) for p in arguments.report]), arguments)
+        return 0
     suites = [suite for name, suite in SUITES.items() if name in arguments.suites]
     store = Store(arguments.data.resolve(), arguments.keep)
     scale = store.fit([shape for suite in suites for shape in suite.SHAPES], arguments.scale)
@@ -57,8 +69,9 @@ def main() -> int:
             suite.run(session)
     finally:  # An interrupted run still reports what it has measured.
         store.release()
-        print(report.as_markdown(session))
-        arguments.json.write_text(json.dumps(report.as_json(session), indent=1))
+        results = report.as_json(session)
+        arguments.json.write_text(json.dumps(results, indent=1))
+        publish(results, arguments)
     wrong = [race.title for race in session.races if not race.is_correct()]
     for title in wrong:
         print(f"headrace failed or differs from DuckDB: {title}", file=sys.stderr)

@@ -59,13 +59,6 @@ class DataSet:
             with file.open("rb") as opened:
                 os.posix_fadvise(opened.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
-    def fill_page_cache(self) -> None:
-        buffer = bytearray(1 << 20)
-        for file in self.files:
-            with file.open("rb", buffering=0) as opened:
-                while opened.readinto(buffer):
-                    pass
-
 
 class Store:
     """Holds one data set at a time in `folder`, or with `keep` all of them, for later runs."""

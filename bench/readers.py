@@ -14,8 +14,10 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from bench.data import DataSet
+from bench.page_cache import Columns
 
 TIMEOUT_S = 600
+PAGE_CACHED_ATTEMPTS = 5
 Rows = list[dict[str, Any]]
 
 
@@ -76,7 +78,7 @@ class Headrace:
     binary: Path
     flags: tuple[str, ...] = ()
     warm: bool = False
-    page_cached: bool = False
+    page_cached: Columns | None = None
     open_files_max: int | None = None
 
     @property
@@ -89,12 +91,29 @@ class Headrace:
             command = ["prlimit", f"--nofile={self.open_files_max}", *command]
         return run_child([*command, "--format", "jsonl", "--stats=json", sql])
 
+    def query_page_cached(self, data: DataSet, sql: str, columns: Columns) -> tuple[Child, int]:
+        """Also gives the bytes that the system dropped. Nothing else makes it try again."""
+        for _ in range(PAGE_CACHED_ATTEMPTS):
+            columns.fill()
+            if columns.absent_bytes():  # A fill from disk is slow enough to lose its own start.
+                columns.fill()
+            absent_before = columns.absent_bytes()
+            child = self.query(data, sql)
+            dropped_bytes = max(absent_before, columns.absent_bytes())
+            if not dropped_bytes:
+                break
+            print(f"the system dropped {dropped_bytes:,} cached bytes", file=sys.stderr)
+        return child, dropped_bytes
+
     def read(self, data: DataSet, sql: str) -> Sample:
-        if not self.page_cached:
+        if self.page_cached:
+            child, dropped_bytes = self.query_page_cached(data, sql, self.page_cached)
+            measures = {"page_cached_s": child.seconds, "dropped_bytes": dropped_bytes}
+        else:
             data.evict()
-        child = self.query(data, sql)
-        measures = {
-            "page_cached_s" if self.page_cached else "cold_s": child.seconds,
+            child = self.query(data, sql)
+            measures = {"cold_s": child.seconds}
+        measures |= {
             "peak_rss_bytes": child.usage.ru_maxrss * 1024,
             "storage_bytes": child.usage.ru_inblock * 512,
             "faults": child.usage.ru_minflt + child.usage.ru_majflt,

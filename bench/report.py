@@ -1,22 +1,25 @@
-"""A session's results, as Markdown and as JSON."""
+"""A session's results, as JSON, and the Markdown that is made from that."""
 
 import math
 import os
 import platform
 import re
+import statistics
 from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from bench.race import Race
-from bench.session import Figure, Session
+from bench.session import Session
+
+Json = dict[str, Any]
 
 # Each measure's heading, and the unit that it is shown in.
 COLUMNS = {
     "cold_s": ("Cold, s", 1.0),
     "warm_s": ("Warm, s", 1.0),
     "page_cached_s": ("Page-cached, s", 1.0),
+    "dropped_bytes": ("Dropped by the system, MB", 1e6),
     "bytes_per_s": ("GB/s", 1e9),
     "peak_rss_bytes": ("Peak RSS, MB", 1e6),
     "storage_bytes": ("Read, MB", 1e6),
@@ -35,26 +38,31 @@ def table(head: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     return "\n".join("| " + " | ".join(row) + " |" for row in (head, ["---"] * len(head), *rows))
 
 
-def figure_row(figure: Figure) -> list[str]:
-    sign = "≤" if figure.at_most else "≥"
-    targets = ["" if t is None else f"{sign} {number(t)}" for t in (figure.must, figure.aim)]
-    return [figure.name, number(figure.value), *targets, figure.verdict]
+def figure_row(figure: Json) -> list[str]:
+    sign = "≤" if figure["at_most"] else "≥"
+    targets = ["" if figure[t] is None else f"{sign} {number(figure[t])}" for t in ("must", "aim")]
+    return [figure["name"], number(figure["value"]), *targets, figure["verdict"]]
 
 
-def race_section(race: Race) -> str:
-    shown = [m for m in COLUMNS if any(m in runs[0].measures for runs in race.samples.values())]
+def median(runs: Sequence[Json], measure: str) -> float:
+    values: list[float] = [run[measure] for run in runs if measure in run]
+    return statistics.median(values) if values else math.nan
+
+
+def race_section(race: Json) -> str:
+    shown = [m for m in COLUMNS if any(m in runs[0] for runs in race["runs"].values())]
     rows = [
         [
-            reader.name,
-            str(len(samples)),
-            *(number(race.median(reader, m) / COLUMNS[m][1]) for m in shown),
-            ANSWERS[race.agrees(reader)],
+            reader,
+            str(len(runs)),
+            *(number(median(runs, measure) / COLUMNS[measure][1]) for measure in shown),
+            ANSWERS[race.get("agrees", {}).get(reader)],
         ]
-        for reader, samples in race.samples.items()
+        for reader, runs in race["runs"].items()
     ]
     head = ["Reader", "Runs", *(COLUMNS[measure][0] for measure in shown), "Answer"]
-    failures = [f"{reader.name} failed: {reason}" for reader, reason in race.failures.items()]
-    return "\n\n".join([f"### {race.title}", table(head, rows), *failures])
+    failures = [f"{reader} failed: {reason}" for reader, reason in race["failures"].items()]
+    return "\n\n".join([f"### {race['title']}", table(head, rows), *failures])
 
 
 def setting(session: Session) -> str:
@@ -68,14 +76,23 @@ def setting(session: Session) -> str:
     )
 
 
-def as_markdown(session: Session) -> str:
+def as_markdown(results: Json) -> str:
     head = ["Figure", "Value", "Must", "Aim", "Result"]
-    figures = table(head, [figure_row(figure) for figure in session.figures])
-    races = map(race_section, session.races)
-    return "\n\n".join(["## Figures", setting(session), figures, "## Medians", *races])
+    figures = table(head, [figure_row(figure) for figure in results["figures"]])
+    races = map(race_section, results["races"])
+    return "\n\n".join(["## Figures", results["setting"], figures, "## Medians", *races])
 
 
-def as_json(session: Session) -> dict[str, Any]:
+def merged(parts: Sequence[Json]) -> Json:
+    """A later figure or race takes the place of an earlier one of the same name."""
+    return {
+        "setting": " ".join(dict.fromkeys(part["setting"] for part in parts)),
+        "figures": list({f["name"]: f for part in parts for f in part["figures"]}.values()),
+        "races": list({r["title"]: r for part in parts for r in part["races"]}.values()),
+    }
+
+
+def as_json(session: Session) -> Json:
     return {
         "setting": setting(session),
         "figures": [
@@ -86,6 +103,7 @@ def as_json(session: Session) -> dict[str, Any]:
             {
                 "title": race.title,
                 "correct": race.is_correct(),
+                "agrees": {reader.name: race.agrees(reader) for reader in race.samples},
                 "failures": {reader.name: reason for reader, reason in race.failures.items()},
                 "runs": {r.name: [s.measures for s in runs] for r, runs in race.samples.items()},
             }

@@ -3,6 +3,7 @@
 import math
 
 from bench.data import QUARTER_SCALE, DataSet
+from bench.page_cache import Columns
 from bench.queries import COUNT, Q1, Q1_BYTES_PER_ROW
 from bench.readers import Fio, Headrace
 from bench.session import Figure, Session
@@ -47,10 +48,10 @@ def from_disk(session: Session, data: DataSet) -> None:
 
 
 def from_page_cache(session: Session, data: DataSet) -> None:
+    columns = Columns(data.files, Q1)
     auto, mmap = (
-        Headrace(session.binary, ("--io", method), page_cached=True) for method in ("auto", "mmap")
+        Headrace(session.binary, ("--io", io), page_cached=columns) for io in ("auto", "mmap")
     )
-    data.fill_page_cache()
     race = session.race("Q1 on page-cached files", data, Q1, [auto, mmap])
     over_mmap = race.median(auto, "page_cached_s") / race.median(mmap, "page_cached_s")
     read_share = race.median(auto, "storage_bytes") / data.size_bytes
