@@ -11,6 +11,7 @@ import sys
 from pathlib import Path
 
 from bench import report
+from bench.charts import write_charts
 from bench.data import Store
 from bench.peers import PEERS
 from bench.session import Session
@@ -28,11 +29,16 @@ def parse_arguments() -> argparse.Namespace:
     add("--peers", nargs="+", choices=PEERS, default=PEERS, help="duckdb always runs")
     add("--scale", type=float, default=1.0, help="multiplies the size of every data set")
     add("--repeats", type=int, default=3, help="runs behind each median")
-    add("--query-repeats", type=int, default=1, help="the same, for the suite `queries`")
+    add("--query-repeats", type=int, default=1, help="the same, for the slower suites")
+    add("--peer-limit", type=float, default=60, help="seconds for a peer's first two runs")
+    log = os.environ.get("HEADRACE_PLAYER_LOG", "../shared/player-log")
+    add("--player-log", type=Path, default=log, help="the folder of make_player_log.py")
     add("--data", type=Path, default=Path("/var/tmp/headrace-bench"), help="on the disk to measure")
     add("--keep", action="store_true", help="leave the data sets for later runs to reuse")
+    add("--prepare", action="store_true", help="only make the data sets, and keep them")
     add("--json", type=Path, default=Path("build/bench.json"), help="gets every run's measures")
     add("--markdown", type=Path, help="gets the report too")
+    add("--charts", type=Path, help="a folder that gets the charts, as SVG")
     add("--report", nargs="+", type=Path, metavar="JSON", help="report earlier runs; run nothing")
     add("--binary", type=Path, default=os.environ.get("HEADRACE_BIN", "build/headrace"), help=" ")
     return parser.parse_args()
@@ -43,6 +49,8 @@ def publish(results: report.Json, arguments: argparse.Namespace) -> None:
     print(text)
     if arguments.markdown:
         arguments.markdown.write_text(text + "\n")
+    if arguments.charts:
+        write_charts(results, arguments.charts)
 
 
 def main() -> int:
@@ -51,10 +59,16 @@ def main() -> int:
         publish(report.merged([json.loads(p.read_text()) for p in arguments.report]), arguments)
         return 0
     suites = [suite for name, suite in SUITES.items() if name in arguments.suites]
-    store = Store(arguments.data.resolve(), arguments.keep)
-    scale = store.fit([shape for suite in suites for shape in suite.SHAPES], arguments.scale)
+    keep = arguments.keep or arguments.prepare
+    store = Store(arguments.data.resolve(), keep, arguments.player_log)
+    shapes = [shape for suite in suites for shape in suite.SHAPES if store.can_make(shape)]
+    scale = store.fit(shapes, arguments.scale)
     if scale < arguments.scale:
         print(f"the disk has room for scale {scale:g} only", file=sys.stderr)
+    if arguments.prepare:
+        for shape in shapes:
+            store.get(shape.scaled(scale))
+        return 0
     session = Session(
         arguments.binary.resolve(),
         store,
@@ -62,6 +76,7 @@ def main() -> int:
         arguments.repeats,
         arguments.query_repeats,
         arguments.peers,
+        arguments.peer_limit,
     )
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
@@ -73,8 +88,9 @@ def main() -> int:
         arguments.json.write_text(json.dumps(results, indent=1))
         publish(results, arguments)
     wrong = [race.title for race in session.races if not race.is_correct()]
+    wrong += [result.title for result in session.comparisons if not result.is_correct()]
     for title in wrong:
-        print(f"headrace failed or differs from DuckDB: {title}", file=sys.stderr)
+        print(f"headrace failed or gave a wrong answer: {title}", file=sys.stderr)
     return 1 if wrong else 0
 
 

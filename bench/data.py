@@ -7,8 +7,8 @@ import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import ClassVar
 
-BYTES_PER_ROW = 71
 BYTES_PER_FILE = 8192
 DISK_SHARE = 0.8
 
@@ -17,16 +17,20 @@ DISK_SHARE = 0.8
 class Shape:
     """The arguments of the workload generator."""
 
+    TABLE: ClassVar[str] = "events"
+    BYTES_PER_ROW: ClassVar[int] = 71
+
     rows: int
     files: int = 8
     days: int = 1
     batch_rows: int | None = None
     compression: str | None = None
+    shuffle: int | None = None  # A seed.
 
     @property
     def name(self) -> str:
         return "-".join(
-            ["events", *(f"{key}{value}" for key, value in vars(self).items() if value)]
+            [self.TABLE, *(f"{key}{value}" for key, value in vars(self).items() if value)]
         )
 
     @property
@@ -35,13 +39,23 @@ class Shape:
 
     @property
     def estimated_bytes(self) -> int:
-        return self.total_rows * BYTES_PER_ROW + self.files * self.days * BYTES_PER_FILE
+        return self.total_rows * self.BYTES_PER_ROW + self.files * self.days * BYTES_PER_FILE
+
+    @property
+    def content(self) -> "Shape":
+        """Equal for data sets that hold the same rows, however they are laid out."""
+        return replace(self, batch_rows=None, compression=None, shuffle=None)
 
     def scaled(self, scale: float) -> "Shape":
         """Shrinks the files; or, where they are tiny already, their number."""
         if self.rows <= 1000:
             return replace(self, files=max(1, round(self.files * scale)))
         return replace(self, rows=max(1000, round(self.rows * scale)))
+
+
+class PlayerLog(Shape):
+    TABLE = "player-log"
+    BYTES_PER_ROW = 170
 
 
 QUARTER_SCALE = Shape(rows=14_000_000)
@@ -63,10 +77,11 @@ class DataSet:
 class Store:
     """Holds one data set at a time in `folder`, or with `keep` all of them, for later runs."""
 
-    def __init__(self, folder: Path, keep: bool) -> None:
+    def __init__(self, folder: Path, keep: bool, player_log: Path = Path()) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self.folder = folder
         self.keep = keep
+        self.player_log = player_log
         self.made: Shape | None = None
 
     def fit(self, shapes: Sequence[Shape], scale: float) -> float:
@@ -81,6 +96,10 @@ class Store:
         """Beside the data set, because not every peer passes over a stray file in it."""
         return self.folder / f"{shape.name}.done"
 
+    def can_make(self, shape: Shape) -> bool:
+        has_source = (self.player_log / "make_player_log.py").exists()
+        return has_source or not isinstance(shape, PlayerLog) or self.marker(shape).exists()
+
     def get(self, shape: Shape) -> DataSet:
         path = self.folder / shape.name
         if not self.marker(shape).exists():
@@ -88,8 +107,11 @@ class Store:
             self.made = shape
             print(f"generating {path}", file=sys.stderr)
             flags = [f"--{k.replace('_', '-')}={v}" for k, v in vars(shape).items() if v]
+            generator = ["bench.workload", str(path)]
+            if isinstance(shape, PlayerLog):
+                generator = ["bench.player_log", str(path), str(self.player_log)]
             # In a child, because Linux starts a child's peak RSS at its parent's size.
-            subprocess.run([sys.executable, "-m", "bench.workload", path, *flags], check=True)
+            subprocess.run([sys.executable, "-m", *generator, *flags], check=True)
             os.sync()  # Dirty pages cannot be evicted.
             self.marker(shape).touch()
         return DataSet(shape, path)

@@ -1,9 +1,9 @@
 """The other engines, each with every way of reading that may be its fastest.
 
-    python -m bench.peers WAY FOLDER SQL
+    python -m bench.peers WAY FOLDER SQL RUNS
 
-runs the query twice and prints both times and the answer as JSON. The first time includes opening
-the files. Neither includes imports or starting the engine, which each way does before it returns.
+runs the query RUNS times and prints the times and the answer as JSON. The first includes opening
+the files. None includes imports or starting the engine, which each way does before it returns.
 """
 
 import json
@@ -25,6 +25,23 @@ THREADS = len(os.sched_getaffinity(0))
 Way = Callable[[Path, str], Callable[[], Any]]
 
 
+def lookup_file(folder: Path) -> Path:
+    """Where the table `devices` is, for a query that joins it to the events in `folder`."""
+    return folder.with_name("devices.arrow")
+
+
+def lookups(folder: Path, sql: str) -> dict[str, Any]:
+    import pyarrow as pa
+
+    if "JOIN devices" not in sql:
+        return {}
+    return {"devices": pa.ipc.open_file(lookup_file(folder).read_bytes()).read_all()}
+
+
+def json_value(value: object) -> int | str:
+    return int(value) if isinstance(value, Decimal) else str(value)
+
+
 def mapped(folder: Path, sql: str) -> Any:
     """The query's columns, mapped or decompressed, in batches that every thread can share."""
     import pyarrow as pa
@@ -43,21 +60,29 @@ def mapped(folder: Path, sql: str) -> Any:
     return pa.Table.from_batches(table.to_batches(BATCH_ROWS))
 
 
-def duckdb_way(folder: Path, sql: str, *, dataset: bool) -> Callable[[], Any]:
+def open_duckdb() -> Any:
     import duckdb
-    import pyarrow.dataset
 
     connection = duckdb.connect(
         config={"autoinstall_known_extensions": False, "autoload_known_extensions": False}
     )
-    connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+    connection.execute("SET GLOBAL TimeZone = 'UTC'; SET enable_progress_bar = false")
     # A pushed filter is run by pyarrow, which is several times slower at it than DuckDB.
     connection.execute("SET disabled_optimizers = 'filter_pushdown'")
+    return connection
+
+
+def duckdb_way(folder: Path, sql: str, *, dataset: bool) -> Callable[[], Any]:
+    import pyarrow.dataset
+
+    connection = open_duckdb()
 
     @cache
     def register() -> None:
         source = pyarrow.dataset.dataset(folder, format="ipc") if dataset else mapped(folder, sql)
         connection.register("events", source)
+        for name, table in lookups(folder, sql).items():
+            connection.register(name, table)
 
     def answer() -> Any:
         register()
@@ -82,6 +107,8 @@ def datafusion_way(folder: Path, sql: str, *, native: bool) -> Callable[[], Any]
             batches = mapped(folder, sql).to_batches()
             parts = [batches[start::THREADS] for start in range(min(THREADS, len(batches)))]
             context.register_record_batches("events", parts)
+        for name, table in lookups(folder, sql).items():
+            context.register_record_batches(name, [table.to_batches()])
 
     def answer() -> Any:
         register()
@@ -105,9 +132,13 @@ def polars_way(folder: Path, sql: str, *, native: bool, engine: str) -> Callable
             frame = polars.from_arrow(mapped(folder, sql), rechunk=False).lazy()
         return frame if text == sql else frame.with_columns(hour)
 
-    return lambda: (
-        polars.SQLContext(events=events()).execute(text).collect(engine=engine).to_arrow()
-    )
+    others = {name: polars.from_arrow(table) for name, table in lookups(folder, sql).items()}
+
+    def answer() -> Any:
+        context = polars.SQLContext(events=events(), **others)
+        return context.execute(text).collect(engine=engine).to_arrow()
+
+    return answer
 
 
 def chdb_way(folder: Path, sql: str, *, native: bool) -> Callable[[], Any]:
@@ -127,6 +158,33 @@ def chdb_way(folder: Path, sql: str, *, native: bool) -> Callable[[], Any]:
     return answer
 
 
+def chdb_loaded_way(folder: Path, sql: str) -> Callable[[], Any]:
+    """Copies the query's columns into ClickHouse's own tables, without nulls where none occur."""
+    import chdb
+    import pyarrow as pa
+
+    connection = chdb.connect(":memory:")
+    connection.query("SET session_timezone = 'UTC'")
+
+    @cache
+    def load() -> None:
+        for name, table in {"events": mapped(folder, sql), **lookups(folder, sql)}.items():
+            columns = []
+            for field, column in zip(table.schema, table.columns, strict=True):
+                value = field.name if column.null_count else f"assumeNotNull({field.name})"
+                if pa.types.is_dictionary(field.type):
+                    value = f"toLowCardinality({value})"
+                columns.append(f"{value} AS {field.name}")
+            rows = f"SELECT {', '.join(columns)} FROM Python(table)"
+            connection.query(f"CREATE TABLE {name} ENGINE = Memory AS {rows}")
+
+    def answer() -> Any:
+        load()
+        return pa.ipc.open_file(connection.query(sql, "Arrow").bytes()).read_all()
+
+    return answer
+
+
 WAYS: dict[str, Way] = {
     "duckdb mapped": partial(duckdb_way, dataset=False),
     "duckdb dataset": partial(duckdb_way, dataset=True),
@@ -138,22 +196,24 @@ WAYS: dict[str, Way] = {
     "chdb mapped": partial(chdb_way, native=False),
     "chdb native": partial(chdb_way, native=True),
 }
+# Ways that first copy the data, and so race only where the warm time alone counts.
+LOADING_WAYS: dict[str, Way] = {"chdb loaded": chdb_loaded_way}
 PEERS = list(dict.fromkeys(way.split()[0] for way in WAYS))
 
 
 def main() -> None:
     import pyarrow as pa
 
-    way, folder, sql = sys.argv[1:]
+    way, folder, sql, runs = sys.argv[1:]
     pa.array([0])  # The first conversion imports pandas, which is no part of any query.
-    answer = WAYS[way](Path(folder), sql)
+    answer = (WAYS | LOADING_WAYS)[way](Path(folder), sql)
     seconds = []
-    for _ in range(2):
+    for _ in range(int(runs)):
         started = time.perf_counter()
         table = answer()
         seconds.append(time.perf_counter() - started)
     result = {"seconds": seconds, "rows": table.to_pylist()}
-    print(json.dumps(result, default=lambda v: int(v) if isinstance(v, Decimal) else str(v)))
+    print(json.dumps(result, default=json_value))
 
 
 if __name__ == "__main__":

@@ -9,7 +9,10 @@ from datetime import datetime
 from typing import Any
 
 from bench.data import DataSet
-from bench.readers import Headrace, Peer, Reader, ReaderError, Rows, Sample
+from bench.readers import TIMEOUT_S, Headrace, Peer, Reader, ReaderError, Rows, Sample
+
+HOPELESS_FACTOR = 2
+HOPELESS_GRACE_S = 15
 
 
 def same_value(left: Any, right: Any) -> bool:
@@ -35,6 +38,9 @@ def same_rows(left: Rows, right: Rows) -> bool:
 class Race:
     title: str
     readers: Sequence[Reader]
+    judge: Peer
+    peer_limit_s: float
+    expected: Rows | None = None
     samples: dict[Reader, list[Sample]] = field(default_factory=dict)
     failures: dict[Reader, str] = field(default_factory=dict)
 
@@ -45,17 +51,30 @@ class Race:
             for reader in running:
                 print(f"{self.title}, {repeat + 1}/{repeats}: {reader.name}", file=sys.stderr)
                 try:
-                    sample = reader.read(data, sql)
+                    if isinstance(reader, Peer):
+                        sample = reader.read(data, sql, self.limit_s(reader))
+                    else:
+                        sample = reader.read(data, sql)
                 except ReaderError as error:
                     self.failures[reader] = str(error)
                 else:
                     self.samples.setdefault(reader, []).append(sample)
+                    if isinstance(reader, Peer) and reader.engine == self.judge.engine:
+                        self.expected = self.expected or sample.answers[0]
             best = self.best_ways()
             running = [
                 reader
                 for reader in reversed(running)
                 if reader not in self.failures and (reader in best or not isinstance(reader, Peer))
             ]
+
+    def limit_s(self, peer: Peer) -> float:
+        """A way may run on while its answer is needed, or while it might still be the fastest."""
+        if peer.engine == self.judge.engine and self.expected is None:
+            return TIMEOUT_S
+        totals = [self.median(p, "cold_s") + self.median(p, "warm_s") for p in self.peers()]
+        hopeless_s = HOPELESS_FACTOR * min(totals, default=math.inf) + HOPELESS_GRACE_S
+        return TIMEOUT_S if peer in self.samples else min(hopeless_s, self.peer_limit_s)
 
     def median(self, reader: Reader, measure: str) -> float:
         """NaN where there is no such measure, so that any figure made from it is a miss."""
@@ -83,14 +102,13 @@ class Race:
         return fastest / self.median(reader, measure)
 
     def agrees(self, reader: Reader) -> bool | None:
-        """Whether every answer equals DuckDB's; None where either of them gave none."""
-        judges = [peer for peer in self.peers() if peer.engine == "duckdb"]
+        """Whether every answer equals the judge's; None where either of them gave none."""
         answers = [rows for sample in self.samples.get(reader, []) for rows in sample.answers]
-        if not judges or not answers:
+        if self.expected is None or not answers:
             return None
-        return all(same_rows(rows, self.samples[judges[0]][0].answers[0]) for rows in answers)
+        return all(same_rows(rows, self.expected) for rows in answers)
 
     def is_correct(self) -> bool:
-        """Whether every run of headrace ended well, with DuckDB's answer."""
+        """Whether every run of headrace ended well, with the judge's answer."""
         ours = [reader for reader in self.readers if isinstance(reader, Headrace)]
         return all(reader not in self.failures and self.agrees(reader) for reader in ours)

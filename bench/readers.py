@@ -3,6 +3,7 @@
 import json
 import os
 import resource
+import signal
 import subprocess
 import sys
 import tempfile
@@ -14,9 +15,13 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from bench.data import DataSet
+from bench.host import available_bytes, python_module
 from bench.page_cache import Columns
+from bench.peers import lookup_file
 
 TIMEOUT_S = 600
+SPARE_MEMORY_BYTES = 1 << 30
+WATCH_S = 0.1
 PAGE_CACHED_ATTEMPTS = 5
 Rows = list[dict[str, Any]]
 
@@ -48,26 +53,54 @@ class Child:
     usage: resource.struct_rusage
 
 
-def run_child(command: Sequence[str | Path], environment: Mapping[str, str] | None = None) -> Child:
+class Watchdog(threading.Thread):
+    """Kills a process that outlasts its limit, or is about to use up the host's memory."""
+
+    def __init__(self, pid: int, limit_s: float) -> None:
+        super().__init__()
+        self.pid = pid
+        self.limit_s = limit_s
+        self.dismissed = threading.Event()
+        self.reason: str | None = None
+
+    def run(self) -> None:
+        deadline = time.monotonic() + self.limit_s
+        spare_bytes = min(SPARE_MEMORY_BYTES, available_bytes() // 4)
+        while not self.reason and not self.dismissed.wait(WATCH_S):
+            if time.monotonic() > deadline:
+                self.reason = f"stopped after {self.limit_s:.0f} s"
+            elif available_bytes() < spare_bytes:
+                self.reason = "stopped before it used up the memory"
+        if self.reason:
+            os.kill(self.pid, signal.SIGKILL)
+
+
+def run_child(
+    command: Sequence[str | Path],
+    environment: Mapping[str, str] | None = None,
+    limit_s: float = TIMEOUT_S,
+) -> Child:
     with tempfile.TemporaryFile("w+") as stdout, tempfile.TemporaryFile("w+") as stderr:
         started = time.perf_counter()
         process = subprocess.Popen(
             command, stdout=stdout, stderr=stderr, env={**os.environ, **(environment or {})}
         )
-        watchdog = threading.Timer(TIMEOUT_S, process.kill)
+        watchdog = Watchdog(process.pid, limit_s)
         watchdog.start()
-        try:
-            _, status, usage = os.wait4(process.pid, 0)
+        try:  # Not reaped yet, so that the watchdog cannot kill a new owner of its id.
+            os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
+            seconds = time.perf_counter() - started
         finally:
-            watchdog.cancel()
-        seconds = time.perf_counter() - started
+            watchdog.dismissed.set()
+            watchdog.join()
+        _, status, usage = os.wait4(process.pid, 0)
         process.returncode = os.waitstatus_to_exitcode(status)
         stdout.seek(0)
         stderr.seek(0)
         child = Child(stdout.read(), stderr.read(), seconds, usage)
     if process.returncode != 0:
         reason = " ".join(child.stderr.strip().splitlines()[-1:])
-        raise ReaderError(f"exit status {process.returncode}: {reason:.300}")
+        raise ReaderError(watchdog.reason or f"exit status {process.returncode}: {reason:.300}")
     return child
 
 
@@ -87,6 +120,8 @@ class Headrace:
 
     def query(self, data: DataSet, sql: str) -> Child:
         command = [str(self.binary), "query", "-t", f"events={data.path}", *self.flags]
+        if "JOIN devices" in sql:
+            command += ["-t", f"devices={lookup_file(data.path)}"]
         if self.open_files_max:
             command = ["prlimit", f"--nofile={self.open_files_max}", *command]
         return run_child([*command, "--format", "jsonl", "--stats=json", sql])
@@ -118,6 +153,8 @@ class Headrace:
             "storage_bytes": child.usage.ru_inblock * 512,
             "faults": child.usage.ru_minflt + child.usage.ru_majflt,
         }
+        if spilled_bytes := json.loads(child.stderr.splitlines()[-1])["spilled_bytes"]:
+            measures["spilled_bytes"] = spilled_bytes
         sample = Sample(measures, [[json.loads(line) for line in child.stdout.splitlines()]])
         if self.warm:
             child = self.query(data, f"{sql}; {sql}")
@@ -129,19 +166,20 @@ class Headrace:
 
 @dataclass(frozen=True)
 class Peer:
-    name: str  # A key of peers.WAYS.
+    name: str  # A key of peers.WAYS or peers.LOADING_WAYS.
+    spelling: str | None = None  # The query in this engine's dialect, if that differs.
 
     @property
     def engine(self) -> str:
         return self.name.split()[0]
 
-    def read(self, data: DataSet, sql: str) -> Sample:
+    def read(self, data: DataSet, sql: str, limit_s: float = TIMEOUT_S, runs: int = 2) -> Sample:
         data.evict()
-        child = run_child([sys.executable, "-m", "bench.peers", self.name, data.path, sql])
+        command = python_module("peers", self.name, data.path, self.spelling or sql, runs)
+        child = run_child(command, limit_s=limit_s)
         result = json.loads(child.stdout.splitlines()[-1])
-        cold_s, warm_s = result["seconds"]
-        rss_bytes = child.usage.ru_maxrss * 1024
-        measures = {"cold_s": cold_s, "warm_s": warm_s, "peak_rss_bytes": rss_bytes}
+        measures = dict(zip(("cold_s", "warm_s"), result["seconds"], strict=False))
+        measures["peak_rss_bytes"] = child.usage.ru_maxrss * 1024
         return Sample(measures, [result["rows"]])
 
 

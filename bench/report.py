@@ -16,14 +16,28 @@ Json = dict[str, Any]
 
 # Each measure's heading, and the unit that it is shown in.
 COLUMNS = {
+    "queries": ("Queries", 1.0),
+    "p50_s": ("p50, s", 1.0),
+    "p95_s": ("p95, s", 1.0),
+    "p99_s": ("p99, s", 1.0),
+    "max_s": ("Max, s", 1.0),
     "cold_s": ("Cold, s", 1.0),
     "warm_s": ("Warm, s", 1.0),
     "page_cached_s": ("Page-cached, s", 1.0),
     "dropped_bytes": ("Dropped by the system, MB", 1e6),
     "bytes_per_s": ("GB/s", 1e9),
+    "rows_per_core_s": ("Million rows per core-second", 1e6),
+    "user_s": ("User CPU, s", 1.0),
+    "system_s": ("System CPU, s", 1.0),
     "peak_rss_bytes": ("Peak RSS, MB", 1e6),
     "storage_bytes": ("Read, MB", 1e6),
     "faults": ("Faults", 1.0),
+    "minor_faults": ("Minor faults", 1.0),
+    "major_faults": ("Major faults", 1.0),
+    "context_switches": ("Context switches", 1.0),
+    "spilled_bytes": ("Spilled, MB", 1e6),
+    "left_bytes": ("Memory left, MB", 1e6),
+    "given_back_bytes": ("Given back, MB", 1e6),
 }
 ANSWERS = {True: "agrees", False: "DIFFERS", None: ""}
 
@@ -49,6 +63,20 @@ def median(runs: Sequence[Json], measure: str) -> float:
     return statistics.median(values) if values else math.nan
 
 
+def section(result: Json, head: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    failures = [f"{name} failed: {reason}" for name, reason in result["failures"].items()]
+    return "\n\n".join([f"### {result['title']}", table(head, rows), *failures])
+
+
+def comparison_section(comparison: Json) -> str:
+    shown = [m for m in COLUMNS if any(m in row for row in comparison["rows"].values())]
+    rows = [
+        [name, *(number(row[measure] / COLUMNS[measure][1]) for measure in shown)]
+        for name, row in comparison["rows"].items()
+    ]
+    return section(comparison, ["Run", *(COLUMNS[measure][0] for measure in shown)], rows)
+
+
 def race_section(race: Json) -> str:
     shown = [m for m in COLUMNS if any(m in runs[0] for runs in race["runs"].values())]
     rows = [
@@ -61,8 +89,7 @@ def race_section(race: Json) -> str:
         for reader, runs in race["runs"].items()
     ]
     head = ["Reader", "Runs", *(COLUMNS[measure][0] for measure in shown), "Answer"]
-    failures = [f"{reader} failed: {reason}" for reader, reason in race["failures"].items()]
-    return "\n\n".join([f"### {race['title']}", table(head, rows), *failures])
+    return section(race, head, rows)
 
 
 def setting(session: Session) -> str:
@@ -79,17 +106,17 @@ def setting(session: Session) -> str:
 def as_markdown(results: Json) -> str:
     head = ["Figure", "Value", "Must", "Aim", "Result"]
     figures = table(head, [figure_row(figure) for figure in results["figures"]])
-    races = map(race_section, results["races"])
-    return "\n\n".join(["## Figures", results["setting"], figures, "## Medians", *races])
+    sections = [*map(race_section, results["races"])]
+    sections += map(comparison_section, results["comparisons"])
+    return "\n\n".join(["## Figures", results["setting"], figures, "## Measures", *sections])
 
 
 def merged(parts: Sequence[Json]) -> Json:
-    """A later figure or race takes the place of an earlier one of the same name."""
-    return {
-        "setting": " ".join(dict.fromkeys(part["setting"] for part in parts)),
-        "figures": list({f["name"]: f for part in parts for f in part["figures"]}.values()),
-        "races": list({r["title"]: r for part in parts for r in part["races"]}.values()),
-    }
+    """A later figure or table takes the place of an earlier one of the same name."""
+    results: Json = {"setting": " ".join(dict.fromkeys(part["setting"] for part in parts))}
+    for kind, key in (("figures", "name"), ("races", "title"), ("comparisons", "title")):
+        results[kind] = list({i[key]: i for part in parts for i in part.get(kind, [])}.values())
+    return results
 
 
 def as_json(session: Session) -> Json:
@@ -99,6 +126,7 @@ def as_json(session: Session) -> Json:
             {**vars(f), "value": None if math.isnan(f.value) else f.value, "verdict": f.verdict}
             for f in session.figures
         ],
+        "comparisons": [vars(comparison) for comparison in session.comparisons],
         "races": [
             {
                 "title": race.title,

@@ -7,7 +7,7 @@ from pathlib import Path
 from bench.data import DataSet, Shape, Store
 from bench.peers import WAYS
 from bench.race import Race
-from bench.readers import Peer, Reader
+from bench.readers import Peer, Reader, ReaderError, Rows
 
 JUDGE = Peer("duckdb mapped")
 
@@ -36,6 +36,22 @@ class Figure:
 
 
 @dataclass
+class Comparison:
+    """Measures by contender, where they do not come from a race."""
+
+    title: str
+    charts: dict[str, list[str]]  # The measures that each chart shows, by its file's name.
+    rows: dict[str, dict[str, float]] = field(default_factory=dict)
+    failures: dict[str, str] = field(default_factory=dict)
+
+    def fail(self, contender: str, reason: str) -> None:
+        self.failures[contender] = reason
+
+    def is_correct(self) -> bool:
+        return not any(name.startswith("headrace") for name in self.failures)
+
+
+@dataclass
 class Session:
     binary: Path
     store: Store
@@ -43,6 +59,9 @@ class Session:
     repeats: int
     query_repeats: int
     engines: Sequence[str]
+    peer_limit_s: float
+    comparisons: list[Comparison] = field(default_factory=list)
+    answers: dict[tuple[Shape, str], Rows] = field(default_factory=dict)
     races: list[Race] = field(default_factory=list)
     figures: list[Figure] = field(default_factory=list)
     best_ways: dict[Shape, list[Peer]] = field(default_factory=dict)
@@ -51,9 +70,19 @@ class Session:
         """Deletes the previous data set, if this one has to be made."""
         return self.store.get(shape.scaled(self.scale))
 
+    def includes(self, engine: str) -> bool:
+        return engine in (JUDGE.engine, *self.engines)
+
+    def expected(self, data: DataSet, sql: str, judge: Peer = JUDGE) -> Rows:
+        """The judge's answer, which it is asked for once, however the rows are laid out."""
+        key = (data.shape.content, sql)
+        if key not in self.answers:
+            self.answers[key] = judge.read(data, sql, runs=1).answers[0]
+        return self.answers[key]
+
     def peers(self, data: DataSet) -> list[Peer]:
         """Every way of every peer; once they have raced on `data`, only the best ways."""
-        every = [peer for peer in map(Peer, WAYS) if peer.engine in ("duckdb", *self.engines)]
+        every = [peer for peer in map(Peer, WAYS) if self.includes(peer.engine)]
         return self.best_ways.get(data.shape, every)
 
     def race(
@@ -63,16 +92,26 @@ class Session:
         sql: str,
         readers: Sequence[Reader],
         repeats: int | None = None,
+        judge: Peer = JUDGE,
     ) -> Race:
-        """Where no peer takes part, DuckDB runs once afterwards to check the answers."""
-        race = Race(f"{title} ({data.size_bytes / 1e9:.2f} GB)", readers)
-        race.run(data, sql, repeats or self.repeats)
-        if any(isinstance(reader, Peer) for reader in readers):
-            self.best_ways.setdefault(data.shape, race.best_ways())
-        else:
-            race.samples[JUDGE] = [JUDGE.read(data, sql)]
+        """Where the judge has not answered by the end of the race, it is asked afterwards."""
+        race = Race(f"{title} ({data.size_bytes / 1e9:.2f} GB)", readers, judge, self.peer_limit_s)
         self.races.append(race)
+        race.run(data, sql, repeats or self.repeats)
+        if race.peers() and not any(peer.spelling for peer in race.peers()):
+            self.best_ways.setdefault(data.shape, race.best_ways())
+        if race.expected is not None:
+            self.answers[data.shape.content, sql] = race.expected
+        elif judge not in race.failures:
+            try:
+                race.expected = self.expected(data, sql, judge)
+            except ReaderError as error:
+                race.failures[judge] = str(error)
         return race
+
+    def compare(self, title: str, charts: dict[str, list[str]] | None = None) -> Comparison:
+        self.comparisons.append(Comparison(title, charts or {}))
+        return self.comparisons[-1]
 
     def record(self, *figures: Figure) -> None:
         self.figures += figures

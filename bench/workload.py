@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 EVENTS = ["start", "play", "heartbeat", "buffer", "seek", "pause", "error", "end"]
 CDNS = [f"cdn-{letter}" for letter in "abcdef"]
 COUNTRIES = [a + b for a in "ABCDEFGHIJ" for b in "ABCDEFGHIJKLMNOPQRST"]
+DEVICES = 2_000
 FIRST_DAY = dt.date(2026, 9, 1)
 DAY_US = 86_400_000_000
 WORKING_BYTES_PER_ROW = 160
@@ -60,7 +61,7 @@ def make_batch(rows: int, day: dt.date, part: int, seed: int) -> pa.RecordBatch:
             "event": labels(event, EVENTS),
             "cdn": labels(rng.integers(0, len(CDNS), rows, dtype=np.int8), CDNS),
             "country": labels(skewed(rng, sessions, len(COUNTRIES), np.int16)[session], COUNTRIES),
-            "device_id": skewed(rng, sessions, 2_000, np.int32)[session],
+            "device_id": skewed(rng, sessions, DEVICES, np.int32)[session],
             "asset_id": skewed(rng, sessions, 200_000, np.int32)[session],
             "bitrate_kbps": rng.integers(300, 16_000, rows, dtype=np.int32),
             "buffer_ms": rng.integers(50, 8_000, rows, dtype=np.int32) * buffering,
@@ -80,6 +81,7 @@ def write_events(
     batch_rows: int | None = None,
     compression: str | None = None,
     seed: int = 1,
+    shuffle: int | None = None,
 ) -> None:
     options = pa.ipc.IpcWriteOptions(compression=compression)
 
@@ -88,6 +90,8 @@ def write_events(
         path = out / f"day={day}" / f"part-{part}.arrow"
         path.parent.mkdir(parents=True, exist_ok=True)
         batch = make_batch(rows, day, part, seed)
+        if shuffle is not None:
+            batch = batch.take(np.random.default_rng([shuffle, index]).permutation(rows))
         with pa.ipc.new_file(path, batch.schema, options=options) as writer:
             writer.write_table(pa.table(batch), max_chunksize=batch_rows)
 
@@ -108,6 +112,7 @@ def main() -> None:
     parser.add_argument("--batch-rows", type=int, help="default: one batch per file")
     parser.add_argument("--compression", choices=["lz4", "zstd"])
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--shuffle", type=int, metavar="SEED", help="the rows of each file")
     write_events(**vars(parser.parse_args()))
 
 

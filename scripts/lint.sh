@@ -6,11 +6,11 @@ cd "$(dirname "$0")/.." || exit
 python=${HEADRACE_VENV:-.venv}/bin/python
 
 c_files() {
-    find include src tests fuzz -regextype egrep -regex ".*\.($1)" -print0
+    find include src tests fuzz "${@:2}" -regextype egrep -regex ".*\.($1)" -print0
 }
 
 check_format() {
-    c_files 'c|h|inc' | xargs -0 clang-format --dry-run --Werror
+    c_files 'c|h|inc' bench | xargs -0 clang-format --dry-run --Werror
 }
 
 check_layers() {
@@ -26,8 +26,10 @@ check_mypy() {
 }
 
 check_tidy() {
-    c_files c | xargs -0 -n 4 -P "$(nproc)" clang-tidy --quiet -p build 2>&1 |
-        sed '/^[0-9]* warnings\? generated\.$/d'
+    {
+        c_files c | xargs -0 -n 4 -P "$(nproc)" clang-tidy --quiet -p build &&
+            clang-tidy --quiet bench/*.c -- -std=c17 -D_GNU_SOURCE # Its suite compiles it.
+    } 2>&1 | sed '/^[0-9]* warnings\? generated\.$/d'
 }
 
 (($#)) || set -- format layers ruff mypy tidy

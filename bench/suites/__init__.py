@@ -5,7 +5,21 @@ from typing import Protocol
 
 from bench.data import Shape
 from bench.session import Session
-from bench.suites import big_batch, lz4, many_files, queries, scaling, scan, small_batches
+from bench.suites import (
+    analyses,
+    big_batch,
+    concurrent,
+    losing_design,
+    lz4,
+    many_files,
+    queries,
+    scaling,
+    scan,
+    sharing,
+    small_batches,
+    spill,
+    strings,
+)
 
 
 class Suite(Protocol):
@@ -19,9 +33,15 @@ class Suite(Protocol):
 SUITES: dict[str, Suite] = {
     "scan": scan,
     "queries": queries,
+    "analyses": analyses,
+    "sharing": sharing,
+    "losing-design": losing_design,
+    "spill": spill,
     "small-batches": small_batches,
     "lz4": lz4,
     "scaling": scaling,
     "big-batch": big_batch,
     "many-files": many_files,
+    "strings": strings,
+    "concurrent": concurrent,
 }
