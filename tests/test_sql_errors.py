@@ -18,6 +18,7 @@ REFUSED = [
     ("SELECT * FROM t §ASOF JOIN t AS u USING (amount)", "ASOF JOIN"),
     ("SELECT * FROM t §asof LEFT JOIN t AS u USING (amount)", "ASOF JOIN"),
     ("SELECT * FROM (SELECT 1) §POSITIONAL JOIN t", "POSITIONAL JOIN"),
+    ("SELECT 1 FROM t NATURAL SEMI JOIN§ t AS u", "its own ON"),
     ("SELECT 1 FROM t JOIN t AS u USING (amount) AS §j", "alias"),
     ("SELECT 1 FROM t LEFT JOIN t AS u ON t.amount + u.amount §IN (SELECT 1)", "both sides"),
     ("SELECT * FROM §LATERAL (SELECT 1) AS u", "LATERAL"),
@@ -36,6 +37,8 @@ REFUSED = [
     ("SELECT count(*) OVER (ORDER BY amount §GROUPS 1 PRECEDING) FROM t", "GROUPS"),
     ("SELECT count(*) OVER (ROWS CURRENT ROW §EXCLUDE TIES) FROM t", "EXCLUDE"),
     ("SELECT rank() OVER (ORDER BY §amount USING <) FROM t", "USING"),
+    ("SELECT 1 FROM t §QUALIFY row_number() OVER () = 1", "QUALIFY"),
+    ("SELECT lag(amount §IGNORE NULLS) OVER () FROM t", "IGNORE NULLS"),
     ("SELECT §abs(VARIADIC items) FROM t", "VARIADIC"),
     ("SELECT abs(§x => 1)", "named argument"),
     ("SELECT §pg_catalog.abs(1)", "dot"),
@@ -170,7 +173,8 @@ TOO_DEEP = {
     "unions": "SELECT 1" + " UNION SELECT 1" * 20_000,
     "joins": "SELECT 1 FROM t" + " JOIN t ON true AND true" * 20_000,
     "commas": "SELECT 1 FROM t" + ", t" * 20_000,
-    "windows": "SELECT 1" + "".join(f", rank() OVER (ORDER BY amount + {n})" for n in range(300))
+    "windows": "SELECT 1"
+    + "".join(f", rank() OVER (ORDER BY amount + {n})" for n in range(300))
     + " FROM t",
     "scalars": "SELECT 1" + "".join(f", (SELECT {n})" for n in range(300)),
     "comparisons with ALL": "SELECT " + "true > ALL (SELECT " * 60 + "true" + ")" * 60,

@@ -172,6 +172,9 @@ static hr_status bind_named(hr_binder *binder, const PgQuery__RangeVar *table,
         return hr_fail_at(binder->err, HR_UNSUPPORTED, position,
                           "a table name with a dot is not supported; a path takes single quotes");
     }
+    if (hr_syntax_token(binder->syntax, table->location)->end == position) { // See rewrite.c.
+        return hr_bind_refuse(binder, position, "SEMI or ANTI JOIN without its own ON or USING");
+    }
     if (!table->inh) {
         return hr_bind_refuse(binder, position, "ONLY");
     }

@@ -118,6 +118,7 @@ static hr_status share_column(joining *j, hr_name name) {
     HR_TRY(hr_bind_count_term(binder, name.position));
     HR_TRY(find_shared(j, &j->left, name, &left_index));
     HR_TRY(find_shared(j, &j->right, name, &right_index));
+    HR_ASSERT(j->out.scope.columns.items != NULL); // It has the two that were found.
     hr_output *shared = &j->out.scope.columns.items[left_index];
     hr_output *hidden = &j->out.scope.columns.items[j->left.scope.columns.count + right_index];
     if (hidden->name == NULL) {
@@ -139,8 +140,9 @@ static hr_status share_column(joining *j, hr_name name) {
 
 static hr_status bind_using(joining *j, const PgQuery__JoinExpr *join) {
     for (size_t i = 0; i < join->n_using_clause; i++) {
-        HR_TRY(share_column(j, hr_syntax_name(j->binder->syntax,
-                                              join->using_clause[i]->string->sval, j->position)));
+        HR_TRY(
+            share_column(j, hr_syntax_name(j->binder->syntax, join->using_clause[i]->string->sval,
+                                           j->setting->position)));
     }
     for (uint32_t i = 0; join->is_natural && i < j->left.scope.columns.count; i++) {
         const char *name = j->left.scope.columns.items[i].name;
@@ -255,7 +257,8 @@ hr_status hr_bind_join(hr_binder *binder, const PgQuery__JoinExpr *join, const h
     HR_TRY(hr_bind_count_join(binder, j.position));
     if (join->join_using_alias != NULL) {
         const char *alias = join->join_using_alias->aliasname;
-        return hr_bind_refuse(binder, hr_syntax_name(binder->syntax, alias, j.position).position,
+        return hr_bind_refuse(binder,
+                              hr_syntax_name(binder->syntax, alias, setting->position).position,
                               "an alias for the columns of USING");
     }
     const hr_ast *right;

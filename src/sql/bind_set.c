@@ -149,6 +149,7 @@ static hr_status make_join(const set *s, hr_join_kind kind, hr_query_tree *out) 
 __attribute__((noinline)) static hr_status combine(const set *s, const PgQuery__SelectStmt *select,
                                                    hr_query_tree *out) {
     hr_logical *logical = &s->binder->logical;
+    HR_ASSERT(s->operands.items != NULL);
     const uint32_t width = s->operands.items[0].outputs.count;
     const hr_type **types = HR_NEW(logical->scratch, const hr_type *, width, logical->err);
     if (types == NULL) {

@@ -121,6 +121,9 @@ static const hr_expr *bind_scalar(binding *b) {
         return NULL;
     }
     const hr_expr *null = hr_expr_null(b->binder->builder, b->position);
+    if (null == NULL) {
+        return NULL;
+    }
     const hr_expr *value = rows.values[0];
     if (rows.node == NULL) {
         return if_row_is_kept(b, &rows, value, null);

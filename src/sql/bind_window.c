@@ -162,7 +162,7 @@ static hr_status bind_frame(const hr_place *inside, const PgQuery__WindowDef *wi
         const bool has_groups = (options & FRAME_GROUPS) != 0;
         const int32_t position =
             hr_syntax_find(binder->syntax, has_groups ? HR_TOKEN(GROUPS) : HR_TOKEN(EXCLUDE),
-                           hr_bind_position(binder, window->location + 1));
+                           hr_bind_position(binder, window->location));
         return hr_bind_refuse(binder, position,
                               has_groups ? "a frame of GROUPS" : "a frame with EXCLUDE");
     }

@@ -151,7 +151,7 @@ static hr_status carry_over(hr_logical *logical, hr_join_key pair, const hr_conj
                             hr_conjuncts *to) {
     if (pair.probe->kind != HR_EXPR_COLUMN || pair.build->kind != HR_EXPR_COLUMN ||
         !hr_equal_means_identical(pair.probe->type) ||
-        !hr_type_equal(hr_type_value(pair.probe->type), hr_type_value(pair.build->type))) {
+        !hr_type_same_values(pair.probe->type, pair.build->type)) {
         return HR_OK;
     }
     for (uint32_t i = 0; i < from->count && to->count < COMPARED_TERMS_MAX; i++) {

@@ -248,11 +248,34 @@ static void follow_clause(rewriter *r, int kind) {
     }
 }
 
+// Clauses of other dialects, which the grammar would reject some tokens later; or NULL.
+static const char *name_foreign_clause(const rewriter *r, const hr_token *token, bool at_table) {
+    if (previous_kind(r, 1) == HR_TOKEN(AS) || previous_kind(r, 1) == '.' || at_table) {
+        return NULL;
+    }
+    if (is_written(r, token, "ignore") && is_written(r, peek(r, 0), "nulls") &&
+        !is_written(r, peek(r, 1), "first") && !is_written(r, peek(r, 1), "last")) {
+        return "IGNORE NULLS is not supported";
+    }
+    // After a column or alias of that name, there would be a keyword or a sign.
+    if (is_written(r, token, "qualify") && peek(r, 0)->kind == HR_TOKEN(IDENT) &&
+        previous_kind(r, 1) != ',' && previous_kind(r, 1) != HR_TOKEN(SELECT) &&
+        peek(r, 1)->kind != ',' && peek(r, 1)->kind != HR_TOKEN(FROM) &&
+        !starts_other_join(r, peek(r, 0), peek(r, 1))) {
+        return "QUALIFY is not supported; filter on the window in a query around this one";
+    }
+    return NULL;
+}
+
 static hr_status rewrite_token(rewriter *r, hr_token token) {
     const bool at_table = r->expects_table;
     r->expects_table = false;
     if (is_written(r, &token, "try_cast") && peek(r, 0)->kind == '(') {
         return emit_as(r, token, HR_TOKEN(CAST), "CAST");
+    }
+    const char *refusal = name_foreign_clause(r, &token, at_table);
+    if (refusal != NULL) {
+        return hr_fail_at(r->err, HR_UNSUPPORTED, token.start, "%s", refusal);
     }
     if (!at_table && previous_kind(r, 1) != HR_TOKEN(AS) && previous_kind(r, 1) != '.' &&
         starts_other_join(r, &token, peek(r, 0))) {

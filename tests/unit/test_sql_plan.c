@@ -16,6 +16,11 @@ static const char *const statements[] = {
     ("EXPLAIN SELECT x, max(y) FROM (SELECT col0 * 2 AS x, ARRAY[col0] AS l, l[1] AS y"
      " FROM (VALUES (1))) WHERE x IN (1, 2) GROUP BY ALL"),
     "DESCRIBE SELECT CASE WHEN now() > DATE '2025-03-05' THEN INTERVAL 1 DAY END, 1::decimal",
+    ("WITH t (k) AS (VALUES (1)) SELECT k, rank() OVER w FROM t FULL JOIN t u USING (k), t v (j)"
+     " LEFT JOIN t x (i) ON i IN (TABLE t) WHERE j = u.k AND j > 0 WINDOW w AS (ORDER BY i)"),
+    ("WITH t (k) AS (VALUES (1)) SELECT DISTINCT ON (k) (SELECT count(*) FROM t u WHERE k = t.k),"
+     " (SELECT k FROM t u WHERE k < t.k ORDER BY 1 LIMIT 1) FROM t WHERE k > ANY (TABLE t)"),
+    "SELECT * FROM (SELECT 1 AS k UNION SELECT 2.5 EXCEPT SELECT (SELECT 3)) WHERE k > 0",
 };
 
 // An arena asks for memory only when a block is full, so `padding_bytes` decides which of the
