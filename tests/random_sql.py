@@ -1,7 +1,8 @@
 """Seeded random tables, and random queries over them that have one right answer.
 
 Expressions come from the templates in GRAMMAR, over a Scope that lists columns by kind. A new
-statement form is one function in SHAPES; joins and subqueries need only build a wider Scope.
+statement form is one function in SHAPES. random_relations.py builds wider Scopes, from joins,
+windows, subqueries and unions.
 
 Columns that arithmetic reaches hold small integers and quarters, so that sums are exact in any
 order and overflow is rare. Extreme values are in the columns of EDGES, which are only compared,
@@ -203,12 +204,14 @@ class Scope:
 
     source: str
     columns: dict
-    row_key: str
+    row_key: tuple
+    in_file_order: bool = False
+    conditions: tuple = ()  # That WHERE must have.
 
     @classmethod
     def of_table(cls, name):
         columns = {kind: [c for c in COLUMNS if COLUMNS[c][0] == kind] for kind in GRAMMAR}
-        return cls(name, columns, "id")
+        return cls(name, columns, ("id",), in_file_order=True)
 
 
 class Generator:
@@ -256,7 +259,8 @@ class Generator:
 
     def select(self, items, distinct=False):
         head = "SELECT DISTINCT" if distinct else "SELECT"
-        where = self.maybe(" WHERE {bool}", 0.7, 3)
+        terms = " AND ".join(filter(None, [*self.scope.conditions, self.maybe("{bool}", 0.7, 3)]))
+        where = terms and f" WHERE {terms}"
         return f"{head} {', '.join(items)} FROM {self.scope.source}{where}"
 
     def order_by(self, keys):
@@ -271,12 +275,14 @@ class Generator:
 
 
 def plain_rows(g):
-    return g.select([g.scope.row_key, *g.several("{T}", 3, 3)]) + g.limit(), True
+    sql = g.select([*g.scope.row_key, *g.several("{T}", 3, 3)])
+    return (sql + g.limit(), True) if g.scope.in_file_order else (sql, False)
 
 
 def sorted_rows(g):
-    keys = [*g.several("{T}", 3, 1), g.scope.row_key]
-    return g.select([g.scope.row_key, *g.several("{T}", 2, 1)]) + g.order_by(keys) + g.limit(), True
+    keys = [*g.several("{T}", 3, 1), *g.scope.row_key]
+    sql = g.select([*g.scope.row_key, *g.several("{T}", 2, 1)])
+    return sql + g.order_by(keys) + g.limit(), True
 
 
 def distinct_rows(g):

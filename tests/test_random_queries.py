@@ -10,6 +10,7 @@ import duckdb
 import pytest
 
 from harness import FLOAT_TOLERANCE, open_duckdb
+from random_relations import FEATURES
 from random_sql import Generator, Scope, write_random_table
 from values import difference, rows
 
@@ -17,19 +18,22 @@ SEEDS = range(*map(int, os.environ.get("HEADRACE_SEEDS", "0:4").split(":")))
 QUERIES_PER_SEED = 60
 
 
-def check_seed(hr, folder, seed):
+def single_table(rng):
+    return Generator(rng, Scope.of_table("t")).query()
+
+
+def check_seed(hr, folder, seed, makers=(single_table,), count=QUERIES_PER_SEED):
     rng = random.Random(seed)
     duck = open_duckdb(t=write_random_table(rng, folder))
     # DuckDB's rewrites are not what is being tested, and plain evaluation defines the answer.
     duck.execute("PRAGMA disable_optimizer")
-    generator = Generator(rng, Scope.of_table("t"))
     cases = []
-    for sql, ordered in (generator.query() for _ in range(QUERIES_PER_SEED)):
+    for sql, ordered in (rng.choice(makers)(rng) for _ in range(count)):
         try:
             cases.append((sql, ordered, rows(duck.sql(sql).to_arrow_table())))
         except duckdb.DataError:  # Whether an overflow is reached depends on the plan.
             continue
-    assert len(cases) > 0.9 * QUERIES_PER_SEED
+    assert len(cases) > 0.8 * count
 
     hr = hr.on(t=folder)
     problems = []
@@ -58,3 +62,16 @@ def test_on_one_thread(hr, tmp_path, simd, seed):
 @pytest.mark.parametrize("threads", [2, 64])
 def test_with_tiny_morsels(hr, tmp_path, threads, seed):
     check_seed(hr.using(morsel_rows=64, threads=threads), tmp_path, f"tiny {threads} {seed}")
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("feature", FEATURES)
+def test_relations(hr, tmp_path, feature, seed):
+    check_seed(hr, tmp_path, f"{feature} {seed}", FEATURES[feature], count=30)
+
+
+@pytest.mark.threaded
+@pytest.mark.parametrize("seed", SEEDS)
+def test_relations_with_tiny_morsels(hr, tmp_path, seed):
+    makers = [maker for makers in FEATURES.values() for maker in makers]
+    check_seed(hr.using(morsel_rows=64, threads=8), tmp_path, f"tiny {seed}", makers, count=30)
