@@ -387,6 +387,7 @@ def test_a_huge_fan_out_can_be_stopped(large):
     hr, _ = large
     hr = hr.using(memory="64M")
     assert len(hr.rows("SELECT x.id, y.id FROM a x, b y LIMIT 100000")) == 100_000
+    assert hr.rows("SELECT x.id, y.id FROM a x JOIN b y ON x.id + y.id < 1 LIMIT 1") == [(0, 0)]
     sql = "SELECT count(*) FROM a x JOIN b y ON x.id + y.id < 0"
     assert "time" in hr.error(sql, timeout="0.3")
 

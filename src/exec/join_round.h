@@ -39,6 +39,7 @@ typedef struct {
     hr_chunk chunk;
     uint32_t chunks_left; // In its morsel.
     uint32_t next_row;    // Of the leftovers.
+    uint32_t step_count;
     char own_cache_line[64];
 } hr_join_lane;
 

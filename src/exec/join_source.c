@@ -4,7 +4,10 @@
 #include "exec/sources.h"
 
 #define CHUNKS_PER_TURN 32   // Then the lane lets other tasks run.
+#define STEPS_PER_TURN 128   // The same while it probes.
 #define CHUNKS_PER_MORSEL 16 // For the morsels that do not come from the probe input.
+
+static const hr_chunk nothing_yet = {0};
 
 // How a lane's turn ends.
 typedef enum { TURN_MORSEL, TURN_YIELD, TURN_WAIT, TURN_PHASE_DONE } turn_end;
@@ -258,10 +261,8 @@ static hr_status next_leftovers(hr_join *self, hr_join_lane *own, const hr_chunk
     return hr_join_output_build_rows(self->table, first, count, &own->arena, &own->chunk, err);
 }
 
-static hr_status next_chunk(hr_source *source, const hr_lane *lane, const hr_chunk **chunk,
+static hr_status next_chunk(hr_join *self, const hr_lane *lane, const hr_chunk **chunk,
                             hr_error *err) {
-    static const hr_chunk nothing_yet = {0};
-    hr_join *self = (hr_join *)source;
     hr_join_lane *own = &self->lanes[lane->index];
     *chunk = NULL;
     if (self->phase == HR_PHASE_LEFTOVERS) {
@@ -282,12 +283,18 @@ static hr_status next_chunk(hr_source *source, const hr_lane *lane, const hr_chu
     return HR_OK;
 }
 
+// One probe morsel can be any amount of work, so the caller is regularly given a chance to stop.
 static hr_status source_next(hr_source *source, const hr_lane *lane, const hr_chunk **chunk,
                              hr_error *err) {
-    do {
-        HR_TRY(hr_activity_check(((hr_join *)source)->layout.context->activity, err));
-        HR_TRY(next_chunk(source, lane, chunk, err));
-    } while (*chunk != NULL && (*chunk)->rows.count == 0);
+    hr_join *self = (hr_join *)source;
+    hr_join_lane *own = &self->lanes[lane->index];
+    while (++own->step_count % STEPS_PER_TURN != 0) {
+        HR_TRY(next_chunk(self, lane, chunk, err));
+        if (*chunk == NULL || (*chunk)->rows.count > 0) {
+            return HR_OK;
+        }
+    }
+    *chunk = &nothing_yet;
     return HR_OK;
 }
 
