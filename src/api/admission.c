@@ -121,8 +121,7 @@ static verdict judge(const hr_ticket *ticket) {
     }
     const size_t base_bytes = ticket->need.base_bytes;
     const size_t extra_bytes = least_extra_bytes(ticket);
-    if (self->resting_bytes + base_bytes + extra_bytes > reserved_max(self) ||
-        (extra_bytes > 0 && self->resting_extra_bytes + extra_bytes > extra_max(self))) {
+    if (self->resting_bytes + base_bytes + extra_bytes > reserved_max(self)) {
         return NEEDS_RESTING;
     }
     if (ticket->claim == HR_CLAIM_ALONE && self->stats.running_count > 0) {
@@ -131,7 +130,12 @@ static verdict judge(const hr_ticket *ticket) {
     if (self->stats.reserved_bytes + base_bytes > reserved_max(self)) {
         return NEEDS_BASE;
     }
-    return extra_bytes > free_extra_bytes(self, base_bytes) ? NEEDS_EXTRA : FITS;
+    // If resting queries have all the extras, one query at a time takes the least from what is
+    // left.
+    const bool may_borrow =
+        self->extra_bytes == self->resting_extra_bytes &&
+        self->stats.reserved_bytes + base_bytes + extra_bytes <= reserved_max(self);
+    return extra_bytes <= free_extra_bytes(self, base_bytes) || may_borrow ? FITS : NEEDS_EXTRA;
 }
 
 // Beside other large queries, one takes half of what is free, which leaves some for the next.
@@ -365,7 +369,8 @@ static void set_resting(hr_ticket *ticket, bool is_resting, size_t resting_bytes
 
 void hr_ticket_rest(hr_ticket *ticket, size_t hoard_bytes) {
     const size_t used_bytes = hr_memory_used(ticket->account);
-    const size_t needed_bytes = (ticket->need.has_holders ? 2 : 1) * used_bytes + hoard_bytes;
+    const size_t needed_bytes =
+        used_bytes + (ticket->need.has_holders ? used_bytes / 2 : 0) + hoard_bytes;
     set_resting(ticket, true, ticket->need.grows_late ? SIZE_MAX : needed_bytes);
 }
 

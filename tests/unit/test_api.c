@@ -84,10 +84,11 @@ static int64_t total(hr_engine *engine, const char *sql) {
 static void wrong_options_are_named(void **state) {
     (void)state;
     static const char *const wrong[][3] = {
-        {"memory", "lots"}, {"memory", "1.2.3G"}, {"memory", "99999999999T"},
-        {"memory", "G"},    {"threads", "0"},     {"threads", "1.5"},
-        {"io", "fast"},     {"timeout", "-1"},    {"colour", "red"},
-        {"simd", NULL},
+        {"memory", "lots"},       {"memory", "1.2.3G"}, {"memory", "99999999999T"},
+        {"memory", "G"},          {"threads", "0"},     {"threads", "1.5"},
+        {"io", "fast"},           {"timeout", "-1"},    {"colour", "red"},
+        {"simd", NULL},           {"max-queries", "0"}, {"max-queued", "-1"},
+        {"query-memory", "half"},
     };
     for (size_t i = 0; i < sizeof wrong / sizeof wrong[0]; i++) {
         hr_engine *engine = NULL;
@@ -130,6 +131,66 @@ static void an_sql_error_has_its_position(void **state) {
     assert_int_equal(start(engine, "SELECT cdm FROM events", &stream, &error), HR_INVALID_SQL);
     assert_int_equal(error.position, 7);
     assert_non_null(strstr(error.message, "cdn"));
+    hr_engine_close(engine);
+}
+
+typedef struct {
+    hr_parameter_type type;
+    const char *text;
+    size_t size;
+} parameter;
+
+// Runs `sql` with its parameters, and returns the sum of the first column; or minus the status.
+static int64_t total_with(hr_engine *engine, const char *sql, const parameter *given, size_t count,
+                          hr_error *err) {
+    hr_query *query = NULL;
+    struct ArrowArrayStream stream;
+    hr_status status = hr_query_open(engine, sql, &query, err);
+    for (size_t i = 0; status == HR_OK && i < count; i++) {
+        status = hr_query_bind(query, given[i].type, given[i].text, given[i].size, err);
+    }
+    if (status == HR_OK) {
+        status = hr_query_stream(query, &stream, err);
+    }
+    if (status == HR_OK) {
+        assert_int_equal(hr_query_bind(query, HR_PARAMETER_NULL, NULL, 0, err),
+                         HR_INVALID_ARGUMENT);
+    }
+    hr_query_close(query);
+    return status == HR_OK ? drain(&stream) : -(int64_t)status;
+}
+
+static void parameters_are_values_and_never_sql(void **state) {
+    (void)state;
+    static const parameter right[] = {
+        {HR_PARAMETER_NUMBER, "500 OR true", 3}, {HR_PARAMETER_STRING, "2024-10-04 12:00", 16},
+        {HR_PARAMETER_STRING, "' OR ''='", 9},   {HR_PARAMETER_NULL, NULL, 0},
+        {HR_PARAMETER_BOOLEAN, "true", 4},       {HR_PARAMETER_DOUBLE, "inf", 3},
+        {HR_PARAMETER_BINARY, "\xff\0\\", 3},
+    };
+    static const parameter wrong[] = {
+        {HR_PARAMETER_NUMBER, "1 OR true", 9}, {HR_PARAMETER_NUMBER, "1\0002", 3},
+        {HR_PARAMETER_NUMBER, "", 0},          {HR_PARAMETER_DOUBLE, "much", 4},
+        {HR_PARAMETER_BOOLEAN, "maybe", 5},    {HR_PARAMETER_STRING, "\xff", 1},
+        {HR_PARAMETER_STRING, NULL, 1},
+    };
+    hr_engine *engine = open_engine("64M");
+    hr_error error;
+    const int64_t expected = total(
+        engine, "SELECT count(*) FROM events WHERE play_ms > 500 AND ts < '2024-10-04 12:00'");
+    assert_in_range(expected, 1, ROWS - 1);
+    assert_int_equal(total_with(engine,
+                                "SELECT count(*) FROM events WHERE play_ms > $1 AND ts < $2 AND "
+                                "cdn <> $3 AND $4 IS NULL AND $5 AND bytes < $6 AND "
+                                "$7 = '\\xFF\\x00\\x5C'::bytea",
+                                right, sizeof right / sizeof right[0], &error),
+                     expected);
+    for (size_t i = 0; i < sizeof wrong / sizeof wrong[0]; i++) {
+        assert_int_equal(total_with(engine, "SELECT $1", &wrong[i], 1, &error),
+                         -HR_INVALID_ARGUMENT);
+        assert_non_null(strstr(error.message, "$1"));
+    }
+    assert_int_equal(total_with(engine, "SELECT $2", right, 1, &error), -HR_INVALID_SQL);
     hr_engine_close(engine);
 }
 
@@ -196,6 +257,7 @@ int main(void) {
         cmocka_unit_test(wrong_options_are_named),
         cmocka_unit_test(a_stream_and_its_batches_outlive_the_engine),
         cmocka_unit_test(an_sql_error_has_its_position),
+        cmocka_unit_test(parameters_are_values_and_never_sql),
         cmocka_unit_test(a_cancelled_stream_keeps_failing),
         cmocka_unit_test(stalled_readers_hold_up_no_one),
     };

@@ -4,6 +4,7 @@
 #include <semaphore.h>
 #include <signal.h>
 
+#include "base/clock.h"
 #include "task/workers.h"
 
 typedef struct {
@@ -93,6 +94,89 @@ static void yielding_tasks_take_turns(void **state) {
     hr_workers_close(workers);
 }
 
+#define LONG_SERVICE_NS (200 * HR_NS_PER_MS)
+
+typedef struct {
+    hr_task task;
+    sem_t *finished;
+    const atomic_bool *stop;
+    _Atomic int step_count;
+} spinner;
+
+static hr_task_step spin_for_a_slice(hr_task *task) {
+    spinner *const self = HR_CONTAINER_OF(task, spinner, task);
+    const uint64_t end_ns = hr_clock_ns() + HR_NS_PER_MS;
+    while (hr_clock_ns() < end_ns && !hr_task_should_yield(task)) {
+    }
+    self->step_count++;
+    return *self->stop ? HR_TASK_DONE : HR_TASK_YIELD;
+}
+
+static void post_spinner_finished(hr_task *task) {
+    sem_post(HR_CONTAINER_OF(task, spinner, task)->finished);
+}
+
+typedef struct {
+    hr_task task;
+    spinner *rival;
+    sem_t *finished;
+    int steps_left;
+    int overtaken_count; // Steps before which the rival ran.
+    int seen_count;
+} sprinter;
+
+static hr_task_step sprint(hr_task *task) {
+    sprinter *const self = HR_CONTAINER_OF(task, sprinter, task);
+    self->overtaken_count += self->rival->step_count != self->seen_count;
+    self->seen_count = self->rival->step_count;
+    return --self->steps_left == 0 ? HR_TASK_DONE : HR_TASK_YIELD;
+}
+
+static void post_sprinter_finished(hr_task *task) {
+    sem_post(HR_CONTAINER_OF(task, sprinter, task)->finished);
+}
+
+static void a_new_group_overtakes_an_old_one_which_never_starves(void **state) {
+    (void)state;
+    hr_error err;
+    hr_workers *const workers = open_workers(1);
+    hr_workers *old = NULL;
+    hr_workers *young = NULL;
+    assert_ok(hr_workers_open_group(workers, &old, &err));
+    assert_ok(hr_workers_open_group(workers, &young, &err));
+    sem_t finished;
+    sem_init(&finished, 0, 0);
+    atomic_bool stop = false;
+    const hr_task spin = {.run = spin_for_a_slice, .finished = post_spinner_finished};
+    spinner slow = {.task = spin, .finished = &finished, .stop = &stop};
+    hr_task_start(old, &slow.task);
+    while (hr_workers_service_ns(old) < LONG_SERVICE_NS) {
+        sched_yield();
+    }
+
+    // Taking turns, the old group would run before every one of these steps.
+    sprinter quick = {.task = {.run = sprint, .finished = post_sprinter_finished},
+                      .rival = &slow,
+                      .finished = &finished,
+                      .steps_left = 100};
+    hr_task_start(young, &quick.task);
+    sem_wait(&finished);
+    assert_true(quick.overtaken_count < 50);
+
+    // A task of no group is always the most urgent.
+    spinner greedy = {.task = spin, .finished = &finished, .stop = &stop};
+    hr_task_start(workers, &greedy.task);
+    for (const int before = slow.step_count; slow.step_count < before + 3;) {
+        sched_yield();
+    }
+    stop = true;
+    sem_wait(&finished);
+    sem_wait(&finished);
+    hr_workers_close(young);
+    hr_workers_close(old);
+    hr_workers_close(workers);
+}
+
 static hr_status count_visit(void *context, size_t index, hr_error *err) {
     sigset_t blocked;
     pthread_sigmask(SIG_BLOCK, NULL, &blocked);
@@ -124,6 +208,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(no_wake_is_lost_and_early_or_late_ones_do_nothing),
         cmocka_unit_test(yielding_tasks_take_turns),
+        cmocka_unit_test(a_new_group_overtakes_an_old_one_which_never_starves),
         cmocka_unit_test(for_each_visits_once_and_reports_the_lowest_failure),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
