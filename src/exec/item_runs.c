@@ -304,7 +304,7 @@ hr_status hr_item_runs_read(hr_shelved *runs, hr_log_reader *reader, hr_error *e
     }
     for (size_t i = 0; runs != NULL; i++) {
         list[i] = (run){runs, runs};
-        while (list[i].last->continues) {
+        while (list[i].last->continues && list[i].last->next != NULL) {
             list[i].last = list[i].last->next;
         }
         runs = list[i].last->next;

@@ -167,7 +167,7 @@ static HR_ALWAYS_INLINE char *encode_segment(const events *chunk, const uint32_t
     uint64_t previous = *last_word;
     if (chunk->rules.chain_settles && segment.end - segment.begin > 1 &&
         holds_chain(chunk, index, segment)) {
-        const uint32_t all = UINT32_MAX >> (HR_CONDITIONS_MAX - chunk->rules.condition_count);
+        const uint32_t all = (uint32_t)((UINT64_C(1) << chunk->rules.condition_count) - 1);
         return hr_log_encode(format, at, previous, previous, all);
     }
     const uint32_t tag_min = chunk->rules.keeps_blanks ? 0 : 1;
@@ -179,6 +179,7 @@ static HR_ALWAYS_INLINE char *encode_segment(const events *chunk, const uint32_t
         count += chunk->tags[row] >= tag_min;
     }
     for (uint32_t i = 0; i < count; i++) {
+        // NOLINTNEXTLINE(clang-analyzer-core.uninitialized.ArraySubscript): each was written above.
         const uint64_t word = chunk->times[kept[i]] ^ chunk->flip;
         at = hr_log_encode(format, at, previous, word, chunk->tags[kept[i]]);
         previous = word;
