@@ -55,10 +55,15 @@ def answers(log):
     return {name: duck.sql(sql).to_arrow_table() for name, sql in QUESTIONS.items()}
 
 
-@pytest.mark.parametrize("flags", [{}, SMALL_BUDGET], ids=["ample", "small"])
+@pytest.fixture(scope="module", params=[{}, SMALL_BUDGET], ids=["ample", "small"])
+def results(tables, request):
+    return dict(zip(QUESTIONS, tables.many([*QUESTIONS.values()], **request.param), strict=True))
+
+
 @pytest.mark.parametrize("name", QUESTIONS)
-def test_answer(tables, answers, name, flags):
-    actual = tables.table(QUESTIONS[name], **flags)
+def test_answer(results, answers, name):
+    actual = results[name]
+    assert not isinstance(actual, str), actual
     assert len(answers[name]) > 0
     assert actual.column_names == answers[name].column_names
     assert_rows(actual, rows(answers[name]), tolerance=FLOAT_TOLERANCE)

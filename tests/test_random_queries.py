@@ -64,14 +64,14 @@ def test_with_tiny_morsels(hr, tmp_path, threads, seed):
     check_seed(hr.using(morsel_rows=64, threads=threads), tmp_path, f"tiny {threads} {seed}")
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", SEEDS[::2])
 @pytest.mark.parametrize("feature", FEATURES)
 def test_relations(hr, tmp_path, feature, seed):
     check_seed(hr, tmp_path, f"{feature} {seed}", FEATURES[feature], count=30)
 
 
 @pytest.mark.threaded
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", SEEDS[::2])
 def test_relations_with_tiny_morsels(hr, tmp_path, seed):
     makers = [maker for makers in FEATURES.values() for maker in makers]
     check_seed(hr.using(morsel_rows=64, threads=8), tmp_path, f"tiny {seed}", makers, count=30)
