@@ -59,6 +59,9 @@ SUBQUERIES = [
     "SELECT k, (SELECT count(*) FROM b WHERE b.k IS NOT DISTINCT FROM a.k) FROM a",
     "SELECT k, (SELECT count(*) FROM b WHERE a.k > 2) FROM a",
     "SELECT * FROM a WHERE (SELECT count(*) FROM b WHERE b.k < a.k) = 0",
+    "SELECT l, f::text, (SELECT count(*) FROM b WHERE b.k < o.k AND ARRAY[b.k + 1] = l)"
+    " FROM (SELECT k, ARRAY[k] AS l, -(0 * k::double) AS f FROM a) AS o",
+    "SELECT k, (SELECT count(*) FROM a AS i WHERE ARRAY[i.k] = ARRAY[a.k]) FROM a",
     "SELECT k, (SELECT sum(y * a.x) FROM b WHERE b.k = a.k) FROM a",
     "SELECT k, (SELECT y FROM b WHERE b.k = a.k ORDER BY y NULLS FIRST LIMIT 1) FROM a",
     "SELECT k, (SELECT DISTINCT b.k FROM b WHERE b.k = a.k) FROM a",
