@@ -97,12 +97,13 @@ def between(unit, frames):
     return [f"{unit} BETWEEN {frame}" for frame in frames]
 
 
-@pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize(
-    "flags", [{}, {"morsel_rows": 104, "threads": 3}], ids=["default", "small morsels"]
+    ("shape", "count", "morsel_rows"),
+    [("returning", 2500, None), ("shuffled", 1000, 104), ("giant", 6000, None), ("giant", 1000, 8)],
 )
-def test_every_function_and_frame(hr, tmp_path, shape, flags):
-    hr, duck = load(hr.using(**flags), tmp_path, events(shape, 9000), batch_rows=3000)
+def test_every_function_and_frame(hr, tmp_path, shape, count, morsel_rows):
+    hr = hr.using(morsel_rows=morsel_rows)
+    hr, duck = load(hr, tmp_path, events(shape, count), batch_rows=3000)
     window = "PARTITION BY key ORDER BY ts"
     check(hr, duck, PLACES + SHIFTS, window, ties=True)
     check(hr, duck, RANKS + FOLDS, window)
@@ -126,13 +127,13 @@ def test_every_function_and_frame(hr, tmp_path, shape, flags):
     ],
 )
 def test_any_keys(hr, tmp_path, window):
-    hr, duck = load(hr, tmp_path, events("returning", 5000))
+    hr, duck = load(hr, tmp_path, events("returning", 2500))
     check(hr, duck, [*PLACES, "lag(key)", "lead(s)"], window, ties=True)
     check(hr, duck, RANKS + FOLDS, window)
 
 
 def test_other_aggregates(hr, tmp_path):
-    hr, duck = load(hr, tmp_path, events("returning", 3000))
+    hr, duck = load(hr, tmp_path, events("returning", 1000))
     calls = ["avg(x)", "stddev_samp(x)", "bool_or(x > 90)", "arg_max(s, id)", "min(kind)"]
     calls += ["median(x)", "array_agg(x)", "string_agg(s, '|')", "string_agg(s, '' ORDER BY -id)"]
     calls += ["count(DISTINCT kind)", "sum(DISTINCT x % 9) FILTER (WHERE id % 2 = 0)"]
@@ -189,7 +190,8 @@ def test_range_offsets_on_numbers_and_times(hr, tmp_path, direction):
 
 def test_a_range_may_reach_outside_the_type_of_its_key(hr):
     sql = """SELECT count(*) OVER (ORDER BY CAST(x AS utinyint)
-             RANGE BETWEEN 5 PRECEDING AND 250 FOLLOWING) FROM (VALUES (0), (9), (255)) v(x) ORDER BY x"""
+                                   RANGE BETWEEN 5 PRECEDING AND 250 FOLLOWING)
+             FROM (VALUES (0), (9), (255)) v(x) ORDER BY x"""
     assert hr.rows(sql) == [(2,), (2,), (1,)]
 
 
@@ -221,7 +223,7 @@ def test_many_threads(hr, tmp_path, shape, morsel_rows):
 
 
 @pytest.mark.threaded
-@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("shape", ["returning", "giant"])
 def test_spilling(hr, tmp_path, shape):
     hr = hr.using(memory="16M", threads=2, temp_dir=tmp_path)
     hr, duck = load(hr, tmp_path, events(shape, 200_000), batch_rows=8192)

@@ -48,10 +48,11 @@ const char *hr_window_function_name_at(size_t index) {
 static hr_status make_constant(hr_expr_builder *builder, const hr_expr **value, hr_type_kind kind,
                                const char *what) {
     const int32_t position = (*value)->position;
-    *value = hr_expr_cast(builder, *value, hr_type_of(kind), false, position);
-    if (*value == NULL) {
+    const hr_expr *cast = hr_expr_cast(builder, *value, hr_type_of(kind), false, position);
+    if (cast == NULL) {
         return builder->err->status;
     }
+    *value = cast;
     if ((*value)->kind != HR_EXPR_CONSTANT || !hr_vector_is_valid(&(*value)->value, 0)) {
         return hr_fail_at(builder->err, HR_INVALID_SQL, position,
                           "%s must be a constant number or interval, and not NULL", what);

@@ -101,7 +101,7 @@ static hr_status append_results(hr_window_computer *self, const hr_fold *fold, c
 static hr_status merge_slice(hr_window_computer *self, const hr_fold *fold, const hr_span *frames,
                              uint32_t count, hr_builder *builder, hr_error *err) {
     int64_t cuts[2 * HR_CHUNK_ROWS];
-    piece_range ranges[HR_CHUNK_ROWS];
+    piece_range ranges[HR_CHUNK_ROWS] = {{0}};
     const uint32_t piece_count = cut_pieces(frames, count, cuts, ranges);
     const size_t size = hr_step_state_bytes(fold->step);
     char *pieces = hr_arena_array(&self->heap, piece_count + count, size, err);

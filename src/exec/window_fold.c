@@ -34,7 +34,7 @@ static hr_status update(const hr_fold *fold, const hr_page *page, const hr_vecto
     const hr_aggregate *aggregate = fold->states.aggregate;
     const hr_window_step *step = fold->step;
     const hr_vector *filter = step->filter == HR_NO_COLUMN ? NULL : &columns[step->filter];
-    bool drops_rows = filter != NULL || fold->seen != NULL;
+    bool drops_rows = step->filter != HR_NO_COLUMN || fold->seen != NULL;
     for (uint32_t i = 0; i < aggregate->argument_count; i++) {
         fold->arguments[i] = columns[step->arguments[i]];
         drops_rows |= i < aggregate->required_count && fold->arguments[i].validity != NULL;

@@ -128,9 +128,8 @@ static hr_status fill_missing(hr_window_computer *self, const hr_window_step *st
 hr_status hr_window_value(hr_window_computer *self, const hr_window_step *step,
                           hr_step_state *state, hr_vector *out, hr_error *err) {
     const hr_window_call *call = step->call;
-    targets wanted;
+    targets wanted = {.all_found = true};
     memset(wanted.found, UINT8_MAX, sizeof wanted.found);
-    wanted.all_found = true;
     if (call->function == HR_WINDOW_LAG || call->function == HR_WINDOW_LEAD) {
         const int64_t offset = hr_window_clamp_offset(call->number);
         shift_targets(self, call->function == HR_WINDOW_LAG ? -offset : offset, &wanted);
