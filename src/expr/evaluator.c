@@ -95,8 +95,8 @@ static hr_status call_value(const hr_frame *frame, const hr_expr *expr, hr_rows 
     for (uint32_t i = 0; i < count; i++) {
         HR_TRY(hr_frame_value(frame, hr_operand(expr, i), rows, &operands[i]));
     }
-    return hr_call_run(expr, operands, rows.count, frame->arena, &frame->evaluator->text, out,
-                       frame->err);
+    return hr_call_run(expr, operands, rows.count, frame->evaluator->simd, frame->arena,
+                       &frame->evaluator->text, out, frame->err);
 }
 
 // Not inlined, to keep its masks off the stack of every level of a deep expression.

@@ -87,7 +87,7 @@ struct hr_memo {
 // now become worth computing. It is lent until the next evaluation.
 HR_MUST_USE hr_status hr_memo_find(const hr_frame *frame, const hr_expr *expr, uint32_t row_count,
                                    const hr_memo **out);
-// The results for `rows`, dictionary-encoded.
+// The results for `rows`: dictionary-encoded, or flat if that is as cheap.
 HR_MUST_USE hr_status hr_memo_value(const hr_frame *frame, const hr_memo *memo, hr_rows rows,
                                     hr_vector *out);
 void hr_memos_release(hr_evaluator *evaluator);

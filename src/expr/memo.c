@@ -186,9 +186,47 @@ static hr_status recode(const hr_frame *frame, hr_vector *vector) {
     return HR_OK;
 }
 
+// The range of true codes is clipped to what the type holds, so the loop works in narrow lanes.
+#define TEST_CODES(type)                                                                           \
+    for (uint32_t row = 0; row < count; row++) {                                                   \
+        outcomes[row] = ((type)(((const type *)codes)[row] - low) <= (type)span) ^ negated;        \
+    }
+
+// Flat booleans, which cost a comparison here but a look-up for each row if left to the reader.
+static hr_status test_range(const hr_frame *frame, const hr_memo *memo, hr_vector *vector) {
+    const uint32_t count = vector->length;
+    uint8_t *restrict outcomes = hr_arena_alloc(frame->arena, count, frame->err);
+    if (outcomes == NULL) {
+        return HR_NO_MEMORY;
+    }
+    const hr_key_range range = memo->true_codes;
+    const hr_i128 high = HR_MIN(range.high, ((hr_i128)1 << 8 * vector->code_bytes) - 1);
+    const void *codes = vector->data;
+    const uint32_t low = (uint32_t)range.low;
+    const uint32_t span = (uint32_t)(high - range.low);
+    const uint8_t negated = range.negated;
+    if (high < range.low) {
+        memset(outcomes, negated, count);
+    } else if (vector->code_bytes == 1) {
+        TEST_CODES(uint8_t)
+    } else if (vector->code_bytes == 2) {
+        TEST_CODES(uint16_t)
+    } else {
+        TEST_CODES(uint32_t)
+    }
+    *vector = (hr_vector){.storage = HR_STORAGE_BOOL,
+                          .length = count,
+                          .validity = vector->validity,
+                          .data = outcomes};
+    return HR_OK;
+}
+
 hr_status hr_memo_value(const hr_frame *frame, const hr_memo *memo, hr_rows rows, hr_vector *out) {
     HR_TRY(hr_vector_gather(hr_frame_column(frame, memo->expr->sole_column), rows, frame->arena,
                             out, frame->err));
+    if (memo->is_range && (out->validity == NULL || memo->null_gives_null)) {
+        return test_range(frame, memo, out);
+    }
     // The next chunk may bring another dictionary while this result is still in use.
     HR_TRY(hr_dictionary_hold(memo->results, frame->arena, frame->err));
     out->dictionary = memo->results;

@@ -6,6 +6,7 @@
 #include "expr/typing.h"
 
 #define YEAR_MAX 1000000000
+#define BLOCK_ROWS 32
 
 // Timestamps cut into buckets of a fixed length, or of some months.
 typedef struct {
@@ -39,14 +40,37 @@ static hr_status bucket_of_row(hr_call *call, uint32_t row) {
             : (hr_i128)value - past_bucket_start(buckets, value));
 }
 
+// Whether all values lie within `width` steps from `start`.
+static bool all_within(const int64_t *values, uint32_t count, int64_t start, int64_t width) {
+    uint64_t signs = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        const uint64_t past = (uint64_t)values[i] - (uint64_t)start;
+        signs |= past | ((uint64_t)width - 1 - past) | ((uint64_t)values[i] ^ (uint64_t)start);
+    }
+    return signs >> 63 == 0;
+}
+
+// Events that lie together mostly share their bucket, which is quicker to confirm than to compute.
 static bool fixed_buckets(const hr_call *call) {
     const bucketing buckets = *(const bucketing *)call->state;
-    const int64_t *in = call->arguments[0].data;
-    int64_t *restrict out = call->out;
+    const int64_t width = buckets.width.divisor;
     bool overflow = false;
-    for (uint32_t row = 0, count = call->count; row < count; row++) {
-        overflow |=
-            __builtin_sub_overflow(in[row], past_bucket_start(&buckets, in[row]), &out[row]);
+    for (uint32_t first = 0; first < call->count; first += BLOCK_ROWS) {
+        const uint32_t count = HR_MIN(call->count - first, BLOCK_ROWS);
+        const int64_t *in = (const int64_t *)call->arguments[0].data + first;
+        int64_t *restrict out = (int64_t *)call->out + first;
+        int64_t start;
+        overflow |= __builtin_sub_overflow(in[0], past_bucket_start(&buckets, in[0]), &start);
+        if (count == BLOCK_ROWS && all_within(in + BLOCK_ROWS - 1, 1, start, width) &&
+            all_within(in, BLOCK_ROWS, start, width)) {
+            for (uint32_t i = 0; i < BLOCK_ROWS; i++) {
+                out[i] = start;
+            }
+            continue;
+        }
+        for (uint32_t i = 0; i < count; i++) {
+            overflow |= __builtin_sub_overflow(in[i], past_bucket_start(&buckets, in[i]), &out[i]);
+        }
     }
     return !overflow;
 }
@@ -225,14 +249,66 @@ static hr_status date_diff(hr_call *call, uint32_t row) {
     return hr_call_return_exact(call, row, wanted->part == HR_PART_WEEK ? crossed / 7 : crossed);
 }
 
-static const hr_expr *bind_date_diff(hr_site *site) {
+// For timestamps, and a length from their step up to a day.
+static bool count_boundaries(const hr_call *call) {
+    const difference *wanted = call->state;
+    const int64_t length = hr_date_part_nanoseconds(wanted->part);
+    const hr_divider from_steps = hr_divider_make(length / wanted->splitters[0].step_ns);
+    const hr_divider to_steps = hr_divider_make(length / wanted->splitters[1].step_ns);
+    const int64_t *from = call->arguments[0].data;
+    const int64_t *to = call->arguments[1].data;
+    int64_t *restrict out = call->out;
+    bool overflow = false;
+    for (uint32_t row = 0, count = call->count; row < count; row++) {
+        overflow |= __builtin_sub_overflow(hr_divider_floor(to_steps, to[row]),
+                                           hr_divider_floor(from_steps, from[row]), &out[row]);
+    }
+    return !overflow;
+}
+
+static hr_i128 nanoseconds_between(hr_day_time from, hr_day_time to) {
+    return (hr_i128)(to.days - from.days) * HR_NS_PER_DAY + to.nanoseconds - from.nanoseconds;
+}
+
+// Counts whole lengths. A month has passed once adding it to the earlier moment reaches no further
+// than the later.
+static hr_status date_sub(hr_call *call, uint32_t row) {
+    const difference *wanted = call->state;
+    hr_day_time ends[2];
+    for (uint32_t i = 0; i < 2; i++) {
+        ends[i] = hr_day_split(&wanted->splitters[i], (int64_t)hr_call_key(call, i, row));
+    }
+    const hr_i128 span = nanoseconds_between(ends[0], ends[1]);
+    if (wanted->part < HR_PART_MONTH) {
+        return hr_call_return_exact(call, row, span / hr_date_part_nanoseconds(wanted->part));
+    }
+    hr_day_time earlier = ends[span < 0];
+    const hr_day_time later = ends[span >= 0];
+    int64_t months = (int64_t)(ticks_at(HR_PART_MONTH, later) - ticks_at(HR_PART_MONTH, earlier));
+    earlier.days = hr_days_add_months(earlier.days, months);
+    months -= nanoseconds_between(earlier, later) < 0;
+    return hr_call_return_exact(call, row,
+                                (span < 0 ? -months : months) / hr_date_part_months(wanted->part));
+}
+
+static const hr_expr *bind_difference(hr_site *site) {
     difference wanted = {.splitters = {hr_day_splitter_make(hr_site_type(site, 1)),
                                        hr_day_splitter_make(hr_site_type(site, 2))}};
     if (!accept_length(site, &wanted.part)) {
         return NULL;
     }
-    const hr_routine routine = {.row = date_diff, .first_operand = 1, .operand_count = 2};
+    hr_routine routine = {.row = site->function->row, .first_operand = 1, .operand_count = 2};
+    bool loops = routine.row == date_diff && wanted.part <= HR_PART_DAY;
+    for (uint32_t i = 0; i < 2; i++) {
+        loops = loops && hr_site_type(site, i + 1)->kind == HR_TYPE_TIMESTAMP &&
+                wanted.splitters[i].step_ns <= hr_date_part_nanoseconds(wanted.part);
+    }
+    routine.loop = loops ? count_boundaries : NULL;
     return hr_site_finish_with(site, hr_type_of(HR_TYPE_INT64), routine, &wanted, sizeof wanted);
+}
+
+static const hr_expr *bind_date_add(hr_site *site) {
+    return hr_site_call2(site, "+", site->arguments[0], site->arguments[1]);
 }
 
 static hr_status from_seconds(hr_call *call, uint32_t row) {
@@ -349,7 +425,9 @@ static hr_status interval_of_real(hr_call *call, uint32_t row) {
 const hr_function hr_date_functions[] = {
     {"date_trunc", "s.", .bind = bind_date_trunc},
     {"time_bucket", "vt?.", .bind = bind_time_bucket},
-    {"date_diff", "stt", .bind = bind_date_diff},
+    {"date_diff", "stt", .row = date_diff, .bind = bind_difference},
+    {"date_sub", "stt", .row = date_sub, .bind = bind_difference},
+    {"date_add", "..", .bind = bind_date_add},
     {"to_timestamp", "d", .bind = bind_to_timestamp},
     {"make_timestamp", "i?iiiid", .bind = bind_make_timestamp, .variant = HR_UNIT_MICRO},
     {"make_timestamp_ms", "i", .bind = bind_from_count, .variant = HR_UNIT_MILLI},

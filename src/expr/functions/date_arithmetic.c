@@ -103,11 +103,18 @@ static bool subtract_timestamps(const hr_call *call) {
     const hr_day_splitter splitter = *(const hr_day_splitter *)call->state;
     const int64_t *a = call->arguments[0].data;
     const int64_t *b = call->arguments[1].data;
+    const uint64_t longest = (uint64_t)splitter.per_day.divisor - 1;
     hr_interval *restrict out = call->out;
     bool overflow = false;
     for (uint32_t row = 0, count = call->count; row < count; row++) {
-        const int64_t sign = a[row] < b[row] ? -1 : 1;
         int64_t steps;
+        // Events that are compared are mostly less than a day apart, which needs no division.
+        if (HR_LIKELY(!__builtin_sub_overflow(a[row], b[row], &steps) &&
+                      (uint64_t)steps + longest <= 2 * longest)) {
+            out[row] = (hr_interval){.nanoseconds = steps * splitter.step_ns};
+            continue;
+        }
+        const int64_t sign = a[row] < b[row] ? -1 : 1;
         overflow |= __builtin_sub_overflow(HR_MAX(a[row], b[row]), HR_MIN(a[row], b[row]), &steps);
         const hr_day_time length = hr_day_split(&splitter, steps);
         overflow |= length.days > INT32_MAX;

@@ -1,7 +1,12 @@
 // date_part, its shorthands, and conversions to time since 1970.
+#include "base/cpu.h"
 #include "expr/functions/date.h"
 #include "expr/node.h"
 #include "expr/typing.h"
+
+#if HR_HAS_AVX2_KERNELS
+#include <immintrin.h>
+#endif
 
 typedef struct {
     hr_date_part part;
@@ -123,8 +128,11 @@ static hr_status extract_from_interval(hr_call *call, uint32_t row) {
     return HR_OK;
 }
 
-// Whole microseconds are divided as such, which rounds once and agrees with DuckDB.
+// Whole microseconds are rounded only once, which agrees with DuckDB.
 static double seconds_of(int64_t nanoseconds) {
+    if (nanoseconds > -(INT64_C(1) << 53) && nanoseconds < INT64_C(1) << 53) {
+        return (double)nanoseconds / 1e9;
+    }
     const int64_t micros = nanoseconds / HR_NS_PER_MICRO;
     return (double)micros / 1e6 + (double)(nanoseconds % HR_NS_PER_MICRO) / 1e9;
 }
@@ -144,14 +152,59 @@ static bool seconds_of_moments(const hr_call *call) {
 }
 
 // Here a year is 365.25 days, and any other month 30.
+static double seconds_of_interval(hr_interval value) {
+    const int64_t quarter_days =
+        value.months / 12 * INT64_C(1461) + (value.months % 12 * 30 + (int64_t)value.days) * 4;
+    const int64_t seconds = quarter_days * (HR_SECONDS_PER_DAY / 4);
+    return (double)seconds + seconds_of(value.nanoseconds);
+}
+
+#if HR_HAS_AVX2_KERNELS
+// Four at a time, where they have no months and under 2^51 nanoseconds, as the difference of two
+// timestamps has. Such an integer, added to the bits of 1.5 * 2^52, is added to its value.
+HR_AVX2 static uint32_t seconds_of_intervals_avx2(const hr_interval *in, uint32_t count,
+                                                  double *out) {
+    const __m256d bias = _mm256_set1_pd(0x1.8p52);
+    const __m256i exponent = _mm256_set1_epi64x(-(INT64_C(1) << 52));
+    const __m256i odd_halves = _mm256_setr_epi32(1, 3, 5, 7, 0, 0, 0, 0);
+    uint32_t row = 0;
+    for (; row + 4 <= count; row += 4) {
+        const __m256i first =
+            _mm256_loadu2_m128i((const void *)&in[row + 2], (const void *)&in[row]);
+        const __m256i second =
+            _mm256_loadu2_m128i((const void *)&in[row + 3], (const void *)&in[row + 1]);
+        const __m256i dates = _mm256_unpacklo_epi64(first, second);
+        const __m256i biased =
+            _mm256_add_epi64(_mm256_unpackhi_epi64(first, second), _mm256_castpd_si256(bias));
+        const __m256i large =
+            _mm256_and_si256(_mm256_xor_si256(biased, _mm256_castpd_si256(bias)), exponent);
+        const __m256i unusual = _mm256_or_si256(large, _mm256_slli_epi64(dates, 32));
+        if (HR_UNLIKELY(!_mm256_testz_si256(unusual, unusual))) {
+            for (uint32_t i = row; i < row + 4; i++) {
+                out[i] = seconds_of_interval(in[i]);
+            }
+            continue;
+        }
+        const __m256d days = _mm256_cvtepi32_pd(
+            _mm256_castsi256_si128(_mm256_permutevar8x32_epi32(dates, odd_halves)));
+        const __m256d nanoseconds = _mm256_sub_pd(_mm256_castsi256_pd(biased), bias);
+        _mm256_storeu_pd(out + row,
+                         _mm256_add_pd(_mm256_mul_pd(days, _mm256_set1_pd(HR_SECONDS_PER_DAY)),
+                                       _mm256_div_pd(nanoseconds, _mm256_set1_pd(1e9))));
+    }
+    return row;
+}
+#endif
+
 static bool seconds_of_intervals(const hr_call *call) {
     const hr_interval *in = call->arguments[0].data;
     double *out = call->out;
-    for (uint32_t row = 0, count = call->count; row < count; row++) {
-        const int64_t quarter_days = in[row].months / 12 * INT64_C(1461) +
-                                     (in[row].months % 12 * 30 + (int64_t)in[row].days) * 4;
-        const int64_t seconds = quarter_days * (HR_SECONDS_PER_DAY / 4);
-        out[row] = (double)seconds + seconds_of(in[row].nanoseconds);
+    uint32_t row = 0;
+#if HR_HAS_AVX2_KERNELS
+    row = call->simd ? seconds_of_intervals_avx2(in, call->count, out) : 0;
+#endif
+    for (; row < call->count; row++) {
+        out[row] = seconds_of_interval(in[row]);
     }
     return true;
 }
@@ -211,15 +264,45 @@ static hr_status count_since_epoch(hr_call *call, uint32_t row) {
                                     : value / (unit_ns / step_ns));
 }
 
+static bool count_all_since_epoch(const hr_call *call) {
+    const hr_type *type = hr_type_value(call->expr->arguments[0]->type);
+    const int64_t step_ns = hr_key_nanoseconds(type);
+    const int64_t unit_ns = call->expr->function->variant;
+    const int64_t factor = HR_MAX(step_ns / unit_ns, 1);
+    const hr_divider divider = hr_divider_make(HR_MAX(unit_ns / step_ns, 1));
+    const int64_t half = type->kind == HR_TYPE_TIMESTAMP ? divider.divisor / 2 : 0;
+    const hr_vector in = call->arguments[0];
+    int64_t *restrict out = call->out;
+    bool failed = false;
+    for (uint32_t row = 0, count = call->count; row < count; row++) {
+        int64_t value;
+        if (in.storage == HR_STORAGE_INTERVAL) {
+            const hr_interval span = ((const hr_interval *)in.data)[row];
+            failed |= __builtin_mul_overflow(span.months * INT64_C(30) + span.days, HR_NS_PER_DAY,
+                                             &value);
+            failed |= __builtin_add_overflow(value, span.nanoseconds, &value);
+        } else {
+            value = moment_at(&in, row);
+        }
+        failed |= __builtin_mul_overflow(value, factor, &value);
+        // Rounding down becomes rounding of the magnitude.
+        failed |=
+            __builtin_add_overflow(value, value < 0 ? divider.divisor - 1 - half : half, &value);
+        out[row] = hr_divider_floor(divider, value);
+    }
+    return !failed;
+}
+
 static const hr_expr *bind_epoch(hr_site *site) {
     // Given a number, epoch_ms goes the other way.
     if (site->function->variant == HR_NS_PER_MILLI && hr_type_is_numeric(hr_site_type(site, 0))) {
         return hr_site_call1(site, "make_timestamp_ms", site->arguments[0]);
     }
-    return accept_temporal(site)
-               ? hr_site_finish(site, hr_type_of(HR_TYPE_INT64),
-                                (hr_routine){.row = count_since_epoch, .form = HR_FORM_ASCENDING})
-               : NULL;
+    return accept_temporal(site) ? hr_site_finish(site, hr_type_of(HR_TYPE_INT64),
+                                                  (hr_routine){.row = count_since_epoch,
+                                                               .loop = count_all_since_epoch,
+                                                               .form = HR_FORM_ASCENDING})
+                                 : NULL;
 }
 
 #define SHORTHAND(name, part)                                                                      \
@@ -238,6 +321,9 @@ const hr_function hr_date_part_functions[] = {
     SHORTHAND("month", HR_PART_MONTH),
     SHORTHAND("quarter", HR_PART_QUARTER),
     SHORTHAND("year", HR_PART_YEAR),
+    SHORTHAND("decade", HR_PART_DECADE),
+    SHORTHAND("century", HR_PART_CENTURY),
+    SHORTHAND("millennium", HR_PART_MILLENNIUM),
     SHORTHAND("dayofweek", HR_PART_DAY_OF_WEEK),
     SHORTHAND("isodow", HR_PART_ISO_DAY_OF_WEEK),
     SHORTHAND("dayofyear", HR_PART_DAY_OF_YEAR),

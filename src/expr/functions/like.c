@@ -3,6 +3,7 @@
 // those that follow. So there is no backtracking.
 #include "expr/function.h"
 #include "expr/functions/characters.h"
+#include "expr/functions/search.h"
 #include "expr/node.h"
 
 // Neither byte occurs in UTF-8, so they can stand for the wildcards once escapes are undone.
@@ -123,8 +124,14 @@ static bool like_constant(const hr_call *call) {
     const compiled_pattern pattern = *(const compiled_pattern *)call->state;
     const hr_bytes *texts = call->arguments[0].data;
     uint8_t *out = call->out;
+    const piece *pieces = pattern.pieces;
+    if (pattern.count == 3 && pieces[0].text.size == 0 && pieces[2].text.size == 0 &&
+        !pieces[1].has_wildcard &&
+        hr_search_contains(texts, call->count, pieces[1].text, call->simd, out)) {
+        return true;
+    }
     for (uint32_t row = 0, count = call->count; row < count; row++) {
-        out[row] = matches(texts[row], pattern.pieces, pattern.count);
+        out[row] = matches(texts[row], pieces, pattern.count);
     }
     return true;
 }

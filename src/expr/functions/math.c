@@ -97,6 +97,16 @@ static hr_status round_float(hr_call *call, uint32_t row) {
     return HR_OK;
 }
 
+static bool round_all_f64(const hr_call *call) {
+    const double *in = call->arguments[0].data;
+    const rounding mode = rounding_of(call);
+    double *restrict out = call->out;
+    for (uint32_t row = 0, count = call->count; row < count; row++) {
+        out[row] = round_real(in[row], mode);
+    }
+    return true;
+}
+
 static hr_status round_exact(hr_call *call, uint32_t row) {
     const int64_t scale = hr_type_value(call->expr->arguments[0]->type)->scale;
     const int64_t asked = call->argument_count == 2 ? HR_ARGUMENT(call, int64_t, 1, row) : 0;
@@ -153,7 +163,10 @@ static const hr_expr *bind_round(hr_site *site) {
                                scale, site->builder->err);
     }
     const bool real = hr_type_is_float(hr_site_type(site, 0));
-    return hr_site_finish(site, type, (hr_routine){.row = real ? round_float : round_exact});
+    const bool loops = site->count == 1 && hr_site_type(site, 0)->kind == HR_TYPE_FLOAT64;
+    return hr_site_finish(site, type,
+                          (hr_routine){.row = real ? round_float : round_exact,
+                                       .loop = loops ? round_all_f64 : NULL});
 }
 
 static hr_status absolute(hr_call *call, uint32_t row) {

@@ -4,6 +4,7 @@
 
 #include "expr/function.h"
 #include "expr/functions/characters.h"
+#include "expr/functions/search.h"
 #include "expr/node.h"
 
 enum { AT_START = 1, AT_END = 2 };
@@ -198,10 +199,7 @@ static size_t field_end(hr_bytes text, hr_bytes separator) {
     return end < text.size ? end : HR_NOT_FOUND;
 }
 
-static hr_status split_part(hr_call *call, uint32_t row) {
-    hr_bytes text = text_at(call, 0, row);
-    const hr_bytes separator = text_at(call, 1, row);
-    int64_t wanted = count_at(call, 2, row);
+static hr_bytes field_of(hr_bytes text, hr_bytes separator, int64_t wanted) {
     if (wanted < 0) {
         wanted += 2;
         hr_bytes rest = text;
@@ -214,8 +212,33 @@ static hr_status split_part(hr_call *call, uint32_t row) {
         text = hr_bytes_after(text, end + separator.size);
         end = field_end(text, separator);
     }
-    return return_part(call, row,
-                       hr_bytes_between(text, 0, wanted == 1 ? HR_MIN(end, text.size) : 0));
+    return hr_bytes_between(text, 0, wanted == 1 ? HR_MIN(end, text.size) : 0);
+}
+
+static hr_status split_part(hr_call *call, uint32_t row) {
+    return return_part(
+        call, row, field_of(text_at(call, 0, row), text_at(call, 1, row), count_at(call, 2, row)));
+}
+
+static bool split_by_constants(const hr_call *call) {
+    const hr_bytes separator = hr_node_bytes(call->expr->arguments[1]);
+    const int64_t number = *(const int64_t *)call->expr->arguments[2]->value.data;
+    const hr_bytes *texts = call->arguments[0].data;
+    hr_bytes *out = call->out;
+    if (!hr_search_fields(texts, call->count, separator, number, call->simd, out)) {
+        for (uint32_t row = 0; row < call->count; row++) {
+            out[row] = field_of(texts[row], separator, number);
+        }
+    }
+    return true;
+}
+
+static const hr_expr *bind_split_part(hr_site *site) {
+    const bool constant =
+        hr_node_is_value(site->arguments[1]) && hr_node_is_value(site->arguments[2]);
+    return hr_site_finish(site, hr_type_of(HR_TYPE_STRING),
+                          constant ? (hr_routine){.loop = split_by_constants, .operand_count = 1}
+                                   : (hr_routine){.row = split_part});
 }
 
 static hr_status has_part(hr_call *call, uint32_t row) {
@@ -228,13 +251,29 @@ static hr_status has_part(hr_call *call, uint32_t row) {
     return HR_OK;
 }
 
+static bool contains_constant(const hr_call *call) {
+    const hr_bytes part = hr_node_bytes(call->expr->arguments[1]);
+    const hr_bytes *texts = call->arguments[0].data;
+    uint8_t *out = call->out;
+    if (!hr_search_contains(texts, call->count, part, call->simd, out)) {
+        for (uint32_t row = 0; row < call->count; row++) {
+            out[row] = hr_bytes_find(texts[row], part) != HR_NOT_FOUND;
+        }
+    }
+    return true;
+}
+
 static const hr_expr *bind_contains(hr_site *site) {
     if (hr_site_type(site, 0)->kind == HR_TYPE_LIST) {
         return hr_site_call2(site, "list_contains", site->arguments[0], site->arguments[1]);
     }
-    return hr_site_accept(site, 0, 's') && hr_site_accept(site, 1, 's')
-               ? hr_site_finish(site, hr_type_of(HR_TYPE_BOOL), (hr_routine){.row = has_part})
-               : NULL;
+    if (!hr_site_accept(site, 0, 's') || !hr_site_accept(site, 1, 's')) {
+        return NULL;
+    }
+    return hr_site_finish(site, hr_type_of(HR_TYPE_BOOL),
+                          hr_node_is_value(site->arguments[1])
+                              ? (hr_routine){.loop = contains_constant, .operand_count = 1}
+                              : (hr_routine){.row = has_part});
 }
 
 static hr_status position_of(hr_call *call, uint32_t row) {
@@ -310,7 +349,7 @@ const hr_function hr_string_functions[] = {
     {"repeat", "si:s", .row = repeat},
     {"reverse", "s:s", .row = reverse},
     {"replace", "sss:s", .row = replace},
-    {"split_part", "ssi:s", .row = split_part},
+    {"split_part", "ssi", .bind = bind_split_part},
     {"starts_with", "ss:b", .row = has_part, .variant = AT_START},
     {"ends_with", "ss:b", .row = has_part, .variant = AT_END},
     {"contains", "..", .bind = bind_contains},
