@@ -40,6 +40,12 @@ DATES += ["2024-13-01", "0044-03-15 (BC)", "soon", "", " 2024-01-05", "2024-01-0
 SPANS = ["1 hour", "90 minutes", "1.5 days", "1 year 2 months 3 days 04:05:06.5", "-3 weeks", "5"]
 SPANS += ["1h30m", "2 days ago", "1.5 months", "250 ms", "-01:02:03", "1 fortnight", "", "1 DAY"]
 
+STAMPS = ["2025-03-05 18:30:07", " 2025-3-5   1:02:3 ", "2025-02-30 00:00:00", "20250305", "", "69"]
+STAMPS += ["05/Mar/2025:18:30:07 +0230", "5 march 25 12:02 am", "5 March 68 1:02 PM", "2024 366"]
+STAMPS += ["2025-03-05T18:30:07.25", "2025-03-05 24:00:00", "2025 366", "2020-W53-7", "Wed 10%"]
+FORMATS = ["%Y-%m-%d %H:%M:%S", "%Y%m%d", "%y", "%d/%b/%Y:%H:%M:%S %z", "%-d %B %y %I:%M %p"]
+FORMATS += ["%Y %j", "%xT%X.%f", "%xT%X.%g", "%xT%X.%n", "%G-W%V-%u", "%a %H%%", "%c"]
+
 
 def words(text):
     return text.split()
@@ -78,6 +84,7 @@ COLUMNS = {
     "bin": (pa.binary(), [b"", b"a", b"\xff\x00", b"abc"]),
     "numeral": (pa.string(), NUMERALS),
     "date_text": (pa.string(), DATES),
+    "stamp": (pa.string(), STAMPS),
     "span_text": (pa.string(), SPANS),
     "d": (pa.date32(), sorted({moment // DAY_US for moment in MOMENTS_US})),
     "ts": (pa.timestamp("us"), MOMENTS_US),
@@ -177,7 +184,8 @@ VALUES = {
         words("sqrt cbrt exp ln log log2 log10 sin cos tan asin acos atan degrees radians"),
     )
     + lines("isnan(f64) ; isinf(f32) ; isfinite(f64) ; pow(x, n) ; atan2(x, k) ; log(2, x) ; pi()")
-    + lines("round(x, n) ; mod(n, 3) ; x ^ 2"),
+    + lines("round(x, n) ; mod(n, 3) ; x ^ 2 ; sinh(x) ; cosh(x) ; tanh(f64)")
+    + lines("gcd(i32, k) ; lcm(i32, k) ; bit_count(i8) ; bit_count(i64) ; bit_count(u16)"),
     "choices": lines(
         """CASE WHEN b THEN n WHEN c THEN x END
         CASE n WHEN 1 THEN s WHEN 2 THEN 'two' ELSE part END
@@ -204,8 +212,9 @@ VALUES = {
         "{} {} {}",
         MOMENTS,
         ["+", "-"],
-        ["iv", "dur", "INTERVAL '90 minutes'", "INTERVAL '1 month'"],
+        ["dur", "INTERVAL '90 minutes'", "INTERVAL '1 month'"],
     )
+    + each("{} {} iv", [name for name in MOMENTS if name != "tz"], ["+", "-"])
     + each("{} - {}", ["d", "ts", "ts_ms"], ["d", "ts", "TIMESTAMP '2024-01-01'"])
     + lines(
         """d + n ; n + d ; d - 7 ; d + tod ; tod + iv ; tod - dur ; iv + dur ; iv - iv
@@ -219,9 +228,15 @@ VALUES = {
     + each("date_part('{}', {})", ["second", "minute", "hour", "epoch"], ["iv", "dur", "tod"])
     + each("date_part('{}', iv)", ["day", "month", "quarter", "year"])
     + each("{}(ts)", words("year month day hour dayofweek yearweek dayname monthname last_day"))
-    + each("epoch_{}({})", ["ms", "us", "ns"], ["d", "ts", "iv"]),
+    + each("{}(d)", words("weekday decade century millennium"))
+    + each("epoch({})", ["ts - ts_ms", "ts_ns - ts", "ts_s - d", "ts - (ts + dur)", "iv * 1000"])
+    + each("epoch_{}({})", ["ms", "us", "ns"], ["d", "ts", "ts_s", "iv", "dur", "ts - ts_ms"]),
     "date_functions": each("date_trunc('{}', {})", LENGTHS, [*MOMENTS, "iv"])
-    + each("date_diff('{}', {}, ts)", LENGTHS, ["d", "ts_ms"])
+    + each("date_{}('{}', {}, ts)", ["diff", "sub"], LENGTHS, ["d", "ts_ms"])
+    + each("date_sub('month', ts, ts + iv * n + INTERVAL '{}')", ["0 days", "-1 second", "1 day"])
+    + each("try_strptime(stamp, '{}')", FORMATS)
+    + lines("date_add(d, n) ; date_add(ts, iv) ; make_time(n, k, 1.5) ; to_quarters(n)")
+    + lines("strptime(strftime(ts, '%A %h %d %Y %X'), '%A %h %d %Y %X')")
     + each(
         "time_bucket(INTERVAL '{}', {})",
         ["5 minutes", "1.5 seconds", "7 days", "5 months"],
@@ -241,6 +256,33 @@ VALUES = {
         lpad(s, n, part) ; rpad(s, n, 'é-') ; replace(s, part, '<>') ; position(part IN s)
         s || part ; s || n ; concat(s, n, b) ; concat_ws(part, s, NULL, s) ; chr(n + 300)
         octet_length(bin) ; bin || bin ; trim(BOTH 'a' FROM s) ; split_part(s, '/', 5)"""
+    ),
+    "more_strings": each("{}(s)", words("hex url_encode url_decode regexp_escape"))
+    + each("split_part(s, '{}', {})", [",", "", "aa", "ö"], [-2, 0, 1, 3])
+    + lines(
+        """hex(i64) ; hex(u64) ; hex(bin) ; url_decode(url_encode(s) || '%4') ; contains(s, '')
+        translate(s, 'aöca', part) ; string_split(s, part) ; (string_split(s, '/'))[n]
+        array_to_string(string_split(s, ','), '<>') ; contains(s, 'b')"""
+    ),
+    "regexp_lists": each(
+        "{}(s, '{}')",
+        ["regexp_extract_all", "string_split_regex"],
+        ["", "a", "a*", "\\d+", "[é本,]"],
+    )
+    + lines(
+        """regexp_extract_all(s, '(a)(b)?', 2) ; regexp_extract_all(s, '(A)(.)', abs(n) % 3, 'i')
+        regexp_extract(s, 'B.', 'i') ; regexp_matches(s, '.', 'l')
+        regexp_replace(s, 'A%', '-', 'gil')"""
+    ),
+    "lists": each(
+        "list_{}({})",
+        words("sort reverse_sort reverse min max"),
+        ["l", "string_split(s, '')", "list_value(f64, x, n, k, 1)"],
+    )
+    + lines(
+        """list_sort(list_distinct(list_value(n, k, 1, n))) ; list_position(l, n)
+        list_slice(l, n, k) ; list_position(string_split(s, ','), part) ; array_to_string(l, '-')
+        map_contains(m, coalesce(part, 'c')) ; contains(m, 'a') ; list_reverse(st.q)"""
     ),
     "regexps": each(
         "regexp_{}(s, '{}')",
@@ -349,7 +391,17 @@ def test_values_agree_wherever_duckdb_has_one(engines, duck, family):
         ("coalesce(s, n)", "cannot mix string with int32"),
         ("date_trunc('fortnight', ts)", "unknown date part"),
         ("time_bucket(INTERVAL '0 hours', ts)", "must be positive"),
-        ("ts AT TIME ZONE 'Mars/Olympus'", "only UTC"),
+        ("ts AT TIME ZONE 'Mars/Olympus'", "unknown time zone"),
+        ("strptime(stamp, '%Y')", "not a valid time in that format"),
+        ("try_strptime(stamp, '%Y %')", "must be followed by one of"),
+        ("strptime(stamp, s)", "must be a constant"),
+        ("url_decode('%ff' || s)", "not valid UTF-8"),
+        ("lcm(i64, 11)", "overflows"),
+        ("list_sort(s)", "list_sort does not take (string)"),
+        ("regexp_extract_all(s, 'a', 1)", "no such group"),
+        ("'2025-01-01 10:00+130'::timestamptz", "expected a valid time"),
+        ("'2025-01-01 10:00+53'::timestamptz", "expected a valid time"),
+        ("'10:00 PM'::time", "expected a valid time"),
         ("ts::integer", "cannot cast"),
         ("st.pp", 'did you mean "p"'),
         ("s LIKE 'a!' ESCAPE '!'", "cannot end with its escape"),
@@ -370,6 +422,7 @@ def test_an_error_says_what_went_wrong(engines, value, message):
         ("coalesce(5, 'x'::integer)", 5),
         ("(-9223372036854775807 - 1) % -1", 0),
         ("2 = '1.5'", False),
+        ("day(TIMESTAMPTZ '2025-03-31 00:00:00' - INTERVAL '1 month 1 day')", 27),
         ("repeat('a', 5000) LIKE repeat('%a', 100) || '%b'", False),
     ],
 )
@@ -392,6 +445,47 @@ def test_long_flat_lists(engines, duck):
     ]
     for sql, same in zip(statements, shorter, strict=True):
         assert engines["dictionary"].rows(sql) == duck.sql(same).fetchall()
+
+
+@pytest.mark.parametrize("simd", ["auto", "off"])
+def test_searches_at_every_size_and_place(hr, tmp_path, simd):
+    generator = random.Random(2)
+    needles = ["/", "/b", "/b/", "/ab/"]
+    needles += ["/" + "ab" * n + end for n in (3, 7, 15) for end in ("/", "a/")]
+    texts = []
+    for size in [*range(200)] * 20:
+        text = "".join(generator.choices("ab/", [20, 20, generator.choice([0, 1, 9])], k=size))
+        needle = list(generator.choice(needles))
+        needle[generator.randrange(len(needle))] = generator.choice("ab")  # Often a near miss.
+        place = generator.choice([0, size, generator.randint(0, size)])
+        texts.append(text[:place] + "".join(needle) * (size % 4 > 0) + text[place:])
+    numbers = [1, 2, 5, 20]
+    values = each("s LIKE '%{}%'", needles) + each("split_part(s, '/', {})", numbers)
+    engine = hr.using(simd=simd).on(t=write_table(tmp_path / "t.arrow", {"s": texts}))
+    assert engine.rows(f"SELECT {', '.join(values)} FROM t") == [
+        (*(n in text for n in needles), *((text + "/" * 20).split("/")[n - 1] for n in numbers))
+        for text in texts
+    ]
+
+
+def test_buckets_of_times_that_lie_together(hr, tmp_path):
+    moments = [start + i * 7 for start in (-3000, 2**63 - 7000) for i in range(1000)]
+    moments[100] = 86_400
+    moments[-40] = -(2**63) + 1000  # Would be just past its neighbours, if sums wrapped.
+    path = write_table(tmp_path / "t.arrow", {"ts": pa.array(moments, pa.timestamp("s"))})
+    found = hr.on(t=path).table("SELECT time_bucket(INTERVAL '10 minutes', ts) FROM t")
+    assert found[0].cast(pa.int64()).to_pylist() == [m - m % 600 for m in moments]
+
+
+@pytest.mark.parametrize(("index", "size"), [("uint8", 256), ("int16", 300), ("int32", 70_000)])
+def test_conditions_on_dictionary_codes_of_each_width(hr, tmp_path, index, size):
+    codes = [*range(size), None] * 2
+    column = pa.DictionaryArray.from_arrays(pa.array(codes, index), list(range(size)))
+    engine = hr.using(threads=1).on(t=write_table(tmp_path / "t.arrow", {"c": column}))
+    found = engine.rows(f"SELECT c = 0, c <> {size - 1}, c BETWEEN 9 AND 200, c < 0 FROM t")
+    assert found == [
+        (None,) * 4 if c is None else (c == 0, c != size - 1, 9 <= c <= 200, False) for c in codes
+    ]
 
 
 def test_an_unused_dictionary_entry_raises_no_error(hr, tmp_path):

@@ -9,8 +9,7 @@
 // Of a call quoted in an error.
 #define QUOTED_BYTES_MAX 300
 
-// *out is NULL if no argument has a null, and may be an argument's own.
-static hr_status combine_validity(const hr_call *call, const uint8_t **out) {
+hr_status hr_call_combine_validity(const hr_call *call, const uint8_t **out) {
     const size_t size = hr_bits_size(call->count);
     uint8_t *combined = NULL;
     *out = NULL;
@@ -93,7 +92,7 @@ static hr_status run_flat(hr_call *call, hr_vector *arguments, hr_vector *out) {
         return routine->vector(call, out);
     }
     if (!routine->sees_nulls) {
-        HR_TRY(combine_validity(call, &result.validity));
+        HR_TRY(hr_call_combine_validity(call, &result.validity));
     }
     call->out =
         hr_arena_alloc(call->arena, call->count * hr_storage_bytes(result.storage), call->err);

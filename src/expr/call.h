@@ -71,6 +71,9 @@ HR_MUST_USE hr_status hr_call_run(const hr_expr *expr, hr_vector *arguments, uin
                                   bool simd, hr_arena *arena, hr_buffer *text, hr_vector *out,
                                   hr_error *err);
 
+// The rows in which no flat argument is null. *out is NULL for all, and may be an argument's own.
+HR_MUST_USE hr_status hr_call_combine_validity(const hr_call *call, const uint8_t **out);
+
 // The rest is for row functions.
 
 static inline uint32_t hr_call_place(const hr_call *call, uint32_t argument, uint32_t row) {

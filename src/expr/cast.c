@@ -36,6 +36,13 @@ static hr_status choose_routine(hr_expr_builder *builder, const hr_expr *value, 
         return hr_fail_at(builder->err, HR_INVALID_SQL, position, "cannot cast %s to %s",
                           hr_type_name(from).text, hr_type_name(to).text);
     }
+    hr_written_time written;
+    if (from->kind == HR_TYPE_STRING && hr_type_is_moment(to) && hr_node_is_value(value) &&
+        hr_text_to_moment(hr_node_bytes(value), &written)) {
+        const hr_zone *zone = NULL;
+        HR_TRY(hr_cast_prepare_zone(builder, &written, &zone));
+        out->state = zone;
+    }
     if (null_on_failure) {
         out->null_on_failure = true;
         out->form = HR_FORM_OPAQUE;

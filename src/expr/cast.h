@@ -2,6 +2,8 @@
 #pragma once
 
 #include "expr/call.h"
+#include "expr/parse.h"
+#include "expr/zone.h"
 
 // Each takes value types that differ. The routine has no functions if the cast is not of that
 // family.
@@ -22,3 +24,11 @@ HR_MUST_USE hr_status hr_cast_return_shifted(hr_call *call, uint32_t row, hr_i12
 // Stores nanoseconds as the result, a date, time, timestamp or duration. Dates and times round
 // down, and the others to the nearest.
 HR_MUST_USE hr_status hr_cast_return_nanoseconds(hr_call *call, uint32_t row, hr_i128 nanoseconds);
+
+// Zones are read while an expression is built, so only constant text can name one. This sets *out
+// to any zone that such a constant names.
+HR_MUST_USE hr_status hr_cast_prepare_zone(hr_expr_builder *builder, const hr_written_time *written,
+                                           const hr_zone **out);
+// Stores a moment as the result, a date or a timestamp. `zone` is NULL, or as prepared above.
+HR_MUST_USE hr_status hr_cast_return_written(hr_call *call, uint32_t row,
+                                             const hr_written_time *written, const hr_zone *zone);

@@ -49,25 +49,74 @@ static hr_status text_to_float(hr_call *call, uint32_t row) {
     return read ? HR_OK : hr_call_fail(call, row, "fails: the text is not a number");
 }
 
+// An unknown zone is left with no changes, and fails only if a row ever reaches it.
+hr_status hr_cast_prepare_zone(hr_expr_builder *builder, const hr_written_time *written,
+                               const hr_zone **out) {
+    if (written->zone.size == 0) {
+        return HR_OK;
+    }
+    hr_zone *zone = HR_NEW(builder->arena, hr_zone, 1, builder->err);
+    if (zone == NULL) {
+        return HR_NO_MEMORY;
+    }
+    *out = zone;
+    const hr_status status =
+        hr_zone_load(HR_ZONEINFO_FOLDER, written->zone, builder->arena, zone, builder->err);
+    return status == HR_INVALID_VALUE ? HR_OK : status;
+}
+
+static hr_status find_offset(hr_call *call, uint32_t row, const hr_written_time *written,
+                             const hr_zone *zone, int64_t *seconds) {
+    if (zone != NULL && zone->count > 0) {
+        const hr_i128 local =
+            (hr_i128)written->days * HR_SECONDS_PER_DAY + written->nanoseconds / HR_SECOND_NS;
+        if (local != (int64_t)local) {
+            return hr_call_overflow(call, row);
+        }
+        *seconds = hr_zone_period_at(zone, (int64_t)local, true).offset;
+        return HR_OK;
+    }
+    if (zone != NULL || memchr(written->zone.data, '/', written->zone.size) == NULL) {
+        return hr_call_fail(call, row, "fails: what follows the time is not a known time zone");
+    }
+    // Not an invalid value, which TRY_CAST would quietly turn into a null.
+    return call->expr->type->timezone == NULL
+               ? HR_OK
+               : hr_fail_at(
+                     call->err, HR_UNSUPPORTED, call->expr->position,
+                     "a column's text names the time zone \"%.*s\", which only a constant may; "
+                     "read it as a timestamp without a zone, and apply AT TIME ZONE",
+                     (int)HR_MIN(written->zone.size, 100), written->zone.data);
+}
+
 // As in DuckDB, an offset counts only for a timestamp with a zone, and digits past the sixth only
 // for one in nanoseconds.
-static hr_status text_to_moment(hr_call *call, uint32_t row) {
+hr_status hr_cast_return_written(hr_call *call, uint32_t row, const hr_written_time *written,
+                                 const hr_zone *zone) {
     const hr_type *type = call->expr->type;
+    int64_t offset_seconds = written->offset_seconds;
+    if (written->zone.size > 0) {
+        HR_TRY(find_offset(call, row, written, zone, &offset_seconds));
+    }
+    hr_i128 nanoseconds = (hr_i128)written->days * HR_NS_PER_DAY;
+    if (type->kind == HR_TYPE_TIMESTAMP) {
+        nanoseconds += written->nanoseconds;
+        nanoseconds -= type->unit == HR_UNIT_NANO ? 0 : written->nanoseconds % HR_NS_PER_MICRO;
+        nanoseconds -= type->timezone == NULL ? 0 : offset_seconds * HR_SECOND_NS;
+    }
+    return hr_cast_return_nanoseconds(call, row, nanoseconds);
+}
+
+static hr_status text_to_moment(hr_call *call, uint32_t row) {
     hr_written_time written;
     if (!hr_text_to_moment(text_argument(call, row), &written)) {
         return hr_call_fail(
             call, row,
-            hr_type_is_date(type)
+            hr_type_is_date(call->expr->type)
                 ? "fails: expected a valid date, as YYYY-MM-DD"
                 : "fails: expected a valid time, as YYYY-MM-DD HH:MM:SS[.F][+HH:MM]");
     }
-    hr_i128 nanoseconds = (hr_i128)written.days * HR_NS_PER_DAY;
-    if (type->kind == HR_TYPE_TIMESTAMP) {
-        nanoseconds += written.nanoseconds;
-        nanoseconds -= type->unit == HR_UNIT_NANO ? 0 : written.nanoseconds % HR_NS_PER_MICRO;
-        nanoseconds -= type->timezone == NULL ? 0 : written.offset_seconds * HR_SECOND_NS;
-    }
-    return hr_cast_return_nanoseconds(call, row, nanoseconds);
+    return hr_cast_return_written(call, row, &written, call->state);
 }
 
 static hr_status text_to_time(hr_call *call, uint32_t row) {

@@ -7,9 +7,10 @@
 #include "expr/typing.h"
 
 static const hr_function *const FAMILIES[] = {
-    hr_comparison_functions, hr_logic_functions,  hr_arithmetic_functions, hr_math_functions,
-    hr_like_functions,       hr_string_functions, hr_date_functions,       hr_date_part_functions,
-    hr_format_functions,     hr_nested_functions, hr_regexp_functions,
+    hr_comparison_functions, hr_logic_functions,    hr_arithmetic_functions, hr_math_functions,
+    hr_like_functions,       hr_string_functions,   hr_date_functions,       hr_date_part_functions,
+    hr_format_functions,     hr_nested_functions,   hr_regexp_functions,     hr_list_functions,
+    hr_encoding_functions,   hr_strptime_functions, hr_timezone_functions,
 };
 
 static const struct {
@@ -20,7 +21,13 @@ static const struct {
     {"^", "pow"},
     {"~", "regexp_matches"},
     {"array_contains", "list_contains"},
+    {"array_distinct", "list_distinct"},
+    {"array_has", "list_contains"},
     {"array_length", "length"},
+    {"array_position", "list_position"},
+    {"array_reverse", "list_reverse"},
+    {"array_slice", "list_slice"},
+    {"array_sort", "list_sort"},
     {"btrim", "trim"},
     {"ceiling", "ceil"},
     {"char_length", "length"},
@@ -28,6 +35,7 @@ static const struct {
     {"date_bin", "time_bucket"},
     {"datediff", "date_diff"},
     {"datepart", "date_part"},
+    {"datesub", "date_sub"},
     {"datetrunc", "date_trunc"},
     {"dayofmonth", "day"},
     {"extract", "date_part"},
@@ -36,14 +44,22 @@ static const struct {
     {"lcase", "lower"},
     {"len", "length"},
     {"list_extract", "subscript"},
+    {"list_has", "list_contains"},
+    {"list_indexof", "list_position"},
     {"mod", "%"},
     {"position", "strpos"},
     {"power", "pow"},
     {"prefix", "starts_with"},
+    {"regexp_split_to_array", "string_split_regex"},
+    {"split", "string_split"},
+    {"str_split", "string_split"},
+    {"string_to_array", "string_split"},
     {"strlen", "octet_length"},
     {"substr", "substring"},
     {"suffix", "ends_with"},
+    {"to_hex", "hex"},
     {"ucase", "upper"},
+    {"weekday", "dayofweek"},
     {"weekofyear", "week"},
 };
 

@@ -35,13 +35,17 @@ extern const hr_function hr_arithmetic_functions[];
 extern const hr_function hr_comparison_functions[];
 extern const hr_function hr_date_functions[];
 extern const hr_function hr_date_part_functions[];
+extern const hr_function hr_encoding_functions[];
 extern const hr_function hr_format_functions[];
 extern const hr_function hr_like_functions[];
+extern const hr_function hr_list_functions[];
 extern const hr_function hr_logic_functions[];
 extern const hr_function hr_math_functions[];
 extern const hr_function hr_nested_functions[];
 extern const hr_function hr_regexp_functions[];
 extern const hr_function hr_string_functions[];
+extern const hr_function hr_strptime_functions[];
+extern const hr_function hr_timezone_functions[];
 
 // NULL if there is none.
 const hr_function *hr_function_find(const char *name);

@@ -32,9 +32,10 @@ typedef struct {
     int64_t days;
     int64_t nanoseconds; // Into the day; 24:00:00 is allowed.
     int64_t offset_seconds;
+    hr_bytes zone; // A name in place of the offset, if its size is not 0.
 } hr_written_time;
 
-// A date, then perhaps a time, then perhaps an offset from UTC.
+// A date, then perhaps a time, then perhaps an offset from UTC or the name of a zone.
 bool hr_text_to_moment(hr_bytes text, hr_written_time *out);
 // A time, then perhaps an offset; or a whole moment.
 bool hr_text_to_time(hr_bytes text, hr_written_time *out);
@@ -54,6 +55,10 @@ static inline bool hr_is_space(char byte) {
 
 static inline char hr_ascii_lower(char byte) {
     return (char)(byte >= 'A' && byte <= 'Z' ? byte - 'A' + 'a' : byte);
+}
+
+static inline bool hr_is_letter(char byte) {
+    return hr_ascii_lower(byte) >= 'a' && hr_ascii_lower(byte) <= 'z';
 }
 
 // From 0 to 15, or -1.

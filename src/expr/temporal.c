@@ -3,6 +3,12 @@
 #include "expr/key.h"
 #include "expr/parse.h"
 
+const char *const HR_DAY_NAMES[7] = {"Sunday",   "Monday", "Tuesday", "Wednesday",
+                                     "Thursday", "Friday", "Saturday"};
+const char *const HR_MONTH_NAMES[12] = {"January",   "February", "March",    "April",
+                                        "May",       "June",     "July",     "August",
+                                        "September", "October",  "November", "December"};
+
 static const char *const PART_NAMES[][8] = {
     [HR_PART_NANOSECOND] = {"nanosecond", "nanoseconds", "ns"},
     [HR_PART_MICROSECOND] = {"microsecond", "microseconds", "us", "usec", "usecs", "usecond",
@@ -57,6 +63,21 @@ int64_t hr_date_part_nanoseconds(hr_date_part part) {
 int64_t hr_date_part_months(hr_date_part part) {
     static const int64_t LENGTHS[] = {1, 3, 12, 120, 1200, 12000};
     return part >= HR_PART_MONTH && part <= HR_PART_MILLENNIUM ? LENGTHS[part - HR_PART_MONTH] : 0;
+}
+
+const char *hr_format_shorthand(char letter) {
+    switch (letter) {
+    case 'F':
+    case 'x':
+        return "%Y-%m-%d";
+    case 'T':
+    case 'X':
+        return "%H:%M:%S";
+    case 'c':
+        return "%F %T";
+    default:
+        return NULL;
+    }
 }
 
 hr_day_splitter hr_day_splitter_make(const hr_type *type) {

@@ -47,6 +47,12 @@ bool hr_date_part_find(hr_bytes name, hr_date_part *out);
 int64_t hr_date_part_nanoseconds(hr_date_part part);
 int64_t hr_date_part_months(hr_date_part part);
 
+extern const char *const HR_DAY_NAMES[7]; // From Sunday.
+extern const char *const HR_MONTH_NAMES[12];
+
+// The longer format that a letter of strftime and strptime stands for, or NULL.
+const char *hr_format_shorthand(char letter);
+
 // Splits the values of one date, time or timestamp type.
 typedef struct {
     hr_divider per_day;

@@ -2,7 +2,6 @@
 #include "expr/functions/date.h"
 
 #include "expr/node.h"
-#include "expr/parse.h"
 #include "expr/typing.h"
 
 #define YEAR_MAX 1000000000
@@ -337,6 +336,29 @@ static const hr_expr *bind_from_count(hr_site *site) {
                : hr_expr_convert(site->builder, timestamp, hr_type_of(HR_TYPE_TIMESTAMP));
 }
 
+// From hours, minutes and seconds, the last three arguments.
+static hr_status time_from_fields(hr_call *call, uint32_t row, int64_t *micros) {
+    const uint32_t first = call->argument_count - 3;
+    const int64_t hour = HR_ARGUMENT(call, int64_t, first, row);
+    const int64_t minute = HR_ARGUMENT(call, int64_t, first + 1, row);
+    const double seconds = HR_ARGUMENT(call, double, first + 2, row);
+    const bool ends_day = hour == 24 && minute == 0 && seconds == 0;
+    if (!ends_day &&
+        (hour < 0 || hour > 23 || minute < 0 || minute > 59 || !(seconds >= 0 && seconds <= 60))) {
+        return hr_call_fail(call, row, "fails: there is no such time of day");
+    }
+    *micros = (hour * 60 + minute) * 60000000 + (int64_t)round(seconds * 1e6);
+    return HR_OK;
+}
+
+static hr_status make_time(hr_call *call, uint32_t row) {
+    return time_from_fields(call, row, &HR_RESULT(call, int64_t, row));
+}
+
+static const hr_expr *bind_make_time(hr_site *site) {
+    return hr_site_finish(site, hr_type_of(HR_TYPE_TIME), (hr_routine){.row = make_time});
+}
+
 // From a year, month and day; and for a timestamp, hours, minutes and seconds.
 static hr_status from_fields(hr_call *call, uint32_t row) {
     const int64_t year = HR_ARGUMENT(call, int64_t, 0, row);
@@ -350,14 +372,9 @@ static hr_status from_fields(hr_call *call, uint32_t row) {
     if (call->argument_count == 3) {
         return hr_call_return_exact(call, row, days);
     }
-    const int64_t hour = HR_ARGUMENT(call, int64_t, 3, row);
-    const int64_t minute = HR_ARGUMENT(call, int64_t, 4, row);
-    const double seconds = HR_ARGUMENT(call, double, 5, row);
-    if (hour < 0 || hour > 23 || minute < 0 || minute > 59 || !(seconds >= 0 && seconds <= 60)) {
-        return hr_call_fail(call, row, "fails: there is no such time of day");
-    }
-    return hr_call_return_exact(
-        call, row, ((days * 24 + hour) * 60 + minute) * 60000000 + (int64_t)round(seconds * 1e6));
+    int64_t micros = 0;
+    HR_TRY(time_from_fields(call, row, &micros));
+    return hr_call_return_exact(call, row, days * (HR_NS_PER_DAY / HR_NS_PER_MICRO) + micros);
 }
 
 static const hr_expr *bind_make_timestamp(hr_site *site) {
@@ -379,25 +396,6 @@ static const hr_expr *bind_last_day(hr_site *site) {
     const hr_type *date = hr_type_of(HR_TYPE_DATE32);
     return hr_site_cast(site, 0, date) ? hr_site_finish(site, date, (hr_routine){.row = last_day})
                                        : NULL;
-}
-
-// AT TIME ZONE takes the zone from a timestamp that has one, and gives it to one that has not.
-static const hr_expr *bind_timezone(hr_site *site) {
-    hr_bytes zone;
-    if (!hr_site_constant_text(site, 0, "zone", &zone)) {
-        return NULL;
-    }
-    if (!hr_text_is_word(zone, "utc") && !hr_text_is_word(zone, "etc/utc") &&
-        !hr_text_is_word(zone, "gmt")) {
-        return hr_site_fail(site, HR_UNSUPPORTED,
-                            "the time zone \"%.*s\" is not supported, only UTC; add an interval "
-                            "for a fixed offset",
-                            (int)HR_MIN(zone.size, 200), zone.data);
-    }
-    const hr_type *type = hr_site_type(site, 1);
-    type = timestamp_type(site, HR_MAX(type->unit, HR_UNIT_MICRO),
-                          type->timezone == NULL ? "UTC" : NULL);
-    return hr_expr_cast(site->builder, site->arguments[1], type, false, site->position);
 }
 
 static hr_status interval_of(hr_call *call, uint32_t row) {
@@ -433,9 +431,10 @@ const hr_function hr_date_functions[] = {
     {"make_timestamp_ms", "i", .bind = bind_from_count, .variant = HR_UNIT_MILLI},
     {"make_timestamp_ns", "i", .bind = bind_from_count, .variant = HR_UNIT_NANO},
     {"make_date", "iii:D", .row = from_fields},
+    {"make_time", "iid", .bind = bind_make_time},
     {"last_day", "t", .bind = bind_last_day},
-    {"timezone", "st", .bind = bind_timezone},
     {"to_years", "i:v", .row = interval_of, .variant = HR_PART_YEAR},
+    {"to_quarters", "i:v", .row = interval_of, .variant = HR_PART_QUARTER},
     {"to_months", "i:v", .row = interval_of, .variant = HR_PART_MONTH},
     {"to_weeks", "i:v", .row = interval_of, .variant = HR_PART_WEEK},
     {"to_days", "i:v", .row = interval_of, .variant = HR_PART_DAY},

@@ -5,12 +5,6 @@
 #include "expr/typing.h"
 #include "vector/text.h"
 
-static const char *const DAYS[] = {"Sunday",   "Monday", "Tuesday", "Wednesday",
-                                   "Thursday", "Friday", "Saturday"};
-static const char *const MONTHS[] = {"January",   "February", "March",    "April",
-                                     "May",       "June",     "July",     "August",
-                                     "September", "October",  "November", "December"};
-
 typedef struct {
     hr_day_time moment;
     hr_civil_date date;
@@ -72,26 +66,19 @@ static const char *expansion_of(char letter, const fields *of) {
     switch (letter) {
     case 'a':
     case 'A':
-        return DAYS[hr_day_of_week(of->moment.days)];
+        return HR_DAY_NAMES[hr_day_of_week(of->moment.days)];
     case 'b':
+    case 'h':
     case 'B':
-        return MONTHS[of->date.month - 1];
+        return HR_MONTH_NAMES[of->date.month - 1];
     case 'p':
         return of->moment.nanoseconds < 12 * HR_NS_PER_HOUR ? "AM" : "PM";
     case 'z':
         return "+00";
     case 'Z':
         return of->zoned ? "UTC" : "";
-    case 'F':
-    case 'x':
-        return "%Y-%m-%d";
-    case 'T':
-    case 'X':
-        return "%H:%M:%S";
-    case 'c':
-        return "%F %T";
     default:
-        return NULL;
+        return hr_format_shorthand(letter);
     }
 }
 
@@ -123,7 +110,7 @@ static bool append_formatted(hr_buffer *out, hr_bytes format, const fields *of) 
         if (field.width > 0) {
             append_number(out, (number){field.value, unpadded ? 1 : field.width});
         } else if (expansion != NULL) {
-            const size_t size = *at == 'a' || *at == 'b' ? 3 : strlen(expansion);
+            const size_t size = *at == 'a' || *at == 'b' || *at == 'h' ? 3 : strlen(expansion);
             append_formatted(out, (hr_bytes){expansion, size}, of);
         } else {
             return false;

@@ -211,6 +211,34 @@ static hr_status sign(hr_call *call, uint32_t row) {
     return HR_OK;
 }
 
+// In the argument's own width, which a negative number shows.
+static hr_status count_bits(hr_call *call, uint32_t row) {
+    const size_t unused_bits = 64 - 8 * hr_storage_bytes(call->arguments[0].storage);
+    HR_RESULT(call, int64_t, row) =
+        __builtin_popcountll((uint64_t)hr_call_key(call, 0, row) << unused_bits);
+    return HR_OK;
+}
+
+static const hr_expr *bind_bit_count(hr_site *site) {
+    return hr_type_is_integer(hr_site_type(site, 0)) || hr_site_accept(site, 0, 'i')
+               ? hr_site_finish(site, hr_type_of(HR_TYPE_INT64), (hr_routine){.row = count_bits})
+               : NULL;
+}
+
+// The variant says whether the least common multiple is wanted instead.
+static hr_status common_divisor(hr_call *call, uint32_t row) {
+    const hr_i128 a = hr_call_key(call, 0, row);
+    const hr_i128 b = hr_call_key(call, 1, row);
+    hr_i128 result = a;
+    for (hr_i128 other = b; other != 0;) {
+        const hr_i128 rest = result % other;
+        result = other;
+        other = rest;
+    }
+    result = call->expr->function->variant && result != 0 ? a / result * b : result;
+    return hr_call_return_exact(call, row, result < 0 ? -result : result);
+}
+
 #define REAL(name, signature, ...)                                                                 \
     {                                                                                              \
         name, signature ":d", .loop = apply_real, .detail = &(const real_function) {               \
@@ -228,6 +256,9 @@ const hr_function hr_math_functions[] = {
     {"isnan", "d:b", .row = classify, .variant = FP_NAN},
     {"isinf", "d:b", .row = classify, .variant = FP_INFINITE},
     {"isfinite", "d:b", .row = classify, .variant = FP_NORMAL},
+    {"bit_count", ".", .bind = bind_bit_count},
+    {"gcd", "ii:i", .row = common_divisor, .variant = false},
+    {"lcm", "ii:i", .row = common_divisor, .variant = true},
     {"pi", "", .bind = bind_pi},
     REAL("sqrt", "d", .of_one = sqrt),
     REAL("cbrt", "d", .of_one = cbrt),
@@ -244,6 +275,9 @@ const hr_function hr_math_functions[] = {
     REAL("acos", "d", .of_one = acos),
     REAL("atan", "d", .of_one = atan),
     REAL("atan2", "dd", .of_two = atan2),
+    REAL("sinh", "d", .of_one = sinh),
+    REAL("cosh", "d", .of_one = cosh),
+    REAL("tanh", "d", .of_one = tanh),
     REAL("degrees", "d", .of_one = to_degrees),
     REAL("radians", "d", .of_one = to_radians),
     {0},

@@ -196,11 +196,24 @@ static hr_status list_contains(hr_call *call, uint32_t row) {
     return HR_OK;
 }
 
-static const hr_expr *bind_list_contains(hr_site *site) {
-    const hr_type *boolean = hr_type_of(HR_TYPE_BOOL);
+// As in DuckDB, this finds a null too.
+static hr_status list_position(hr_call *call, uint32_t row) {
+    const uint32_t place = hr_vector_is_valid(&call->arguments[0], row)
+                               ? find_equal(call, call->arguments[0].children, row)
+                               : NO_ITEM;
+    if (place == NO_ITEM) {
+        return hr_call_return_null(call, row);
+    }
+    HR_RESULT(call, int64_t, row) = place - HR_ARGUMENT(call, hr_list_entry, 0, row).offset + 1;
+    return HR_OK;
+}
+
+static const hr_expr *bind_list_search(hr_site *site) {
+    const bool locates = site->function->row == list_position;
+    const hr_type *result = hr_type_of(locates ? HR_TYPE_INT64 : HR_TYPE_BOOL);
     const hr_type *list = hr_site_type(site, 0);
     if (list->kind != HR_TYPE_LIST) {
-        return list->kind == HR_TYPE_NULL ? hr_site_null(site, boolean) : hr_site_mismatch(site);
+        return list->kind == HR_TYPE_NULL ? hr_site_null(site, result) : hr_site_mismatch(site);
     }
     const hr_expr *item = hr_expr_column(site->builder, 0, NULL, item_type(list), site->position);
     const hr_type *common = hr_expr_common_type(
@@ -210,7 +223,16 @@ static const hr_expr *bind_list_contains(hr_site *site) {
          !hr_site_cast(site, 0, hr_type_list(site->builder->arena, common, site->builder->err)))) {
         return NULL;
     }
-    return hr_site_finish(site, boolean, (hr_routine){.row = list_contains});
+    return hr_site_finish(site, result,
+                          (hr_routine){.row = site->function->row, .sees_nulls = locates});
+}
+
+static const hr_expr *bind_map_contains(hr_site *site) {
+    if (hr_site_type(site, 0)->kind != HR_TYPE_MAP) {
+        return hr_site_mismatch(site);
+    }
+    return hr_site_call2(site, "list_contains", hr_site_call1(site, "map_keys", site->arguments[0]),
+                         site->arguments[1]);
 }
 
 static hr_status count_items(hr_call *call, uint32_t row) {
@@ -308,7 +330,9 @@ static const hr_expr *bind_list_value(hr_site *site) {
 const hr_function hr_nested_functions[] = {
     {"subscript", "..", .bind = bind_subscript, .spelling = "$[$]"},
     {"list_value", "?.*", .bind = bind_list_value},
-    {"list_contains", "..", .bind = bind_list_contains},
+    {"list_contains", "..", .row = list_contains, .bind = bind_list_search},
+    {"list_position", "..", .row = list_position, .bind = bind_list_search},
+    {"map_contains", "..", .bind = bind_map_contains},
     {"cardinality", ".", .bind = bind_cardinality},
     {"map_keys", ".", .bind = bind_side, .variant = 0},
     {"map_values", ".", .bind = bind_side, .variant = 1},

@@ -5,6 +5,7 @@
 
 #include "expr/function.h"
 #include "expr/functions/characters.h"
+#include "expr/functions/list.h"
 #include "expr/node.h"
 #include "expr/parse.h"
 
@@ -14,11 +15,19 @@
 // PCRE2 does not say how large a block is when it frees one, so each starts with its size.
 #define BLOCK_HEADER_BYTES 16
 
-typedef enum { REGEXP_SEARCH, REGEXP_FULL, REGEXP_EXTRACT, REGEXP_REPLACE } regexp_use;
+typedef enum {
+    REGEXP_SEARCH,
+    REGEXP_FULL,
+    REGEXP_SPLIT,
+    REGEXP_EXTRACT,
+    REGEXP_EXTRACT_ALL,
+    REGEXP_REPLACE
+} regexp_use;
 
 typedef struct {
     pcre2_code *code;
     bool global;
+    bool is_empty; // The pattern is.
 } regexp;
 
 // What one thread needs to match.
@@ -148,6 +157,11 @@ static hr_status append_replacement(hr_call *call, uint32_t row, const PCRE2_SIZ
     return HR_OK;
 }
 
+// Where to look for the next match.
+static size_t resume_at(hr_bytes text, const PCRE2_SIZE *groups) {
+    return groups[1] > groups[0] ? groups[1] : hr_character_end(text, groups[1]);
+}
+
 // An empty match right after another match does not count.
 static hr_status replace_row(hr_call *call, uint32_t row) {
     const hr_bytes text = HR_ARGUMENT(call, hr_bytes, 0, row);
@@ -168,10 +182,63 @@ static hr_status replace_row(hr_call *call, uint32_t row) {
         if (!((const regexp *)call->state)->global) {
             break;
         }
-        from = groups[1] > groups[0] ? groups[1] : hr_character_end(text, groups[1]);
+        from = resume_at(text, groups);
     }
     hr_buffer_append(call->text, text.data + copied, text.size - copied);
     return hr_call_return_text(call, row);
+}
+
+// A group that took no part in a match gives a null.
+static hr_status cut_matches(hr_call *call, uint32_t row) {
+    const hr_bytes text = HR_ARGUMENT(call, hr_bytes, 0, row);
+    if (call->argument_count > 2 && !hr_vector_is_valid(&call->arguments[2], row)) {
+        return HR_OK;
+    }
+    const int64_t number = call->argument_count > 2 ? HR_ARGUMENT(call, int64_t, 2, row) : 0;
+    HR_TRY(check_group(call, row, number));
+    for (size_t from = 0; from <= text.size;) {
+        const PCRE2_SIZE *groups;
+        HR_TRY(search(call, row, from, &groups));
+        if (groups == NULL) {
+            break;
+        }
+        hr_list_add_piece(call, groups[2 * number] == PCRE2_UNSET
+                                    ? (hr_bytes){0}
+                                    : group_of(text, groups, (size_t)number));
+        from = resume_at(text, groups);
+    }
+    return HR_OK;
+}
+
+// An empty match where a piece starts makes a piece of one character.
+static hr_status cut_between_matches(hr_call *call, uint32_t row) {
+    const hr_bytes text = HR_ARGUMENT(call, hr_bytes, 0, row);
+    size_t start = 0;
+    if (text.size == 0 && ((const regexp *)call->state)->is_empty) {
+        return HR_OK;
+    }
+    while (start < text.size) {
+        const PCRE2_SIZE *groups;
+        HR_TRY(search(call, row, start, &groups));
+        if (groups == NULL) {
+            break;
+        }
+        const bool empty = groups[1] == start;
+        const size_t end = empty ? hr_character_end(text, start) : groups[0];
+        if (empty && end == text.size) {
+            break;
+        }
+        hr_list_add_piece(call, hr_bytes_between(text, start, end));
+        start = empty ? end : groups[1];
+    }
+    hr_list_add_piece(call, hr_bytes_after(text, start));
+    return HR_OK;
+}
+
+static hr_status make_lists(hr_call *call, hr_vector *out) {
+    const bool splits = call->expr->function->variant == REGEXP_SPLIT;
+    HR_TRY(hr_list_cut_rows(call, splits ? cut_between_matches : cut_matches, out));
+    return hr_call_combine_validity(call, &out->validity);
 }
 
 static bool read_options(hr_site *site, uint32_t argument, uint32_t *flags, bool *global) {
@@ -183,6 +250,8 @@ static bool read_options(hr_site *site, uint32_t argument, uint32_t *flags, bool
         const char option = options.data[i];
         if (option == 'i' || option == 's') {
             *flags |= option == 'i' ? PCRE2_CASELESS : PCRE2_DOTALL;
+        } else if (option == 'l') {
+            *flags |= PCRE2_LITERAL;
         } else if (option == 'c') {
             *flags &= ~PCRE2_CASELESS;
         } else if (option == 'm' || option == 'n' || option == 'p') {
@@ -192,9 +261,13 @@ static bool read_options(hr_site *site, uint32_t argument, uint32_t *flags, bool
         } else {
             hr_error_set(site->builder->err, HR_INVALID_SQL, site->arguments[argument]->position,
                          "the options are i (any letter case), c (exact case), s (a dot matches a "
-                         "newline), m, n or p (it does not), and g (replace every match)");
+                         "newline), m, n or p (it does not), l (no special characters) and g "
+                         "(replace every match)");
             return false;
         }
+    }
+    if (*flags & PCRE2_LITERAL) { // PCRE2 refuses options that then mean nothing.
+        *flags &= ~(PCRE2_NEVER_BACKSLASH_C | PCRE2_DOLLAR_ENDONLY | PCRE2_DOTALL);
     }
     return true;
 }
@@ -229,10 +302,26 @@ static hr_status compile(hr_site *site, hr_bytes pattern, uint32_t flags, pcre2_
     return hr_arena_defer(arena, free_code, *out, err);
 }
 
+// Options may take the place of the group, which is then 0.
+static bool accept_group(hr_site *site) {
+    if (site->count == 3 && hr_site_type(site, 2)->kind == HR_TYPE_STRING) {
+        const hr_expr *arguments[] = {site->arguments[0], site->arguments[1],
+                                      hr_expr_number(site->builder, "0", site->position),
+                                      site->arguments[2]};
+        site->count = HR_COUNT_OF(arguments);
+        site->arguments = hr_node_arguments(site->builder, arguments, site->count);
+    }
+    return site->arguments != NULL && (site->count < 3 || hr_site_accept(site, 2, 'i'));
+}
+
 static const hr_expr *bind_regexp(hr_site *site) {
     const regexp_use use = (regexp_use)site->function->variant;
-    const bool tests = use <= REGEXP_FULL;
-    const hr_type *type = hr_type_of(tests ? HR_TYPE_BOOL : HR_TYPE_STRING);
+    const bool lists = site->function->row == NULL;
+    const hr_type *type = lists ? hr_list_of_strings(site)
+                                : hr_type_of(use <= REGEXP_FULL ? HR_TYPE_BOOL : HR_TYPE_STRING);
+    if (type == NULL || (use == REGEXP_EXTRACT && !accept_group(site))) {
+        return NULL;
+    }
     if (hr_node_is_null(site->arguments[1])) {
         return hr_site_null(site, type);
     }
@@ -241,18 +330,21 @@ static const hr_expr *bind_regexp(hr_site *site) {
     hr_bytes pattern;
     regexp compiled = {0};
     if (!hr_site_constant_text(site, 1, "pattern", &pattern) ||
-        !read_options(site, tests ? 2 : 3, &flags, &compiled.global) ||
+        !read_options(site, use <= REGEXP_SPLIT ? 2 : 3, &flags, &compiled.global) ||
         compile(site, pattern, flags, &compiled.code) != HR_OK) {
         return NULL;
     }
-    return hr_site_finish_with(site, type, (hr_routine){.row = site->function->row}, &compiled,
-                               sizeof compiled);
+    compiled.is_empty = pattern.size == 0;
+    const hr_routine routine = {.row = site->function->row, .vector = lists ? make_lists : NULL};
+    return hr_site_finish_with(site, type, routine, &compiled, sizeof compiled);
 }
 
 const hr_function hr_regexp_functions[] = {
     {"regexp_matches", "ss?s", test_row, .bind = bind_regexp, .variant = REGEXP_SEARCH},
     {"regexp_full_match", "ss?s", test_row, .bind = bind_regexp, .variant = REGEXP_FULL},
-    {"regexp_extract", "ss?is", extract_row, .bind = bind_regexp, .variant = REGEXP_EXTRACT},
+    {"regexp_extract", "ss?.s", extract_row, .bind = bind_regexp, .variant = REGEXP_EXTRACT},
+    {"regexp_extract_all", "ss?is", .bind = bind_regexp, .variant = REGEXP_EXTRACT_ALL},
+    {"string_split_regex", "ss?s", .bind = bind_regexp, .variant = REGEXP_SPLIT},
     {"regexp_replace", "sss?s", replace_row, .bind = bind_regexp, .variant = REGEXP_REPLACE},
     {0},
 };

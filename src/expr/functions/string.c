@@ -4,6 +4,7 @@
 
 #include "expr/function.h"
 #include "expr/functions/characters.h"
+#include "expr/functions/list.h"
 #include "expr/functions/search.h"
 #include "expr/node.h"
 
@@ -185,6 +186,21 @@ static hr_status replace(hr_call *call, uint32_t row) {
     return hr_call_return_text(call, row);
 }
 
+static hr_status translate(hr_call *call, uint32_t row) {
+    const hr_bytes text = text_at(call, 0, row);
+    const hr_bytes old = text_at(call, 1, row);
+    for (size_t at = 0; at < text.size; at = hr_character_end(text, at)) {
+        hr_bytes character = hr_bytes_between(text, at, hr_character_end(text, at));
+        const size_t found = hr_bytes_find(old, character);
+        if (found != HR_NOT_FOUND) {
+            const int64_t place = hr_character_count(hr_bytes_between(old, 0, found));
+            character = characters_between(text_at(call, 2, row), place, place + 1);
+        }
+        append(call, character);
+    }
+    return hr_call_return_text(call, row);
+}
+
 // Where the first field ends, or HR_NOT_FOUND if it is the last. With no separator, each character
 // is a field.
 static size_t field_end(hr_bytes text, hr_bytes separator) {
@@ -220,9 +236,14 @@ static hr_status split_part(hr_call *call, uint32_t row) {
         call, row, field_of(text_at(call, 0, row), text_at(call, 1, row), count_at(call, 2, row)));
 }
 
+typedef struct {
+    hr_bytes separator;
+    int64_t number;
+} field_choice;
+
 static bool split_by_constants(const hr_call *call) {
-    const hr_bytes separator = hr_node_bytes(call->expr->arguments[1]);
-    const int64_t number = *(const int64_t *)call->expr->arguments[2]->value.data;
+    const hr_bytes separator = ((const field_choice *)call->state)->separator;
+    const int64_t number = ((const field_choice *)call->state)->number;
     const hr_bytes *texts = call->arguments[0].data;
     hr_bytes *out = call->out;
     if (!hr_search_fields(texts, call->count, separator, number, call->simd, out)) {
@@ -234,11 +255,41 @@ static bool split_by_constants(const hr_call *call) {
 }
 
 static const hr_expr *bind_split_part(hr_site *site) {
-    const bool constant =
-        hr_node_is_value(site->arguments[1]) && hr_node_is_value(site->arguments[2]);
-    return hr_site_finish(site, hr_type_of(HR_TYPE_STRING),
-                          constant ? (hr_routine){.loop = split_by_constants, .operand_count = 1}
-                                   : (hr_routine){.row = split_part});
+    const hr_type *type = hr_type_of(HR_TYPE_STRING);
+    if (!hr_node_is_value(site->arguments[1]) || !hr_node_is_value(site->arguments[2])) {
+        return hr_site_finish(site, type, (hr_routine){.row = split_part});
+    }
+    const field_choice choice = {hr_node_bytes(site->arguments[1]),
+                                 *(const int64_t *)site->arguments[2]->value.data};
+    return hr_site_finish_with(site, type,
+                               (hr_routine){.loop = split_by_constants, .operand_count = 1},
+                               &choice, sizeof choice);
+}
+
+// A null separator occurs nowhere.
+static hr_status cut_fields(hr_call *call, uint32_t row) {
+    hr_bytes text = text_at(call, 0, row);
+    if (hr_vector_is_valid(&call->arguments[1], row)) {
+        const hr_bytes separator = text_at(call, 1, row);
+        if (text.size == 0 && separator.size == 0) {
+            return HR_OK;
+        }
+        for (size_t end; (end = field_end(text, separator)) != HR_NOT_FOUND;) {
+            hr_list_add_piece(call, hr_bytes_between(text, 0, end));
+            text = hr_bytes_after(text, end + separator.size);
+        }
+    }
+    hr_list_add_piece(call, text);
+    return HR_OK;
+}
+
+static hr_status split(hr_call *call, hr_vector *out) {
+    return hr_list_cut_rows(call, cut_fields, out);
+}
+
+static const hr_expr *bind_split(hr_site *site) {
+    return hr_site_finish(site, hr_list_of_strings(site),
+                          (hr_routine){.vector = split, .sees_nulls = true});
 }
 
 static hr_status has_part(hr_call *call, uint32_t row) {
@@ -252,7 +303,7 @@ static hr_status has_part(hr_call *call, uint32_t row) {
 }
 
 static bool contains_constant(const hr_call *call) {
-    const hr_bytes part = hr_node_bytes(call->expr->arguments[1]);
+    const hr_bytes part = *(const hr_bytes *)call->state;
     const hr_bytes *texts = call->arguments[0].data;
     uint8_t *out = call->out;
     if (!hr_search_contains(texts, call->count, part, call->simd, out)) {
@@ -267,13 +318,18 @@ static const hr_expr *bind_contains(hr_site *site) {
     if (hr_site_type(site, 0)->kind == HR_TYPE_LIST) {
         return hr_site_call2(site, "list_contains", site->arguments[0], site->arguments[1]);
     }
+    if (hr_site_type(site, 0)->kind == HR_TYPE_MAP) {
+        return hr_site_call2(site, "map_contains", site->arguments[0], site->arguments[1]);
+    }
     if (!hr_site_accept(site, 0, 's') || !hr_site_accept(site, 1, 's')) {
         return NULL;
     }
-    return hr_site_finish(site, hr_type_of(HR_TYPE_BOOL),
-                          hr_node_is_value(site->arguments[1])
-                              ? (hr_routine){.loop = contains_constant, .operand_count = 1}
-                              : (hr_routine){.row = has_part});
+    hr_routine routine = {.row = has_part};
+    if (hr_node_is_value(site->arguments[1])) {
+        routine = (hr_routine){
+            .loop = contains_constant, .state = site->arguments[1]->value.data, .operand_count = 1};
+    }
+    return hr_site_finish(site, hr_type_of(HR_TYPE_BOOL), routine);
 }
 
 static hr_status position_of(hr_call *call, uint32_t row) {
@@ -349,6 +405,8 @@ const hr_function hr_string_functions[] = {
     {"repeat", "si:s", .row = repeat},
     {"reverse", "s:s", .row = reverse},
     {"replace", "sss:s", .row = replace},
+    {"translate", "sss:s", .row = translate},
+    {"string_split", "ss", .bind = bind_split},
     {"split_part", "ssi", .bind = bind_split_part},
     {"starts_with", "ss:b", .row = has_part, .variant = AT_START},
     {"ends_with", "ss:b", .row = has_part, .variant = AT_END},

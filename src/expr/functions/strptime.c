@@ -1,0 +1,241 @@
+// Timestamps from text in a given format: the inverse of strftime.
+#include "expr/cast.h"
+#include "expr/cursor.h"
+#include "expr/function.h"
+#include "expr/node.h"
+#include "expr/temporal.h"
+
+#define SPECIFIERS "YymdjGVuwHIMSgfnaAbBhpzZFxTXc%"
+
+// What the text has said so far. A field that it leaves out is that of 1900-01-01 00:00.
+typedef struct {
+    int64_t year, month, day;
+    int64_t day_of_year;                 // 0 if not given.
+    int64_t iso_year, iso_week, weekday; // The first two are -1 if not given.
+    int64_t hour, minute, second, nanosecond;
+    int64_t half_day; // 0 for AM, 1 for PM, or -1.
+    hr_written_time written;
+} reading;
+
+static bool take_within(hr_text_cursor *in, int digits_max, int64_t low, int64_t high,
+                        int64_t *out) {
+    return hr_take_number(in, digits_max, out) && *out >= low && *out <= high;
+}
+
+static bool take_fraction(hr_text_cursor *in, int digits_max, int64_t *nanoseconds) {
+    const char *start = in->at;
+    const bool found = hr_take_number(in, digits_max, nanoseconds);
+    *nanoseconds *= (int64_t)hr_power_of_ten(9 - (in->at - start));
+    return found;
+}
+
+// One of `names`, whole or in three letters. *out is its place, from 1.
+static bool take_name(hr_text_cursor *in, const char *const *names, int count, bool whole,
+                      int64_t *out) {
+    for (*out = 1; *out <= count; ++*out) {
+        const char *name = names[*out - 1];
+        const size_t size = whole ? strlen(name) : 3;
+        hr_text_cursor attempt = *in;
+        size_t same = 0;
+        while (same < size && hr_take(&attempt, hr_ascii_lower(name[same]))) {
+            same++;
+        }
+        if (same == size) {
+            *in = attempt;
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool take_formatted(hr_text_cursor *in, hr_bytes format, reading *out);
+
+static bool take_date_field(hr_text_cursor *in, char letter, reading *out) {
+    int64_t unused;
+    switch (letter) {
+    case 'Y':
+        return hr_take_number(in, 4, &out->year);
+    case 'y': {
+        const bool found = hr_take_number(in, 2, &out->year);
+        out->year += out->year < 69 ? 2000 : 1900;
+        return found;
+    }
+    case 'm':
+        return take_within(in, 2, 1, 12, &out->month);
+    case 'd':
+        return take_within(in, 2, 1, 31, &out->day);
+    case 'j':
+        return take_within(in, 3, 1, 366, &out->day_of_year);
+    case 'G':
+        return hr_take_number(in, 4, &out->iso_year);
+    case 'V':
+        return take_within(in, 2, 1, 53, &out->iso_week);
+    case 'u':
+        return take_within(in, 1, 1, 7, &out->weekday);
+    case 'w':
+        return take_within(in, 1, 0, 6, &out->weekday);
+    case 'a':
+    case 'A':
+        return take_name(in, HR_DAY_NAMES, 7, letter == 'A', &unused);
+    default:
+        return take_name(in, HR_MONTH_NAMES, 12, letter == 'B', &out->month);
+    }
+}
+
+static bool take_field(hr_text_cursor *in, char letter, reading *out) {
+    const char *longer = hr_format_shorthand(letter);
+    if (longer != NULL) {
+        return take_formatted(in, (hr_bytes){longer, strlen(longer)}, out);
+    }
+    switch (letter) {
+    case 'H':
+        return take_within(in, 2, 0, 23, &out->hour);
+    case 'I':
+        return take_within(in, 2, 1, 12, &out->hour);
+    case 'M':
+        return take_within(in, 2, 0, 59, &out->minute);
+    case 'S':
+        return take_within(in, 2, 0, 59, &out->second);
+    case 'g':
+    case 'f':
+    case 'n':
+        return take_fraction(in, letter == 'g' ? 3 : letter == 'f' ? 6 : 9, &out->nanosecond);
+    case 'p':
+        out->half_day = hr_take_word(in, "am") ? 0 : hr_take_word(in, "pm") ? 1 : -1;
+        return out->half_day >= 0;
+    case 'z':
+        return hr_take_offset(in, &out->written.offset_seconds);
+    case 'Z':
+        return hr_take_zone(in, &out->written);
+    case '%':
+        return hr_take(in, '%');
+    default:
+        return take_date_field(in, letter, out);
+    }
+}
+
+// The letter of the specifier that starts at format[*at], or NUL. Leaves *at on it.
+static char specifier_at(hr_bytes format, size_t *at) {
+    *at += 1 + (*at + 1 < format.size && format.data[*at + 1] == '-');
+    return (char)(*at < format.size ? format.data[*at] : '\0');
+}
+
+// Any run of space stands for any other.
+static bool take_formatted(hr_text_cursor *in, hr_bytes format, reading *out) {
+    for (size_t at = 0; at < format.size; at++) {
+        const char byte = format.data[at];
+        if (byte == '%') {
+            if (!take_field(in, specifier_at(format, &at), out)) {
+                return false;
+            }
+        } else if (hr_is_space(byte)) {
+            if (!hr_is_space(hr_peek(in)) && !hr_is_space(format.data[at - 1])) {
+                return false;
+            }
+            hr_skip_space(in);
+        } else if (in->at == in->end || *in->at++ != byte) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool settle_date(const reading *read, int64_t *days) {
+    if (read->iso_year >= 0 || read->iso_week >= 0) {
+        const int64_t year = read->iso_year >= 0 ? read->iso_year : read->year;
+        const int64_t in_first_week = hr_days_from_civil((hr_civil_date){year, 1, 4});
+        const int64_t monday = in_first_week - (hr_day_of_week(in_first_week) + 6) % 7;
+        *days = monday + (HR_MAX(read->iso_week, 1) - 1) * 7 + (read->weekday + 6) % 7;
+        return hr_iso_week_of(*days).year == year;
+    }
+    if (read->day_of_year > 0) {
+        *days = hr_days_from_civil((hr_civil_date){read->year, 1, 1}) + read->day_of_year - 1;
+        return read->day_of_year <= 365 + hr_is_leap_year(read->year);
+    }
+    const hr_civil_date date = {read->year, (int32_t)read->month, (int32_t)read->day};
+    *days = hr_days_from_civil(date);
+    return date.day <= hr_days_in_month(date.year, date.month);
+}
+
+static bool read_moment(hr_bytes text, hr_bytes format, hr_written_time *out) {
+    reading read = {.year = 1900,
+                    .month = 1,
+                    .day = 1,
+                    .iso_year = -1,
+                    .iso_week = -1,
+                    .weekday = 1,
+                    .half_day = -1};
+    hr_text_cursor in = hr_text_cursor_over(text);
+    if (!take_formatted(&in, hr_text_trim_space(format), &read) || in.at != in.end ||
+        (read.half_day >= 0 && read.hour > 12)) {
+        return false;
+    }
+    const int64_t hour = read.half_day < 0 ? read.hour : read.hour % 12 + read.half_day * 12;
+    *out = read.written;
+    out->nanoseconds =
+        ((hour * 60 + read.minute) * 60 + read.second) * HR_SECOND_NS + read.nanosecond;
+    return settle_date(&read, &out->days);
+}
+
+typedef struct {
+    hr_bytes format;
+    const hr_zone *zone;
+} parsing;
+
+static hr_status parse_row(hr_call *call, uint32_t row) {
+    const parsing *how = call->state;
+    hr_written_time written;
+    return read_moment(HR_ARGUMENT(call, hr_bytes, 0, row), how->format, &written)
+               ? hr_cast_return_written(call, row, &written, how->zone)
+               : hr_call_fail(call, row, "fails: the text is not a valid time in that format");
+}
+
+// The timestamp has a zone if the format has, and nanoseconds if that has.
+static const hr_type *type_for(hr_site *site, hr_bytes format) {
+    bool zoned = false;
+    bool fine = false;
+    for (size_t at = 0; at < format.size; at++) {
+        if (format.data[at] != '%') {
+            continue;
+        }
+        const char letter = specifier_at(format, &at);
+        if (letter == '\0' || strchr(SPECIFIERS, letter) == NULL) {
+            return hr_site_fail(site, HR_INVALID_SQL,
+                                "in the format of %s, %% must be followed by one of %s",
+                                site->function->name, SPECIFIERS);
+        }
+        zoned |= letter == 'z' || letter == 'Z';
+        fine |= letter == 'n';
+    }
+    return hr_type_temporal(site->builder->arena, HR_TYPE_TIMESTAMP,
+                            fine ? HR_UNIT_NANO : HR_UNIT_MICRO, zoned ? "UTC" : NULL,
+                            site->builder->err);
+}
+
+static const hr_expr *bind_strptime(hr_site *site) {
+    if (hr_node_is_null(site->arguments[1])) {
+        return hr_site_null(site, hr_type_of(HR_TYPE_TIMESTAMP));
+    }
+    parsing how = {0};
+    if (!hr_site_constant_text(site, 1, "format", &how.format)) {
+        return NULL;
+    }
+    const hr_type *type = type_for(site, how.format);
+    const hr_expr *text = site->arguments[0];
+    hr_written_time written;
+    if (type == NULL ||
+        (hr_node_is_value(text) && read_moment(hr_node_bytes(text), how.format, &written) &&
+         hr_cast_prepare_zone(site->builder, &written, &how.zone) != HR_OK)) {
+        return NULL;
+    }
+    const hr_routine routine = {
+        .row = parse_row, .operand_count = 1, .null_on_failure = site->function->variant};
+    return hr_site_finish_with(site, type, routine, &how, sizeof how);
+}
+
+// The variant says whether text that does not fit gives null.
+const hr_function hr_strptime_functions[] = {
+    {"strptime", "ss", .bind = bind_strptime, .variant = false},
+    {"try_strptime", "ss", .bind = bind_strptime, .variant = true},
+    {0},
+};
