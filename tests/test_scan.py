@@ -118,6 +118,24 @@ def test_read_ahead_gives_way_to_rows_far_wider_than_the_rest(hr, io, tmp_path):
     assert h.rows("SELECT count(*) FROM t WHERE w LIKE 'x%'", threads=4) == [(48,)]
 
 
+@pytest.mark.threaded
+@pytest.mark.parametrize("codec", [None, "lz4"])
+def test_shuffled_views_into_more_text_than_the_budget(hr, io, tmp_path, codec):
+    count = 24_000
+    words = [None if n % 50 == 0 else f"é{n}" * (1 if n % 7 == 0 else 170) for n in range(count)]
+    plain = pa.array(words, pa.string_view())
+    picks = np.random.default_rng(1).permutation(count)
+    picks[1::10] = picks[::10]
+    _, views, *data = plain.buffers()
+    views = pa.py_buffer(np.frombuffer(views, "V16", count)[picks].tobytes())
+    validity = plain.is_valid().take(picks).buffers()[1]
+    shuffled = pa.Array.from_buffers(plain.type, count, [validity, views, *data])
+    path = write_table(tmp_path / "t.arrow", {"w": shuffled}, compression=codec)
+    assert sum(buffer.size for buffer in data) > 20 * MIB
+    actual = hr.on(t=path).table("SELECT w FROM t LIMIT 3000", io=io, memory="20M", threads=2)
+    assert actual["w"].to_pylist() == [words[n] for n in picks[:3000]]
+
+
 def test_a_budget_too_small_for_one_row_is_one_clear_error(hr, tmp_path):
     path = write_table(tmp_path / "t.arrow", {"w": ["a", "x" * (20 * MIB), "b"]})
     message = hr.on(t=path).error("SELECT count(w) FROM t", memory="16M", io="pread")

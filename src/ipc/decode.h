@@ -16,6 +16,7 @@ struct hr_want {
     uint32_t buffer; // Its place among the batch's buffers.
     bool borrowed;   // The vector may point into `data`. Otherwise it must only outlast the build.
     bool scattered;  // Later rows may want earlier bytes of this buffer.
+    bool fleeting;   // `data` must only outlast the next call of hr_decoder_plan.
     uint64_t offset;
     uint64_t size_bytes;
     const uint8_t *data; // To be filled in, at any alignment.

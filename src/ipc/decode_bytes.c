@@ -82,12 +82,40 @@ static const char *locate_view(const hr_decode_node *node, hr_view view) {
     return (const char *)data->data + at;
 }
 
+// Points the entries of the harvested rows at a copy of their strings, and zeroes the others.
+static hr_status enter_harvest(const hr_node_build *build, hr_bytes *entries, hr_error *err) {
+    const hr_view_harvest *harvest = build->node->harvest;
+    char *text = hr_arena_alloc(build->options->arena, harvest->text_bytes, err);
+    if (text == NULL) {
+        return HR_NO_MEMORY;
+    }
+    memcpy(text, harvest->text, harvest->text_bytes);
+    memset(entries, 0, build->node->row_count * sizeof *entries);
+    for (uint32_t i = 0; i < harvest->count; i++) {
+        const hr_view_place place = harvest->places[i];
+        entries[place.row] = (hr_bytes){text, (size_t)place.size};
+        text += place.size;
+    }
+    return HR_OK;
+}
+
+static bool views_data_is_ascii(const hr_decode_node *node) {
+    if (node->harvest != NULL) {
+        return hr_is_ascii(node->harvest->text, node->harvest->text_bytes);
+    }
+    bool is_ascii = true;
+    for (uint32_t i = 0; is_ascii && i < node->data_count; i++) {
+        is_ascii = hr_is_ascii((const char *)node->data[i].data, node->data[i].size_bytes);
+    }
+    return is_ascii;
+}
+
 static hr_status enter_views(const hr_node_build *build, hr_bytes *entries, hr_error *err) {
     const hr_decode_node *node = build->node;
     const bool is_text = node->type->kind == HR_TYPE_STRING;
-    bool data_is_ascii = is_text;
-    for (uint32_t i = 0; data_is_ascii && i < node->data_count; i++) {
-        data_is_ascii = hr_is_ascii((const char *)node->data[i].data, node->data[i].size_bytes);
+    const bool data_is_ascii = is_text && views_data_is_ascii(node);
+    if (node->harvest != NULL) {
+        HR_TRY(enter_harvest(build, entries, err));
     }
     for (uint32_t row = 0; row < node->row_count; row++) {
         if (!is_valid(build, row)) {
@@ -100,8 +128,10 @@ static hr_status enter_views(const hr_node_build *build, hr_bytes *entries, hr_e
         if ((uint32_t)view.size <= HR_VIEW_INLINE_BYTES) {
             text = (const char *)node->values.data + (size_t)row * HR_VIEW_BYTES + sizeof view.size;
             is_ascii = ((view.prefix | (uint32_t)(view.buffer | view.offset)) & 0x80808080U) == 0;
-        } else {
+        } else if (node->harvest == NULL) {
             text = locate_view(node, view);
+        } else if (entries[row].size == (size_t)view.size) {
+            text = entries[row].data;
         }
         if (text == NULL) {
             return hr_fail(err, HR_CORRUPT,

@@ -14,6 +14,24 @@ typedef enum {
     HR_NODE_PLANNED,
 } hr_node_stage;
 
+typedef struct {
+    int32_t buffer;
+    int32_t offset;
+    int32_t size;
+    uint32_t row;
+} hr_view_place;
+
+// The strings of views that lie too far apart to hold all that is between them. They are copied
+// out in file order, a window of the data buffers in each round.
+typedef struct {
+    hr_view_place *places; // Sorted.
+    uint32_t count;
+    uint32_t asked_count;
+    uint32_t copied_count;
+    char *text; // The strings of `places`, end to end.
+    size_t text_bytes;
+} hr_view_harvest;
+
 // Some rows of one array of the column's tree. A want that was not needed has a size of 0.
 struct hr_decode_node {
     const hr_type *type;
@@ -26,6 +44,7 @@ struct hr_decode_node {
     hr_want values;           // Values, codes, offsets, views, type ids or run ends.
     hr_want extra;            // String bytes, the sizes of list views, or a dense union's offsets.
     hr_want *data;            // Views: the part of each data buffer that the rows touch.
+    hr_view_harvest *harvest; // Views: if set, `data` is only the latest window.
     hr_decode_node *children; // One for each field of the type. Run ends do not use the first.
     uint64_t run_low;         // Run ends: the run that holds the first row is in [low, high].
     uint64_t run_high;

@@ -1,10 +1,17 @@
 // decode_plan.c: works out which bytes some rows of a column need, a round at a time.
 #include <inttypes.h>
+#include <stdlib.h>
 
 #include "ipc/decode_node.h"
 
 // Reading this many run ends costs no more than another step of the search for the first one.
 #define RUN_SEARCH_MIN 1024
+// The share of the budget that one node's views may span in vain, and the most that one round of
+// their harvest reads.
+#define SPANNED_SHARE 16
+#define HARVEST_WINDOW_BYTES HR_MIB
+// What a range in the middle of a buffer may hold however short it is: a decoder, or a read's gaps.
+#define RANGE_COST_BYTES (256 * HR_KIB)
 
 typedef struct {
     uint64_t low;
@@ -333,7 +340,85 @@ static hr_status span_offsets(const hr_decode_node *node, span *out, hr_error *e
     return HR_OK;
 }
 
+// Whether a row's string lies in a data buffer. A view that points nowhere is left for the build
+// to report.
+static bool needs_data(const hr_decode_node *node, uint32_t row, hr_view view) {
+    return view.size > HR_VIEW_INLINE_BYTES && (uint32_t)view.buffer < node->data_count &&
+           view.offset >= 0 && hr_node_is_valid(node, row);
+}
+
+static int compare_places(const void *left, const void *right) {
+    const hr_view_place *a = left;
+    const hr_view_place *b = right;
+    return a->buffer != b->buffer ? a->buffer - b->buffer : a->offset - b->offset;
+}
+
+// Copies the strings of the last window, and asks for the next. A window does not end inside a
+// string that overlaps the one before, so a compressed buffer is never asked to go back.
+static void harvest_views(hr_decoder *decoder, hr_decode_node *node) {
+    hr_view_harvest *harvest = node->harvest;
+    for (; harvest->copied_count < harvest->asked_count; harvest->copied_count++) {
+        const hr_view_place place = harvest->places[harvest->copied_count];
+        const hr_want *data = &node->data[place.buffer];
+        memcpy(harvest->text + harvest->text_bytes,
+               data->data + ((uint64_t)place.offset - data->offset), (size_t)place.size);
+        harvest->text_bytes += (size_t)place.size;
+    }
+    uint64_t room_bytes = HARVEST_WINDOW_BYTES;
+    for (int32_t last = -1; harvest->asked_count < harvest->count && room_bytes > 0;) {
+        const hr_view_place first = harvest->places[harvest->asked_count];
+        if (first.buffer == last) {
+            break;
+        }
+        span range = NO_SPAN;
+        const uint64_t end = (uint64_t)first.offset + room_bytes;
+        for (; harvest->asked_count < harvest->count; harvest->asked_count++) {
+            const hr_view_place place = harvest->places[harvest->asked_count];
+            if (place.buffer != first.buffer || (uint64_t)place.offset >= HR_MAX(end, range.high)) {
+                break;
+            }
+            widen(&range, (uint64_t)place.offset, (uint64_t)place.size);
+        }
+        last = first.buffer;
+        hr_want *data = &node->data[last];
+        ask(decoder, data, node->start, 2 + (uint32_t)last, range.low, range.high - range.low, 1);
+        data->fleeting = true;
+        room_bytes -= HR_MIN(room_bytes, HR_MAX(data->size_bytes, RANGE_COST_BYTES));
+        node->stage = HR_NODE_WAITING;
+    }
+}
+
+static hr_status start_harvest(hr_decoder *decoder, hr_decode_node *node, uint64_t text_bytes,
+                               hr_error *err) {
+    hr_view_harvest *harvest = HR_NEW(decoder->scratch, hr_view_harvest, 1, err);
+    hr_view_place *places = HR_NEW(decoder->scratch, hr_view_place, node->row_count, err);
+    char *text = hr_arena_alloc(decoder->scratch, text_bytes, err);
+    if (harvest == NULL || places == NULL || text == NULL) {
+        return HR_NO_MEMORY;
+    }
+    *harvest = (hr_view_harvest){.places = places, .text = text};
+    uint64_t placed_bytes = 0;
+    for (uint32_t row = 0; row < node->row_count; row++) {
+        const hr_view view = hr_view_at(node->values.data, row);
+        if (needs_data(node, row, view)) {
+            places[harvest->count++] = (hr_view_place){view.buffer, view.offset, view.size, row};
+            placed_bytes += (uint64_t)view.size;
+        }
+    }
+    if (placed_bytes != text_bytes) { // Views in a mapping can differ from one pass to the next.
+        return hr_fail(err, HR_CORRUPT, "its views changed while they were read");
+    }
+    qsort(places, harvest->count, sizeof *places, compare_places);
+    node->harvest = harvest;
+    harvest_views(decoder, node);
+    return HR_OK;
+}
+
 static hr_status follow_views(hr_decoder *decoder, hr_decode_node *node, hr_error *err) {
+    if (node->harvest != NULL) {
+        harvest_views(decoder, node);
+        return HR_OK;
+    }
     const uint32_t count = hr_ipc_batch_variadic(decoder->batch, node->start.view);
     node->data = HR_NEW(decoder->scratch, hr_want, count, err);
     span *spans = node->data == NULL ? NULL : HR_NEW(decoder->scratch, span, count, err);
@@ -344,13 +429,30 @@ static hr_status follow_views(hr_decoder *decoder, hr_decode_node *node, hr_erro
     for (uint32_t i = 0; i < count; i++) {
         spans[i] = NO_SPAN;
     }
+    uint64_t text_bytes = 0;
+    int32_t last_buffer = 0;
+    bool goes_back = false;
     for (uint32_t row = 0; row < node->row_count; row++) {
-        // A view that points nowhere is left for the build to report.
         const hr_view view = hr_view_at(node->values.data, row);
-        if (view.size > HR_VIEW_INLINE_BYTES && (uint32_t)view.buffer < count && view.offset >= 0 &&
-            hr_node_is_valid(node, row)) {
+        if (needs_data(node, row, view)) {
             widen(&spans[view.buffer], (uint64_t)view.offset, (uint64_t)view.size);
+            text_bytes += (uint64_t)view.size;
+            goes_back |= view.buffer < last_buffer;
+            last_buffer = view.buffer;
         }
+    }
+    const bool is_part =
+        node->row_count < hr_ipc_batch_node(decoder->batch, node->start.node).length;
+    const uint64_t range_bytes = goes_back && is_part ? RANGE_COST_BYTES : 0;
+    uint64_t spanned_bytes = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        spanned_bytes +=
+            spans[i].high > spans[i].low ? HR_MAX(spans[i].high - spans[i].low, range_bytes) : 0;
+    }
+    // A harvest holds its strings twice while it is built.
+    if (spanned_bytes >
+        2 * text_bytes + hr_memory_limit(decoder->scratch->memory) / SPANNED_SHARE) {
+        return start_harvest(decoder, node, text_bytes, err);
     }
     for (uint32_t i = 0; i < count; i++) {
         if (spans[i].high > spans[i].low) {

@@ -32,6 +32,7 @@ struct hr_slice_work {
     piece *pieces;
     uint32_t piece_count;
     supply *asked;
+    hr_fetch *fleeting; // What the decoders read in their next round, and then no more.
     bool planned;
     bool is_dictionary; // Its entries are copied, so nothing else needs to outlast the build.
 };
@@ -46,6 +47,9 @@ hr_slice *hr_slice_create(hr_memory *budget, hr_error *err) {
 }
 
 static void end_work(hr_slice *slice) {
+    if (slice->work != NULL) {
+        hr_fetch_release(slice->work->fleeting);
+    }
     hr_fetch_release(slice->fetch);
     hr_arena_release(&slice->scratch);
     slice->fetch = NULL;
@@ -168,6 +172,8 @@ hr_status hr_slice_ask(hr_slice *slice, const hr_slice_source *source, hr_buffer
             work->planned &= decoder->planned;
         }
     }
+    hr_fetch_release(work->fleeting);
+    work->fleeting = NULL;
     return hr_buffer_check(extents, err);
 }
 
@@ -205,7 +211,7 @@ hr_status hr_slice_receive(hr_slice *slice, const hr_reader *reader, hr_error *e
             range->want->data = range->stored;
         }
         if (!outlasts_build(slice, range->want)) {
-            needed_for_build = true;
+            needed_for_build |= range->want == NULL || !range->want->fleeting;
         } else if (hr_fetch_can_adopt(fetch, &range->extent)) {
             HR_TRY(hr_fetch_adopt(fetch, &range->extent, &slice->arena, &slice->other_bytes, err));
         } else {
@@ -219,7 +225,7 @@ hr_status hr_slice_receive(hr_slice *slice, const hr_reader *reader, hr_error *e
         HR_TRY(reader->store->keep_slices ? copy_out(slice, shared_bytes, err)
                                           : hr_fetch_hold(fetch, &slice->arena, err));
     }
-    hr_fetch_release(fetch);
+    slice->work->fleeting = fetch;
     slice->fetch = NULL;
     slice->work->asked = NULL;
     return HR_OK;

@@ -8,6 +8,7 @@
 typedef struct {
     hr_cursor *cursor;
     uint64_t last_row; // The first row of the last slice that used it.
+    bool is_passed;    // Its last want was fleeting, and no other has followed.
 } buffer_state;
 
 struct hr_stream {
@@ -27,6 +28,7 @@ struct hr_stream {
     uint64_t first_row;
     hr_arena arena;
     hr_arena scratch;
+    hr_arena fleeting; // For one round.
     hr_decoder decoder;
     hr_filling *fillings; // For this round's wants.
     size_t filling_count;
@@ -46,7 +48,8 @@ hr_status hr_stream_open(hr_reader *reader, const hr_file *file, size_t input_by
                         .input_bytes = input_bytes,
                         .watcher = watcher,
                         .arena = hr_arena_make(memory),
-                        .scratch = hr_arena_make(memory)};
+                        .scratch = hr_arena_make(memory),
+                        .fleeting = hr_arena_make(memory)};
     return HR_OK;
 }
 
@@ -59,6 +62,7 @@ static void stop_watching(hr_stream *stream) {
 static void drop_slice(hr_stream *stream) {
     hr_arena_release(&stream->arena);
     hr_arena_release(&stream->scratch);
+    hr_arena_release(&stream->fleeting);
     stream->has_slice = false;
     stream->filling_count = stream->stored_bytes = 0;
     stream->vector = NULL;
@@ -78,13 +82,28 @@ void hr_stream_close(hr_stream *stream) {
     hr_free(memory, stream, sizeof *stream);
 }
 
+static void close_cursor(hr_stream *stream, buffer_state *buffer) {
+    stream->cursor_count -= buffer->cursor != NULL;
+    hr_cursor_close(buffer->cursor);
+    *buffer = (buffer_state){0};
+}
+
 static void close_idle_cursors(hr_stream *stream) {
     for (uint32_t i = 0; i < stream->buffer_count && stream->cursor_count > IDLE_CURSORS_MAX; i++) {
-        buffer_state *buffer = &stream->buffers[i];
-        if (buffer->cursor != NULL && buffer->last_row != stream->first_row) {
-            hr_cursor_close(buffer->cursor);
-            buffer->cursor = NULL;
-            stream->cursor_count--;
+        if (stream->buffers[i].last_row != stream->first_row) {
+            close_cursor(stream, &stream->buffers[i]);
+        }
+    }
+}
+
+// Fleeting wants go through the buffers in turn, so one that this round leaves out is done with.
+static void close_passed_cursors(hr_stream *stream) {
+    for (const hr_want *want = stream->decoder.wants; want != NULL; want = want->next) {
+        stream->buffers[want->buffer - stream->first_buffer].is_passed = false;
+    }
+    for (uint32_t i = 0; i < stream->buffer_count; i++) {
+        if (stream->buffers[i].is_passed) {
+            close_cursor(stream, &stream->buffers[i]);
         }
     }
 }
@@ -113,6 +132,8 @@ static hr_status start_slice(hr_stream *stream, const hr_slice_source *source, h
 
 static hr_status start_round(hr_stream *stream, hr_error *err) {
     HR_TRY(hr_decoder_plan(&stream->decoder, err));
+    hr_arena_release(&stream->fleeting);
+    close_passed_cursors(stream);
     size_t count = 0;
     for (const hr_want *want = stream->decoder.wants; want != NULL; want = want->next) {
         count++;
@@ -146,7 +167,10 @@ static hr_status fill_round(hr_stream *stream, hr_fetch **awaited, hr_error *err
             stream->cursor_count++;
         }
         buffer->last_row = stream->first_row;
-        hr_arena *arena = want->borrowed ? &stream->arena : &stream->scratch;
+        buffer->is_passed = want->fleeting;
+        hr_arena *arena = want->borrowed   ? &stream->arena
+                          : want->fleeting ? &stream->fleeting
+                                           : &stream->scratch;
         hr_fetch *fetch = NULL;
         HR_TRY(hr_cursor_fill(buffer->cursor, &stream->fillings[i], arena, &fetch, err));
         if (*awaited == NULL) {
