@@ -112,3 +112,18 @@ def test_an_entry_that_is_not_text_is_refused(hr, tmp_path):
     message = hr.on(t=path).error("SELECT d FROM t")
     assert 't.arrow: the dictionary of column "d"' in message
     assert "UTF-8" in message
+
+
+@pytest.mark.parametrize(
+    "sql",
+    ["SELECT d FROM t ORDER BY d", "SELECT DISTINCT d FROM t", "SELECT d FROM t GROUP BY d"],
+)
+def test_an_ordered_dictionary_keeps_its_order_when_it_is_decoded(hr, tmp_path, sql):
+    levels = ["low", "unused", "mid", "high"]
+    column = pa.DictionaryArray.from_arrays([3, None, 0, 2, 3], levels, ordered=True)
+    for name in "ab":
+        write_table(tmp_path / f"{name}.arrow", {"d": column})
+    [result] = hr.on(t=tmp_path).table(sql)["d"].chunks
+    assert result.type == column.type
+    assert result.dictionary.to_pylist() == levels
+    assert set(result.to_pylist()) == {"low", "mid", "high", None}

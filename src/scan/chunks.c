@@ -101,6 +101,18 @@ static hr_status use_nulls(hr_chunker *chunker, uint32_t column, hr_error *err) 
     return HR_OK;
 }
 
+static void leave_categories(const hr_type *type, const hr_vector *vector) {
+    if (type->categories == NULL || *type->categories != NULL ||
+        vector->encoding != HR_DICTIONARY) {
+        return;
+    }
+    hr_dictionary *none = NULL;
+    hr_dictionary *dictionary = hr_dictionary_retain(vector->dictionary);
+    if (!atomic_compare_exchange_strong(type->categories, &none, dictionary)) {
+        hr_dictionary_release(dictionary);
+    }
+}
+
 hr_status hr_chunker_start(hr_chunker *chunker, const hr_morsel *morsel, const hr_load *load,
                            const uint32_t *items, hr_morsel_position position, hr_error *err) {
     const hr_scan_request *request = chunker->request;
@@ -119,6 +131,9 @@ hr_status hr_chunker_start(hr_chunker *chunker, const hr_morsel *morsel, const h
             chunker->pieces = chunker->columns[i].pieces = slice->pieces;
             chunker->piece_count = slice->piece_count;
             HR_TRY(prepare_cast(chunker, i, chunker->file->schema->fields[source.field].type, err));
+            if (chunker->columns[i].cast == NULL) {
+                leave_categories(table_field(chunker, i)->type, slice->pieces);
+            }
         } else if (source.kind == HR_SOURCE_PARTITION) {
             chunker->vectors[i] = source.value;
         } else if (source.kind == HR_SOURCE_MISSING) {

@@ -1,6 +1,7 @@
 #include "table/table.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "table/joint_schema.h"
 #include "table/partitions.h"
@@ -135,6 +136,42 @@ static const hr_file *first_part(const hr_table *table, uint32_t listed, bool wh
     return gives_columns(table, listed, whole_schema) ? table->opened[listed] : NULL;
 }
 
+typedef struct {
+    hr_type type;
+    _Atomic(hr_dictionary *) categories;
+} ordered_type;
+
+static void release_categories(void *type) {
+    hr_dictionary_release(((ordered_type *)type)->categories);
+}
+
+// Gives each ordered dictionary column a type of its own, with a place for its categories.
+static hr_status add_categories(hr_schema *schema, hr_arena *arena, hr_error *err) {
+    hr_field *fields = NULL;
+    for (uint32_t i = 0; i < schema->field_count; i++) {
+        const hr_type *type = schema->fields[i].type;
+        if (type->kind != HR_TYPE_DICTIONARY || !type->ordered) {
+            continue;
+        }
+        if (fields == NULL) {
+            fields = HR_NEW(arena, hr_field, schema->field_count, err);
+            if (fields == NULL) {
+                return HR_NO_MEMORY;
+            }
+            schema->fields = memcpy(fields, schema->fields, schema->field_count * sizeof *fields);
+        }
+        ordered_type *own = HR_NEW(arena, ordered_type, 1, err);
+        if (own == NULL) {
+            return HR_NO_MEMORY;
+        }
+        HR_TRY(hr_arena_defer(arena, release_categories, own, err));
+        own->type = *type;
+        own->type.categories = &own->categories;
+        fields[i].type = &own->type;
+    }
+    return HR_OK;
+}
+
 static hr_status join_schemas(hr_table *table, bool whole_schema, hr_error *err) {
     size_t count = 0;
     for (uint32_t i = 0; i < table->listing.count; i++) {
@@ -165,7 +202,7 @@ static hr_status join_schemas(hr_table *table, bool whole_schema, hr_error *err)
     for (uint32_t i = 0; i < table->scanned_count; i++) {
         table->scanned[i].variant = table->joint.file_variants[i];
     }
-    return HR_OK;
+    return add_categories(&table->joint.schema, &table->arena, err);
 }
 
 hr_status hr_table_open(hr_table *table, bool whole_schema, hr_error *err) {

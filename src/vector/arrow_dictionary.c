@@ -234,6 +234,11 @@ static hr_status take_whole(hr_arrow_dictionary *dictionary, const hr_vector *va
 
 hr_status hr_arrow_dictionary_set_source(hr_arrow_dictionary *dictionary, hr_dictionary *source,
                                          hr_error *err) {
+    const hr_type *type = dictionary->field->type;
+    hr_dictionary *categories = type->categories != NULL ? *type->categories : NULL;
+    if (source == NULL && categories != NULL && dictionary->values.length == 0) {
+        HR_TRY(hr_arrow_dictionary_set_source(dictionary, categories, err));
+    }
     if (source == dictionary->source) {
         return HR_OK;
     }

@@ -109,6 +109,9 @@ struct hr_type {
     const int8_t *union_ids; // Union: the type id of each field.
     const hr_field *fields;
     uint32_t field_count;
+    // A table's ordered dictionary column: where scans leave the first dictionary that they meet,
+    // so that values which an operator decodes get their order back. Equality ignores it.
+    _Atomic(struct hr_dictionary *) *categories;
 };
 
 typedef struct {
