@@ -136,6 +136,22 @@ def test_shuffled_views_into_more_text_than_the_budget(hr, io, tmp_path, codec):
     assert actual["w"].to_pylist() == [words[n] for n in picks[:3000]]
 
 
+@pytest.mark.parametrize("kind", [pa.string(), pa.large_binary(), pa.list_(pa.uint8())], ids=str)
+def test_a_stretch_of_wide_rows_larger_than_the_budget(hr, tmp_path, kind):
+    sizes = np.ones(200_000, np.int64)
+    sizes[70_001:71_201] = 20_000
+    offsets = np.concatenate([[0], np.cumsum(sizes)])
+    offsets = pa.py_buffer(offsets.astype(np.int64 if kind == pa.large_binary() else np.int32))
+    data = pa.array(np.full(sizes.sum(), ord("x"), np.uint8))
+    if kind.num_fields:
+        column = pa.Array.from_buffers(kind, len(sizes), [None, offsets], children=[data])
+    else:
+        column = pa.Array.from_buffers(kind, len(sizes), [None, offsets, data.buffers()[1]])
+    path = write_table(tmp_path / "t.arrow", {"n": np.arange(len(sizes)), "w": column})
+    h = hr.on(t=path).using(io="pread", memory="16M")
+    assert h.rows("SELECT count(w), sum(n) FROM t") == [(len(sizes), sum(range(len(sizes))))]
+
+
 def test_a_budget_too_small_for_one_row_is_one_clear_error(hr, tmp_path):
     path = write_table(tmp_path / "t.arrow", {"w": ["a", "x" * (20 * MIB), "b"]})
     message = hr.on(t=path).error("SELECT count(w) FROM t", memory="16M", io="pread")

@@ -61,14 +61,13 @@ double hr_footprint(const hr_file *file, const hr_ipc_batch *batch, uint32_t fie
 }
 
 // It is remembered, so that a query whose slices are all cached reads nothing.
-static hr_status read_decoded_size(const hr_store *store, hr_activity *activity,
-                                   const hr_file *file, uint64_t offset, int64_t *out,
-                                   hr_error *err) {
+static hr_status read_number(const hr_store *store, hr_activity *activity, const hr_file *file,
+                             uint64_t offset, size_t size_bytes, int64_t *out, hr_error *err) {
     hr_slice_key key = hr_file_key(file, HR_VARIANT_PREFIX);
     key.first_row = offset;
     hr_note note = {0};
     if (!hr_loader_get_note(store->loader, &key, &note)) {
-        HR_TRY(hr_io_file_read(file->io, offset, HR_CODEC_PREFIX_BYTES, note.words, activity, err));
+        HR_TRY(hr_io_file_read(file->io, offset, size_bytes, note.words, activity, err));
         hr_loader_put_note(store->loader, &key, &note);
     }
     *out = (int64_t)note.words[0];
@@ -89,8 +88,37 @@ hr_status hr_footprint_text_ratio(const hr_store *store, hr_activity *activity, 
     const size_t harmless = hr_memory_limit(store->memory) / HARMLESS_SHARE / TEXT_RATIO_FEARED;
     if (text.size_bytes > HR_MAX(harmless, HR_CODEC_PREFIX_BYTES)) {
         int64_t claimed = 0; // It is only a hint here, and is checked when the buffer is decoded.
-        HR_TRY(read_decoded_size(store, activity, file, text.offset, &claimed, err));
+        HR_TRY(
+            read_number(store, activity, file, text.offset, HR_CODEC_PREFIX_BYTES, &claimed, err));
         *out = HR_MAX((double)claimed / (double)text.size_bytes, 1);
     }
+    return HR_OK;
+}
+
+bool hr_footprint_has_offsets(const hr_file *file, const hr_ipc_batch *batch, uint32_t field) {
+    const hr_type *type = file->schema->fields[field].type;
+    const bool varies = type->kind == HR_TYPE_STRING || type->kind == HR_TYPE_BINARY ||
+                        type->kind == HR_TYPE_LIST || type->kind == HR_TYPE_MAP;
+    return varies && batch->codec == HR_CODEC_NONE &&
+           (type->layout == HR_LAYOUT_DEFAULT || type->layout == HR_LAYOUT_LARGE);
+}
+
+hr_status hr_footprint_before(const hr_store *store, hr_activity *activity, const hr_file *file,
+                              const hr_ipc_batch *batch, uint32_t field, uint64_t row, double *out,
+                              hr_error *err) {
+    const hr_type *type = file->schema->fields[field].type;
+    const hr_ipc_cursor start = file->columns[field];
+    const uint32_t first_buffer = hr_ipc_batch_locate(batch, start).buffer;
+    const hr_ipc_range offsets = hr_ipc_batch_buffer(batch, first_buffer + 1);
+    const uint32_t width = hr_ipc_value_bytes(type);
+    const uint64_t total = type->field_count > 0
+                               ? hr_ipc_batch_node(batch, start.node + 1).length
+                               : hr_ipc_batch_buffer(batch, first_buffer + 2).size_bytes;
+    int64_t offset = 0; // It is only a hint here, and is checked when the rows are decoded.
+    if (row < offsets.size_bytes / width) {
+        HR_TRY(
+            read_number(store, activity, file, offsets.offset + row * width, width, &offset, err));
+    }
+    *out = hr_footprint(file, batch, field, 1) * (double)offset / (double)HR_MAX(total, 1);
     return HR_OK;
 }

@@ -22,6 +22,7 @@ typedef struct {
 
 typedef struct {
     const hr_store *store;
+    hr_activity *activity;
     hr_morsel_list *list;
     uint32_t grid_rows;
     double morsel_bytes;  // What a morsel should stay under.
@@ -52,14 +53,15 @@ static void add_morsel(cutter *self, const hr_morsel *morsel) {
     self->list->largest_bytes = HR_MAX(self->list->largest_bytes, morsel->cost_bytes);
 }
 
-// Adds morsels like `morsel`, of `step` rows, until there are `rows` in all.
+// Adds morsels like `morsel`, of `step` rows from its first, until there are `rows` in all.
 static void add_grid(cutter *self, hr_morsel morsel, uint64_t rows, uint32_t step) {
     // Asking for all the room first makes an absurd number of rows fail at once.
     if (hr_buffer_reserve(&self->list->storage, hr_divide_up(rows, step) * sizeof morsel) == NULL) {
         return;
     }
+    const uint64_t start = morsel.rows.first_row;
     for (uint64_t first = 0; first < rows; first += step) {
-        morsel.rows.first_row = first;
+        morsel.rows.first_row = start + first;
         morsel.rows.row_count = (uint32_t)HR_MIN(step, rows - first);
         add_morsel(self, &morsel);
     }
@@ -108,13 +110,60 @@ static void join_batch(cutter *self, uint32_t index, cost whole) {
     joined->filter_bytes += to_bytes(whole.filter_bytes + extra);
 }
 
-static void cut_batch(cutter *self, uint32_t index) {
+// A row of a batch, and the size of the strings and lists that lie before it.
+typedef struct {
+    uint64_t row;
+    double bytes;
+} mark;
+
+static hr_status measure_mark(const cutter *self, const hr_ipc_batch *batch, mark *at,
+                              hr_error *err) {
+    for (uint32_t i = 0; i < self->column_count; i++) {
+        const uint32_t field = self->columns[i].field;
+        double bytes = 0;
+        if (!hr_footprint_has_offsets(self->file, batch, field)) {
+            continue;
+        }
+        if (at->row == batch->rows) {
+            bytes = hr_footprint(self->file, batch, field, 1);
+        } else {
+            HR_TRY(hr_footprint_before(self->store, self->activity, self->file, batch, field,
+                                       at->row, &bytes, err));
+        }
+        at->bytes += bytes;
+    }
+    return HR_OK;
+}
+
+// Adds a grid, except where rows are so much wider than the average that one of its morsels would
+// pass `limit_bytes`. Halving finds those with a few reads, and with none in a batch below that.
+static hr_status cut_range(cutter *self, hr_morsel morsel, uint32_t step, mark low, mark high,
+                           double limit_bytes, hr_error *err) {
+    const uint64_t rows = high.row - low.row;
+    const double bytes = high.bytes - low.bytes;
+    if (bytes <= limit_bytes || rows == 1) {
+        morsel.rows.first_row = low.row;
+        if (limit_bytes == self->morsel_bytes) {
+            morsel.cost_bytes = HR_MAX(morsel.cost_bytes, to_bytes(bytes));
+        }
+        add_grid(self, morsel, rows, step);
+        return HR_OK;
+    }
+    mark middle = {.row = low.row + (rows > step ? hr_divide_up(rows, step) / 2 * step : rows / 2)};
+    HR_TRY(measure_mark(self, &self->file->batches[morsel.rows.batch], &middle, err));
+    middle.bytes = HR_MIN(HR_MAX(middle.bytes, low.bytes), high.bytes);
+    limit_bytes = rows > step ? limit_bytes : self->morsel_bytes;
+    HR_TRY(cut_range(self, morsel, step, low, middle, limit_bytes, err));
+    return cut_range(self, morsel, step, middle, high, limit_bytes, err);
+}
+
+static hr_status cut_batch(cutter *self, uint32_t index, hr_error *err) {
     const hr_ipc_batch *batch = &self->file->batches[index];
     const bool is_compressed = batch->codec != HR_CODEC_NONE;
     const cost whole = measure_batch(self, batch);
     if (batch->rows <= self->grid_rows / 4 && whole.bytes <= self->morsel_bytes) {
         join_batch(self, index, whole);
-        return;
+        return HR_OK;
     }
     end_joined(self);
     const double rows = (double)batch->rows;
@@ -133,7 +182,10 @@ static void cut_batch(cutter *self, uint32_t index) {
                               .is_streamed = is_compressed && step < batch->rows,
                               .cost_bytes = to_bytes(whole.bytes * share),
                               .filter_bytes = to_bytes(whole.filter_bytes * share)};
-    add_grid(self, morsel, batch->rows, step);
+    mark end = {.row = batch->rows};
+    HR_TRY(measure_mark(self, batch, &end, err));
+    const double limit_bytes = (double)hr_scan_allowance_bytes(self->store);
+    return cut_range(self, morsel, step, (mark){0}, end, limit_bytes, err);
 }
 
 static hr_status cut_file(cutter *self, const hr_scan_request *request, const bool *in_filter,
@@ -157,7 +209,7 @@ static hr_status cut_file(cutter *self, const hr_scan_request *request, const bo
     }
     for (uint32_t i = 0; i < self->file->batch_count; i++) {
         if (self->file->batches[i].rows > 0) {
-            cut_batch(self, i);
+            HR_TRY(cut_batch(self, i, err));
         }
     }
     end_joined(self);
@@ -189,7 +241,7 @@ static void choose_sizes(cutter *self, const hr_scan_request *request) {
 hr_status hr_morsels_cut(const hr_store *store, const hr_scan_request *request,
                          const bool *in_filter, hr_morsel_list *out, hr_error *err) {
     *out = (hr_morsel_list){.storage = hr_buffer_make(request->memory)};
-    cutter self = {.store = store, .list = out};
+    cutter self = {.store = store, .activity = request->activity, .list = out};
     const size_t columns_bytes = request->column_count * sizeof *self.columns;
     self.columns = hr_alloc(request->memory, columns_bytes, err);
     if (self.columns == NULL) {
