@@ -160,3 +160,14 @@ def test_a_value_that_the_joint_type_cannot_hold_is_an_error(hr, tmp_path):
         tmp_path, pa.array([10**11], pa.timestamp("s")), pa.array([1], pa.timestamp("ns"))
     )
     assert "0.arrow" in hr.on(t=tmp_path).error("SELECT x FROM t")
+
+
+def test_names_that_differ_only_in_letter_case_are_one_column(hr, tmp_path):
+    write_table(tmp_path / "0.arrow", {"Cdn": ["a"], "k": [1], "K": [2], "s": [{"Id": 1}]})
+    write_table(tmp_path / "1.arrow", {"K": [3], "s": [{"id": 2}], "cdn": ["b"]})
+    assert hr.on(t=tmp_path).table("SELECT * FROM t").to_pydict() == {
+        "Cdn": ["a", "b"],
+        "k": [1, None],
+        "K": [2, 3],
+        "s": [{"Id": 1}, {"Id": 2}],
+    }

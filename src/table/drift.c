@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "vector/compare.h"
 
@@ -13,18 +14,59 @@ typedef struct {
     uint32_t place;
 } placed_name;
 
-static int compare_names(const void *left, const void *right) {
-    const placed_name *a = left;
-    const placed_name *b = right;
-    const int order = strcmp(a->name, b->name);
-    return order != 0 ? order : (a->place > b->place) - (a->place < b->place);
+static int by_place(const placed_name *a, const placed_name *b) {
+    return (a->place > b->place) - (a->place < b->place);
 }
 
-static void sort_names(const hr_field *fields, uint32_t count, placed_name *out) {
+static int compare_exactly(const void *left, const void *right) {
+    const int order = strcmp(((const placed_name *)left)->name, ((const placed_name *)right)->name);
+    return order != 0 ? order : by_place(left, right);
+}
+
+static int compare_in_any_case(const void *left, const void *right) {
+    const int order =
+        strcasecmp(((const placed_name *)left)->name, ((const placed_name *)right)->name);
+    return order != 0 ? order : by_place(left, right);
+}
+
+typedef struct {
+    placed_name *names;
+    uint32_t count;
+} name_list;
+
+static name_list list_names(const hr_field *fields, uint32_t count, placed_name *room) {
     for (uint32_t i = 0; i < count; i++) {
-        out[i] = (placed_name){fields[i].name, i};
+        room[i] = (placed_name){fields[i].name, i};
     }
-    qsort(out, count, sizeof *out, compare_names);
+    return (name_list){room, count};
+}
+
+// Sets the places of the fresh names, and leaves in both lists only those that found no partner.
+static void pair_names(name_list *known, name_list *fresh, bool any_case, uint32_t *places) {
+    int (*compare)(const char *, const char *) = any_case ? strcasecmp : strcmp;
+    int (*order)(const void *, const void *) = any_case ? compare_in_any_case : compare_exactly;
+    qsort(known->names, known->count, sizeof(placed_name), order);
+    qsort(fresh->names, fresh->count, sizeof(placed_name), order);
+    uint32_t k = 0;
+    uint32_t known_left = 0;
+    uint32_t fresh_left = 0;
+    for (uint32_t i = 0; i < fresh->count; i++) {
+        const placed_name name = fresh->names[i];
+        while (k < known->count && compare(known->names[k].name, name.name) < 0) {
+            known->names[known_left++] = known->names[k++];
+        }
+        if (k < known->count && compare(known->names[k].name, name.name) == 0) {
+            places[name.place] = known->names[k++].place;
+        } else {
+            places[name.place] = HR_NO_FIELD;
+            fresh->names[fresh_left++] = name;
+        }
+    }
+    while (k < known->count) {
+        known->names[known_left++] = known->names[k++];
+    }
+    known->count = known_left;
+    fresh->count = fresh_left;
 }
 
 hr_status hr_drift_match(const hr_field *known, uint32_t known_count, const hr_field *fields,
@@ -39,21 +81,15 @@ hr_status hr_drift_match(const hr_field *known, uint32_t known_count, const hr_f
         return HR_OK;
     }
     const size_t size_bytes = ((size_t)known_count + field_count) * sizeof(placed_name);
-    placed_name *known_names = hr_alloc(memory, size_bytes, err);
-    if (known_names == NULL) {
+    placed_name *room = hr_alloc(memory, size_bytes, err);
+    if (room == NULL) {
         return HR_NO_MEMORY;
     }
-    placed_name *names = known_names + known_count;
-    sort_names(known, known_count, known_names);
-    sort_names(fields, field_count, names);
-    for (uint32_t i = 0, k = 0; i < field_count; i++) {
-        while (k < known_count && strcmp(known_names[k].name, names[i].name) < 0) {
-            k++;
-        }
-        const bool found = k < known_count && strcmp(known_names[k].name, names[i].name) == 0;
-        places[names[i].place] = found ? known_names[k++].place : HR_NO_FIELD;
-    }
-    hr_free(memory, known_names, size_bytes);
+    name_list known_names = list_names(known, known_count, room);
+    name_list fresh_names = list_names(fields, field_count, room + known_count);
+    pair_names(&known_names, &fresh_names, false, places);
+    pair_names(&known_names, &fresh_names, true, places);
+    hr_free(memory, room, size_bytes);
     for (uint32_t i = 0, next = known_count; i < field_count; i++) {
         places[i] = places[i] == HR_NO_FIELD ? next++ : places[i];
     }

@@ -7,7 +7,8 @@
 #define HR_NO_FIELD UINT32_MAX
 
 // Sets places[i] to the place in `known` of fields[i]. The nth field of a name matches the nth
-// known field of that name; those left over get the places from `known_count` on, in order.
+// known field of that name. Those left over match in any letter case, or else get the places
+// from `known_count` on, in order.
 HR_MUST_USE hr_status hr_drift_match(const hr_field *known, uint32_t known_count,
                                      const hr_field *fields, uint32_t field_count,
                                      hr_memory *memory, uint32_t *places, hr_error *err);
