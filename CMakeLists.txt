@@ -42,7 +42,7 @@ find_library(PG_QUERY_LIBRARY libpg_query.a REQUIRED)
 set(ENGINE_LIBRARIES ${PG_QUERY_LIBRARY} PkgConfig::DEPENDENCIES Threads::Threads m)
 
 file(GLOB_RECURSE ENGINE_SOURCES CONFIGURE_DEPENDS src/*.c)
-list(FILTER ENGINE_SOURCES EXCLUDE REGEX "/src/cli/")
+list(FILTER ENGINE_SOURCES EXCLUDE REGEX "/src/(cli|server)/")
 add_library(engine STATIC ${ENGINE_SOURCES})
 target_include_directories(engine PUBLIC include src)
 target_link_libraries(engine PUBLIC ${ENGINE_LIBRARIES})
@@ -57,9 +57,11 @@ target_link_libraries(shared PRIVATE ${ENGINE_LIBRARIES})
 target_link_options(shared PRIVATE LINKER:--version-script=${EXPORT_LIST}
                     LINKER:--exclude-libs,ALL LINKER:-z,defs LINKER:-z,nodelete)
 
-file(GLOB CLI_SOURCES CONFIGURE_DEPENDS src/cli/*.c)
-add_executable(headrace ${CLI_SOURCES})
-target_link_libraries(headrace PRIVATE engine)
+# Only the program links the HTTP library.
+pkg_check_modules(HTTP REQUIRED IMPORTED_TARGET libmicrohttpd)
+file(GLOB PROGRAM_SOURCES CONFIGURE_DEPENDS src/cli/*.c src/server/*.c)
+add_executable(headrace ${PROGRAM_SOURCES})
+target_link_libraries(headrace PRIVATE engine PkgConfig::HTTP)
 
 include(GNUInstallDirs)
 # The prefix is known only at install time, so the file finds it from its own place.

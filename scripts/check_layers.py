@@ -7,7 +7,8 @@ from pathlib import Path
 
 # From the top down. Folders on one line may not include each other.
 LAYERS = [
-    {"cli", "server"},
+    {"cli"},
+    {"server"},
     {"api"},
     {"ingest"},
     {"output"},
@@ -23,7 +24,7 @@ LAYERS = [
     {"base"},
 ]
 DEPTHS = {folder: depth for depth, layer in enumerate(LAYERS) for folder in layer}
-FRONT_ENDS = LAYERS[0]
+FRONT_ENDS = {"cli", "server"}
 FRONT_END_HEADER = "api/tools.h"
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
 
@@ -35,7 +36,7 @@ def objection(folder: str, header: str) -> str | None:
         return "name headers from src/, without '..'"
     if target == folder or target not in DEPTHS:
         return None
-    if folder in FRONT_ENDS:
+    if folder in FRONT_ENDS and target not in FRONT_ENDS:
         allowed = header == FRONT_END_HEADER
         return None if allowed else f"a front end uses only headrace.h and {FRONT_END_HEADER}"
     return None if DEPTHS[target] > DEPTHS[folder] else f"{target} is not below {folder}"

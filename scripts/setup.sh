@@ -9,13 +9,13 @@ cd "$(dirname "$0")/.."
 
 venv=${HEADRACE_VENV:-.venv}
 debian=(gcc libc6-dev make cmake ninja-build pkgconf liburing-dev liblz4-dev libzstd-dev
-    libxxhash-dev libutf8proc-dev libpcre2-dev libpg-query-dev libprotobuf-c-dev)
+    libxxhash-dev libutf8proc-dev libpcre2-dev libpg-query-dev libprotobuf-c-dev libmicrohttpd-dev)
 python=()
 for job in "$@"; do
     case $job in
     build) ;;
     test)
-        debian+=(libcmocka-dev tzdata)
+        debian+=(curl libcmocka-dev tzdata)
         python+=(duckdb hypothesis numpy pandas polars pyarrow pytest pytest-xdist)
         ;;
     lint)

@@ -17,7 +17,7 @@ ONE = "SELECT 1 AS a"
 ONE_AS_CSV = b"a\n1\n"
 
 
-@pytest.mark.parametrize("command", [[], ["query"], ["inspect"], ["gen"]])
+@pytest.mark.parametrize("command", [[], ["query"], ["serve"], ["inspect"], ["gen"], ["doctor"]])
 def test_help_has_examples(command):
     done = run(*command, "--help")
     assert (done.returncode, done.stderr) == (0, b"")
@@ -52,6 +52,10 @@ def test_version():
         (["query", "-o", "", ONE], "--output"),
         (["query", "-o", "a.parquet", ONE], ".parquet"),
         (["query", "-o", "a.arrow", f"{ONE}; {ONE}"], "one result"),
+        (["query", "--trace", "-", ONE], "--trace"),
+        (["query", "--trace", "a", "-o", "a", ONE], "--trace"),
+        (["query", "--query-memory", "lots", ONE], "lots"),
+        (["doctor", "a", "b"], "too many"),
         (["inspect"], "path"),
         (["inspect", "a", "b"], "too many"),
         (["gen"], "folder"),
@@ -97,6 +101,33 @@ def test_a_table_on_standard_input_serves_every_statement(hr, tmp_path):
     stream = write_table(tmp_path / "t.arrows", {"n": [1, 2, 3]}, stream=True).read_bytes()
     t = hr.on(t="-").started_with(stdin=stream)
     assert t.text("SELECT sum(n) AS s FROM t; SELECT max(n) AS m FROM t") == "s\n6\nm\n3\n"
+
+
+def test_parameters_serve_every_statement(tmp_path):
+    table = write_table(tmp_path / "t.arrow", {"n": [1, 2, 30], "code": ["007", "7", "007"]})
+    sql = "SELECT n FROM t WHERE n > $1 AND code = $2; SELECT $3 AS a, $1::int + 1 AS b"
+    values = ["--param", "2", "--param=007", "--param", "-'; --"]
+    assert run("query", "-t", f"t={table}", *values, sql).stdout == b"n\n30\na,b\n-'; --,3\n"
+    assert b"$2" in run("query", "--param", "1", "SELECT $1, $2").stderr
+
+
+@pytest.mark.parametrize(
+    ("sql", "status"), [("SELECT sum(n) FROM t", 0), ("SELECT n, m FROM t", 1)]
+)
+def test_a_trace_is_whole_however_the_statement_ends(hr, tmp_path, sql, status):
+    table = write_table(tmp_path / "t.arrow", {"n": [1, 2]})
+    trace, output = tmp_path / "trace.json", tmp_path / "out.csv"
+    assert hr.on(t=table).run(sql, trace=trace, output=output).returncode == status
+    assert json.loads(trace.read_text())
+    assert output.exists() == (status == 0)
+    assert "cannot write" in hr.error(ONE, trace=tmp_path / "missing" / "trace.json")
+
+
+def test_doctor(tmp_path):
+    done = run("doctor")
+    assert (done.returncode, done.stderr) == (0, b"")
+    assert b"io_uring" in done.stdout
+    assert run("doctor", tmp_path / "missing").returncode == 1
 
 
 def test_stats(hr, tmp_path):

@@ -10,9 +10,10 @@
 
 // The engine parses and checks their values.
 static const cli_option engine_options[] = {
-    {.name = "io"},           {.name = "memory"},   {.name = "threads"},    {.name = "io-threads"},
-    {.name = "io-in-flight"}, {.name = "temp-dir"}, {.name = "temp-limit"}, {.name = "timeout"},
-    {.name = "morsel-rows"},  {.name = "simd"},     {.name = NULL},
+    {.name = "io"},           {.name = "memory"},   {.name = "threads"},     {.name = "io-threads"},
+    {.name = "io-in-flight"}, {.name = "temp-dir"}, {.name = "temp-limit"},  {.name = "timeout"},
+    {.name = "morsel-rows"},  {.name = "simd"},     {.name = "max-queries"}, {.name = "max-queued"},
+    {.name = "query-memory"}, {.name = NULL},
 };
 
 const char cli_engine_options_help[] =
@@ -26,6 +27,9 @@ const char cli_engine_options_help[] =
     "  --temp-dir DIR         where temporary files go\n"
     "  --temp-limit SIZE      the most that they may hold\n"
     "  --timeout SECONDS      for each statement\n"
+    "  --query-memory SIZE    the most of the budget that one query may hold\n"
+    "  --max-queries N        queries that may run at once; default: 32\n"
+    "  --max-queued N         queries that may wait for their turn; default: 256\n"
     "  --morsel-rows N        rows in one unit of work\n"
     "  --simd auto|off        off keeps to the portable kernels\n";
 
@@ -96,13 +100,13 @@ int cli_arguments_parse(char **words, size_t word_count, const cli_option *optio
     return status;
 }
 
-static bool is_named(cli_argument argument, const char *name) {
+bool cli_argument_is(cli_argument argument, const char *name) {
     return argument.option != NULL && strcmp(argument.option->name, name) == 0;
 }
 
 static const cli_argument *find_last(const cli_arguments *arguments, const char *name) {
     for (size_t i = arguments->count; i-- > 0;) {
-        if (is_named(arguments->items[i], name)) {
+        if (cli_argument_is(arguments->items[i], name)) {
             return &arguments->items[i];
         }
     }
@@ -177,7 +181,8 @@ static int check_table_is_new(const cli_arguments *arguments, size_t index) {
     const size_t name_size = strcspn(text, "=");
     for (size_t i = 0; i < index; i++) {
         const cli_argument earlier = arguments->items[i];
-        if (is_named(earlier, "table") && strncasecmp(earlier.value, text, name_size + 1) == 0) {
+        if (cli_argument_is(earlier, "table") &&
+            strncasecmp(earlier.value, text, name_size + 1) == 0) {
             return cli_report_usage(arguments->command,
                                     "the table \"%.*s\" is given twice: for several files, name "
                                     "their folder or a glob",
@@ -187,9 +192,10 @@ static int check_table_is_new(const cli_arguments *arguments, size_t index) {
     return STATUS_OK;
 }
 
-int cli_arguments_open_engine(const cli_arguments *arguments, hr_engine **out) {
-    const char *pairs[2 * COUNT_OF(engine_options)] = {0};
-    size_t count = 0;
+int cli_arguments_open_engine(const cli_arguments *arguments, bool allows_paths, hr_engine **out) {
+    const char *pairs[2 * COUNT_OF(engine_options) + 1] = {"allow-paths",
+                                                           allows_paths ? "on" : "off"};
+    size_t count = 2;
     for (const cli_option *option = engine_options; option->name != NULL; option++) {
         const cli_argument *given = find_last(arguments, option->name);
         if (given != NULL) {
@@ -204,7 +210,7 @@ int cli_arguments_open_engine(const cli_arguments *arguments, hr_engine **out) {
     }
     int status = STATUS_OK;
     for (size_t i = 0; i < arguments->count && status == STATUS_OK; i++) {
-        if (is_named(arguments->items[i], "table")) {
+        if (cli_argument_is(arguments->items[i], "table")) {
             status = check_table_is_new(arguments, i);
             if (status == STATUS_OK) {
                 status = register_table(arguments, *out, arguments->items[i].value);

@@ -33,6 +33,8 @@ extern const char cli_engine_options_help[];
 int cli_arguments_parse(char **words, size_t word_count, const cli_option *options,
                         bool takes_engine_options, cli_arguments *out);
 
+bool cli_argument_is(cli_argument argument, const char *name);
+
 // The last value given for an option, or NULL.
 const char *cli_arguments_value(const cli_arguments *arguments, const char *name);
 
@@ -43,6 +45,6 @@ int cli_arguments_number(const cli_arguments *arguments, const char *name, uint6
 // Gives the one operand, or NULL if there is none. `what` names it if there are several.
 int cli_arguments_operand(const cli_arguments *arguments, const char *what, const char **out);
 
-// Opens an engine with the engine options, and registers each `--table`. The caller closes *out,
-// whatever the result.
-int cli_arguments_open_engine(const cli_arguments *arguments, hr_engine **out);
+// Opens an engine with the engine options, and registers each `--table`. Unless it
+// `allows_paths`, SQL reaches only those. The caller closes *out, whatever the result.
+int cli_arguments_open_engine(const cli_arguments *arguments, bool allows_paths, hr_engine **out);

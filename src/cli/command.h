@@ -19,5 +19,7 @@ typedef struct {
 } cli_command;
 
 extern const cli_command cli_query_command;
+extern const cli_command cli_serve_command;
 extern const cli_command cli_inspect_command;
 extern const cli_command cli_gen_command;
+extern const cli_command cli_doctor_command;

@@ -22,7 +22,7 @@ static int run_inspect(const cli_arguments *arguments) {
         return cli_report_usage("inspect", "give the path of a file, folder or glob");
     }
     hr_engine *engine;
-    status = cli_arguments_open_engine(arguments, &engine);
+    status = cli_arguments_open_engine(arguments, true, &engine);
     if (status == STATUS_OK) {
         status = describe(engine, path);
     }

@@ -8,7 +8,9 @@
 #include "cli/watch.h"
 
 typedef struct {
+    const cli_arguments *arguments;
     const char *output_path; // NULL for standard output.
+    const char *trace_path;  // Or NULL.
     bool has_format;
     hr_format format;
     const char *stats; // NULL, "text" or "json".
@@ -85,6 +87,12 @@ static int parse_options(const cli_arguments *arguments, query_run *run) {
         return cli_report_usage("query", "--output needs the name of a file");
     }
     run->output_path = path != NULL && strcmp(path, "-") == 0 ? NULL : path;
+    run->trace_path = cli_arguments_value(arguments, "trace");
+    if (run->trace_path != NULL &&
+        (run->trace_path[0] == '\0' || strcmp(run->trace_path, "-") == 0 ||
+         (path != NULL && strcmp(run->trace_path, path) == 0))) {
+        return cli_report_usage("query", "--trace needs the name of a file of its own");
+    }
     run->stats = cli_arguments_value(arguments, "stats");
     if (run->stats != NULL && strcmp(run->stats, "text") != 0 && strcmp(run->stats, "json") != 0) {
         return cli_report_usage("query", "--stats is text or json, not \"%s\"", run->stats);
@@ -126,6 +134,18 @@ static int fit_format_to_sink(query_run *run) {
     return STATUS_OK;
 }
 
+// Each is text, which like a quoted literal takes the type that its place in the SQL calls for.
+static hr_status bind_parameters(const cli_arguments *arguments, hr_query *query, hr_error *err) {
+    hr_status status = HR_OK;
+    for (size_t i = 0; i < arguments->count && status == HR_OK; i++) {
+        const cli_argument each = arguments->items[i];
+        if (cli_argument_is(each, "param")) {
+            status = hr_query_bind(query, HR_PARAMETER_STRING, each.value, strlen(each.value), err);
+        }
+    }
+    return status;
+}
+
 static hr_status try_statement(query_run *run, const char *sql, bool *outgrew_codes,
                                hr_error *err) {
     hr_query *query;
@@ -133,7 +153,10 @@ static hr_status try_statement(query_run *run, const char *sql, bool *outgrew_co
     if (status != HR_OK) {
         return status;
     }
-    status = cli_watch_query(query, run->format, &run->sink, err);
+    status = bind_parameters(run->arguments, query, err);
+    if (status == HR_OK) {
+        status = cli_watch_query(query, run->format, &run->sink, err);
+    }
     *outgrew_codes = status != HR_OK && hr_query_outgrew_codes(query);
     if (status == HR_OK && run->stats != NULL) {
         hr_query_stats stats;
@@ -181,20 +204,36 @@ static int run_statements(query_run *run) {
     return status;
 }
 
+// The trace is kept even if a statement fails: it may show why one ran out of time.
+static int run_traced(query_run *run) {
+    cli_sink trace;
+    hr_error err;
+    int status = STATUS_OK;
+    bool is_written = cli_sink_open(&trace, run->trace_path, &err) == HR_OK &&
+                      hr_engine_start_trace(run->engine, cli_sink_write, &trace, &err) == HR_OK;
+    if (is_written) {
+        status = run_statements(run);
+        is_written = hr_engine_finish_trace(run->engine, &err) == HR_OK &&
+                     cli_sink_commit(&trace, &err) == HR_OK;
+    }
+    cli_sink_close(&trace);
+    return is_written ? status : cli_report_error(&err);
+}
+
 static int run_query(const cli_arguments *arguments) {
-    query_run run = {.sink = {.fd = -1}};
+    query_run run = {.arguments = arguments, .sink = {.fd = -1}};
     int status = parse_options(arguments, &run);
     if (status == STATUS_OK) {
         status = cli_script_read(arguments, &run.script);
     }
     if (status == STATUS_OK) {
-        status = cli_arguments_open_engine(arguments, &run.engine);
+        status = cli_arguments_open_engine(arguments, true, &run.engine);
     }
     if (status == STATUS_OK) {
         status = split_script(&run);
     }
     if (status == STATUS_OK) {
-        status = run_statements(&run);
+        status = run.trace_path == NULL ? run_statements(&run) : run_traced(&run);
     }
     cli_sink_close(&run.sink);
     free(run.statements);
@@ -209,6 +248,8 @@ static const cli_option options[] = {
     {.name = "output", .letter = 'o'},
     {.name = "stats", .implied_value = "text"},
     {.name = "format"},
+    {.name = "param"},
+    {.name = "trace"},
     {.name = NULL},
 };
 
@@ -233,7 +274,9 @@ const cli_command cli_query_command = {
             "  -o, --output FILE      appears whole or not at all; its ending sets the format\n"
             "  --format FORMAT        table, csv, json, jsonl or arrow;\n"
             "                         default: table on a terminal, else csv\n"
-            "  --stats[=json]         what each statement cost, on standard error\n",
+            "  --param VALUE          the value of $1, then of $2, and so on\n"
+            "  --stats[=json]         what each statement cost, on standard error\n"
+            "  --trace FILE           a timeline of reads and work, for ui.perfetto.dev\n",
     .options = options,
     .takes_engine_options = true,
     .run = run_query,

@@ -4,20 +4,27 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "cli/command.h"
 
 #define SIGNAL_STATUS_BASE 128 // As shells report a death by signal.
 
-static char guarded_path[PATH_MAX];
-static atomic_bool has_guarded_path;
+#define GUARDED_FILES_MAX 2 // The output and the trace.
+
+static struct {
+    char path[PATH_MAX];
+    atomic_bool is_set;
+} guarded_files[GUARDED_FILES_MAX];
 static atomic_bool has_open_line;
 
 // Calls only what is safe in a signal handler.
 static _Noreturn void end_process(int number) {
-    if (has_guarded_path) {
-        unlink(guarded_path);
+    for (size_t i = 0; i < GUARDED_FILES_MAX; i++) {
+        if (guarded_files[i].is_set) {
+            unlink(guarded_files[i].path);
+        }
     }
     if (has_open_line && write(STDERR_FILENO, "\n", 1) == 1) {
         has_open_line = false;
@@ -52,10 +59,20 @@ void cli_signals_install(void) {
 }
 
 void cli_signals_guard_file(const char *path) {
-    has_guarded_path = false;
-    if (path != NULL) {
-        snprintf(guarded_path, sizeof guarded_path, "%s", path);
-        has_guarded_path = true;
+    for (size_t i = 0; i < GUARDED_FILES_MAX; i++) {
+        if (!guarded_files[i].is_set) {
+            snprintf(guarded_files[i].path, PATH_MAX, "%s", path);
+            guarded_files[i].is_set = true;
+            return;
+        }
+    }
+}
+
+void cli_signals_release_file(const char *path) {
+    for (size_t i = 0; i < GUARDED_FILES_MAX; i++) {
+        if (strcmp(guarded_files[i].path, path) == 0) {
+            guarded_files[i].is_set = false;
+        }
     }
 }
 

@@ -7,8 +7,9 @@
 
 void cli_signals_install(void);
 
-// Names the one file to remove if a signal ends the process, or NULL for none. Copies `path`.
+// Names a file to remove if a signal ends the process; at most two at a time. Copies `path`.
 void cli_signals_guard_file(const char *path);
+void cli_signals_release_file(const char *path);
 
 // Says whether the cursor stands after a progress bar. From any thread.
 void cli_signals_guard_line(bool is_open);

@@ -221,6 +221,7 @@ hr_status cli_sink_commit(cli_sink *sink, hr_error *err) {
         rename(sink->hidden_path, sink->path) != 0) {
         return fail(sink, err);
     }
+    cli_signals_release_file(sink->hidden_path);
     sink->hidden_path[0] = '\0';
     return HR_OK;
 }
@@ -228,8 +229,8 @@ hr_status cli_sink_commit(cli_sink *sink, hr_error *err) {
 void cli_sink_close(cli_sink *sink) {
     if (sink->hidden_path[0] != '\0') {
         unlink(sink->hidden_path);
+        cli_signals_release_file(sink->hidden_path);
     }
-    cli_signals_guard_file(NULL);
     if (sink->fd > STDERR_FILENO) {
         close(sink->fd);
     }

@@ -1,4 +1,4 @@
-// sink.h: where output goes. Open, write, commit, close; one at a time.
+// sink.h: where output goes. Open, write, commit, close; at most two at a time.
 //
 // A regular file is written under no name, or a hidden one, and takes its place only at the commit.
 // Until then any file of that name is untouched, and may be read by the query. Standard output,

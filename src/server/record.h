@@ -1,0 +1,31 @@
+// record.h: what is known of one query: a line of the log, and an item of GET /queries.
+#pragma once
+
+#include <stdio.h>
+#include <time.h>
+
+#include "api/tools.h"
+#include "server/address.h"
+
+#define SERVER_SQL_EXCERPT_BYTES 1024
+
+typedef struct {
+    uint64_t id;
+    struct timespec arrival; // Since 1970.
+    server_address_text client;
+    char sql[SERVER_SQL_EXCERPT_BYTES + sizeof "..."];
+    hr_query_stats stats;
+
+    bool has_ended;
+    uint64_t result_bytes;
+    hr_error outcome; // Once it has ended; HR_OK for a whole result.
+} server_record;
+
+void server_record_begin(server_record *record, uint64_t id, const struct sockaddr *client,
+                         const char *sql);
+
+// One JSON object, without a line feed.
+void server_record_print(const server_record *record, FILE *out);
+
+// Writes it as one line on standard error.
+void server_record_log(const server_record *record);

@@ -1,0 +1,68 @@
+// request.h: one request, from its headers to the last byte of its answer, and the server behind
+// it. A request is touched only by its connection's thread, and by the server's close.
+#pragma once
+
+#include <stdatomic.h>
+
+#include "server/job.h"
+#include "server/reply.h"
+#include "server/server.h"
+
+#define SERVER_HUNG_UP "the client hung up"
+
+typedef struct server_route server_route;
+
+typedef struct server_request {
+    server *owner;
+    struct MHD_Connection *connection;
+    int socket_fd;
+    bool takes_chunks; // HTTP/1.0 does not.
+    const server_route *route;
+    uint64_t query_id; // From the path.
+    bool is_refused;
+    server_refusal refusal;
+
+    char *body;         // NULL while empty; else ends with a NUL.
+    uint64_t body_size; // Counts what is discarded after a refusal, too.
+    size_t body_capacity;
+
+    server_job *job;
+
+    // Written under the server's lock.
+    bool is_listed;
+    bool is_unframed; // The answer has no length and no chunks, and ends when the connection does.
+    TAILQ_ENTRY(server_request) link;
+} server_request;
+
+struct server {
+    hr_engine *engine;
+    server_options options;
+    struct MHD_Daemon *daemon;
+    int listen_fd;
+    atomic_bool is_draining;
+    _Atomic uint64_t connection_count;
+    _Atomic uint64_t refused_requests;
+
+    pthread_mutex_t lock;
+    TAILQ_HEAD(, server_request) queries; // The requests that POST one, until they are answered.
+
+    server_jobs jobs;
+};
+
+struct server_route {
+    const char *method;
+    const char *path; // An id follows one that ends in a slash.
+    bool is_public;
+    bool is_query;
+    enum MHD_Result (*answer)(server_request *request);
+};
+
+// routes.c: sets `route` and `query_id`, or the refusal.
+bool server_route_find(server_request *request, const char *method, const char *path);
+
+// query.c: POST /query.
+enum MHD_Result server_query_answer(server_request *request);
+// Makes sure that the client takes what it has of the answer for broken. From any thread.
+void server_query_break_off(const server_request *request);
+// While this holds, the client also sees an error if the process dies.
+void server_query_reset_on_close(const server_request *request, bool resets);

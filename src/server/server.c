@@ -1,0 +1,276 @@
+// server.c: the daemon, and each request up to the point where its route answers it.
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "server/access.h"
+#include "server/request.h"
+
+// For a request's headers, and for one chunk of its answer.
+#define CONNECTION_BYTES ((size_t)32 * 1024)
+// GET /tables reads schemas on it, and those nest.
+#define CONNECTION_STACK_BYTES ((size_t)1024 * 1024)
+// So many connections beyond the limit are told why they are refused. Further ones are just closed.
+#define SPARE_CONNECTION_COUNT 64
+// A client may not look for the answer until it has sent all, so this much of a refused body is
+// read and dropped.
+#define DISCARDED_BYTES_MAX ((uint64_t)64 * 1024 * 1024)
+// At the close, cancelled queries get this long to tell their clients.
+#define FAREWELL_MS 500
+#define FAREWELL_STEP_MS 5
+
+static const char *header(const server_request *request, const char *name) {
+    return MHD_lookup_connection_value(request->connection, MHD_HEADER_KIND, name);
+}
+
+// A connection's context is not NULL if it came within the limit.
+static void count_connection(void *context, struct MHD_Connection *connection,
+                             void **socket_context, enum MHD_ConnectionNotificationCode event) {
+    (void)connection;
+    server *self = context;
+    if (event == MHD_CONNECTION_NOTIFY_CLOSED) {
+        self->connection_count -= *socket_context != NULL;
+    } else if (self->connection_count < self->options.connection_count_max) {
+        self->connection_count++; // Only the listening thread adds.
+        *socket_context = self;
+    }
+}
+
+static bool refuse_for_now(server_request *request, const char *reason) {
+    server_refuse(&request->refusal, MHD_HTTP_SERVICE_UNAVAILABLE, "busy", "%s", reason);
+    request->refusal.head.header = MHD_HTTP_HEADER_CONNECTION;
+    request->refusal.head.header_value = "close";
+    return false;
+}
+
+static bool check_size(server_request *request, uint64_t size_bytes) {
+    const uint64_t limit = request->owner->options.request_bytes_max;
+    return size_bytes <= limit ||
+           server_refuse(&request->refusal, MHD_HTTP_CONTENT_TOO_LARGE, "too_large",
+                         "the request's body is over the limit of %" PRIu64
+                         " bytes, which --max-request-bytes sets",
+                         limit);
+}
+
+static uint64_t declared_size(const server_request *request) {
+    const char *length = header(request, MHD_HTTP_HEADER_CONTENT_LENGTH);
+    return length == NULL ? 0 : strtoull(length, NULL, 10);
+}
+
+static bool check_headers(server_request *request, const char *method, const char *path) {
+    server *self = request->owner;
+    if (MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)
+            ->socket_context == NULL) {
+        return refuse_for_now(request, "the server has as many connections as --max-connections "
+                                       "allows");
+    }
+    // A refusal of access replaces one of the route, so that strangers learn nothing.
+    const bool has_route = server_route_find(request, method, path);
+    if (!server_access_check(&self->options, request->connection,
+                             has_route && request->route->is_public, &request->refusal) ||
+        !has_route || !check_size(request, declared_size(request))) {
+        return false;
+    }
+    if (!request->route->is_query) {
+        return true;
+    }
+    pthread_mutex_lock(&self->lock);
+    request->is_listed = !self->is_draining;
+    if (request->is_listed) {
+        TAILQ_INSERT_TAIL(&self->queries, request, link);
+    }
+    pthread_mutex_unlock(&self->lock);
+    return request->is_listed || refuse_for_now(request, "the server is shutting down");
+}
+
+static enum MHD_Result answer(server_request *request) {
+    if (!request->is_refused) {
+        return request->route->answer(request);
+    }
+    request->owner->refused_requests++;
+    return server_reply_refusal(request->connection, &request->refusal);
+}
+
+static bool keep_body(server_request *request, const char *data, size_t size) {
+    const size_t needed = request->body_size + size + 1;
+    if (needed > request->body_capacity) {
+        const size_t doubled = 2 * request->body_capacity;
+        request->body_capacity = needed > doubled ? needed : doubled;
+        char *grown = realloc(request->body, request->body_capacity);
+        if (grown == NULL) {
+            return refuse_for_now(request, "the server is out of memory");
+        }
+        request->body = grown;
+    }
+    memcpy(request->body + request->body_size, data, size);
+    request->body[needed - 1] = '\0';
+    return true;
+}
+
+static enum MHD_Result take_body(server_request *request, const char *data, size_t size) {
+    if (!request->is_refused) {
+        request->is_refused = !check_size(request, request->body_size + size) ||
+                              (request->route->is_query && !keep_body(request, data, size));
+    }
+    request->body_size += size;
+    return request->is_refused && request->body_size > DISCARDED_BYTES_MAX ? MHD_NO : MHD_YES;
+}
+
+// Called once for the headers, then for each piece of the body, then once more.
+static enum MHD_Result handle(void *context, struct MHD_Connection *connection, const char *path,
+                              const char *method, const char *version, const char *data,
+                              size_t *data_size, void **request_context) {
+    server_request *request = *request_context;
+    if (request != NULL) {
+        const size_t size = *data_size;
+        *data_size = 0;
+        return size == 0 ? answer(request) : take_body(request, data, size);
+    }
+    request = malloc(sizeof *request);
+    if (request == NULL) {
+        return MHD_NO;
+    }
+    *request_context = request;
+    *request = (server_request){
+        .owner = context,
+        .connection = connection,
+        .socket_fd =
+            MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd,
+        .takes_chunks = strcmp(version, MHD_HTTP_VERSION_1_0) != 0,
+    };
+    request->is_refused = !check_headers(request, method, path);
+    const bool skips_body = header(request, MHD_HTTP_HEADER_EXPECT) != NULL ||
+                            declared_size(request) > DISCARDED_BYTES_MAX;
+    return request->is_refused && skips_body ? answer(request) : MHD_YES;
+}
+
+static void finish_request(void *context, struct MHD_Connection *connection, void **request_context,
+                           enum MHD_RequestTerminationCode ending) {
+    (void)connection;
+    server *self = context;
+    server_request *request = *request_context;
+    if (request == NULL) {
+        return;
+    }
+    if (ending != MHD_REQUEST_TERMINATED_COMPLETED_OK) {
+        server_query_break_off(request);
+    } else if (request->is_unframed) {
+        server_query_reset_on_close(request, false);
+    }
+    if (request->job != NULL) {
+        server_job_stop(request->job, ending == MHD_REQUEST_TERMINATED_TIMEOUT_REACHED
+                                          ? "the client read nothing for --idle-timeout seconds"
+                                          : SERVER_HUNG_UP);
+        server_job_free(request->job);
+    }
+    if (request->is_listed) {
+        pthread_mutex_lock(&self->lock);
+        TAILQ_REMOVE(&self->queries, request, link);
+        pthread_mutex_unlock(&self->lock);
+    }
+    free(request->body);
+    free(request);
+    *request_context = NULL;
+}
+
+static struct MHD_Daemon *start_daemon(server *self) {
+    // A thread for each connection may block as it likes. With suspended connections instead,
+    // libmicrohttpd notices no hang-up, and aborts if it is stopped.
+    const unsigned flags = MHD_USE_THREAD_PER_CONNECTION | MHD_USE_INTERNAL_POLLING_THREAD |
+                           MHD_USE_POLL | MHD_USE_ITC;
+    struct MHD_OptionItem options[] = {
+        {MHD_OPTION_LISTEN_SOCKET, self->listen_fd, NULL},
+        {MHD_OPTION_CONNECTION_LIMIT,
+         (intptr_t)self->options.connection_count_max + SPARE_CONNECTION_COUNT, NULL},
+        {MHD_OPTION_CONNECTION_TIMEOUT, (intptr_t)self->options.idle_s, NULL},
+        {MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_BYTES, NULL},
+        {MHD_OPTION_THREAD_STACK_SIZE, CONNECTION_STACK_BYTES, NULL},
+        {MHD_OPTION_END, 0, NULL},
+    };
+    return MHD_start_daemon(flags, 0, NULL, NULL, handle, self, MHD_OPTION_ARRAY, options,
+                            MHD_OPTION_NOTIFY_CONNECTION, count_connection, self,
+                            MHD_OPTION_NOTIFY_COMPLETED, finish_request, self, MHD_OPTION_END);
+}
+
+static hr_status fail_to_listen(const server_options *options, int code, hr_error *err) {
+    char reason[128];
+    *err = (hr_error){.status = HR_IO, .position = -1};
+    snprintf(err->message, sizeof err->message, "cannot listen on %s: %s",
+             server_address_show(&options->address.any).text,
+             strerror_r(code, reason, sizeof reason));
+    return HR_IO;
+}
+
+hr_status server_open(hr_engine *engine, const server_options *options, server **out,
+                      hr_error *err) {
+    *out = NULL;
+    server *self = calloc(1, sizeof *self);
+    if (self == NULL) {
+        return fail_to_listen(options, ENOMEM, err);
+    }
+    self->engine = engine;
+    self->options = *options;
+    pthread_mutex_init(&self->lock, NULL);
+    TAILQ_INIT(&self->queries);
+    server_jobs_open(&self->jobs);
+    self->listen_fd = server_address_listen(&self->options.address);
+    self->daemon = self->listen_fd < 0 ? NULL : start_daemon(self);
+    if (self->daemon == NULL) {
+        // A socket is left open: it depends on the step that failed whether the daemon closed it.
+        const hr_status status = fail_to_listen(options, errno, err);
+        server_close(self);
+        return status;
+    }
+    *out = self;
+    return HR_OK;
+}
+
+server_address_text server_bound_address(const server *self) {
+    return server_address_show(&self->options.address.any);
+}
+
+void server_drain(server *self) {
+    if (!atomic_exchange(&self->is_draining, true)) {
+        // The socket is ours again, but the listening thread may use its number until it stops.
+        MHD_quiesce_daemon(self->daemon);
+        shutdown(self->listen_fd, SHUT_RDWR);
+    }
+}
+
+bool server_is_idle(server *self) {
+    pthread_mutex_lock(&self->lock);
+    const bool is_idle = TAILQ_EMPTY(&self->queries);
+    pthread_mutex_unlock(&self->lock);
+    return is_idle;
+}
+
+static void stop_daemon(server *self) {
+    server_drain(self);
+    server_jobs_cancel_all(&self->jobs);
+    for (int ms = 0; ms < FAREWELL_MS && !server_is_idle(self); ms += FAREWELL_STEP_MS) {
+        usleep(FAREWELL_STEP_MS * 1000);
+    }
+    pthread_mutex_lock(&self->lock);
+    for (const server_request *request = TAILQ_FIRST(&self->queries); request != NULL;
+         request = TAILQ_NEXT(request, link)) {
+        server_query_break_off(request);
+    }
+    pthread_mutex_unlock(&self->lock);
+    MHD_stop_daemon(self->daemon);
+    close(self->listen_fd);
+}
+
+void server_close(server *self) {
+    if (self == NULL) {
+        return;
+    }
+    if (self->daemon != NULL) {
+        stop_daemon(self);
+    }
+    server_jobs_close(&self->jobs);
+    pthread_mutex_destroy(&self->lock);
+    free(self);
+}

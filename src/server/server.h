@@ -1,0 +1,35 @@
+// server.h: SQL over HTTP. Open, drain, wait until idle or no longer, close; all from one thread.
+//
+// Each connection has a thread, and so has each query: see job.h. The caller must ignore SIGPIPE,
+// and block the signals that it waits for before it opens the server.
+#pragma once
+
+#include "api/tools.h"
+#include "server/address.h"
+
+typedef struct {
+    server_address address;
+    const char *token;        // NULL if clients need none.
+    const char *const *hosts; // Further names that a Host header may have. Ends with NULL.
+    uint64_t request_bytes_max;
+    uint64_t connection_count_max;
+    uint64_t idle_s;
+} server_options;
+
+typedef struct server server;
+
+// Starts to listen. Borrows `engine` and the options' texts. Logs each query on standard error.
+HR_MUST_USE hr_status server_open(hr_engine *engine, const server_options *options, server **out,
+                                  hr_error *err);
+
+// With the port that was picked, if the options had 0.
+server_address_text server_bound_address(const server *self);
+
+// Refuses new connections and new queries.
+void server_drain(server *self);
+
+// Whether every query has been answered to the last byte.
+bool server_is_idle(server *self);
+
+// Accepts NULL. Cancels the queries that remain.
+void server_close(server *self);
