@@ -117,7 +117,7 @@ class Server:
         return json.loads(log[start : log.index(b"\n", start)])
 
     def descriptor_count(self):
-        return len(os.listdir(f"/proc/{self.process.pid}/fd"))
+        return len(list(Path(f"/proc/{self.process.pid}/fd").iterdir()))
 
     def status_bytes(self, name):
         """A size from /proc/PID/status, such as VmHWM."""
