@@ -461,11 +461,16 @@ def test_searches_at_every_size_and_place(hr, tmp_path, simd):
         texts.append(text[:place] + "".join(needle) * (size % 4 > 0) + text[place:])
     numbers = [1, 2, 5, 20]
     values = each("s LIKE '%{}%'", needles) + each("split_part(s, '/', {})", numbers)
-    engine = hr.using(simd=simd).on(t=write_table(tmp_path / "t.arrow", {"s": texts}))
-    assert engine.rows(f"SELECT {', '.join(values)} FROM t") == [
+    path = write_table(tmp_path / "t.arrow", {"s": texts, "id": range(len(texts))})
+    engine = hr.using(simd=simd).on(t=path)
+    expected = [
         (*(n in text for n in needles), *((text + "/" * 20).split("/")[n - 1] for n in numbers))
         for text in texts
     ]
+    sql = f"SELECT {', '.join(values)} FROM t"
+    assert engine.rows(sql) == expected
+    # The strings no longer lie end to end.
+    assert engine.rows(f"{sql} WHERE id % 3 = 0") == expected[::3]
 
 
 def test_buckets_of_times_that_lie_together(hr, tmp_path):

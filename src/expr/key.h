@@ -81,8 +81,10 @@ static HR_ALWAYS_INLINE hr_i128 hr_key_at(hr_storage storage, const void *data, 
         return hr_key_of_f64(((const double *)data)[index]);
     case HR_STORAGE_I128:
         return ((const hr_i128 *)data)[index];
-    case HR_STORAGE_INTERVAL:
-        return hr_interval_span(((const hr_interval *)data)[index]);
+    case HR_STORAGE_INTERVAL: {
+        const hr_interval value = ((const hr_interval *)data)[index];
+        return (value.months | value.days) == 0 ? value.nanoseconds : hr_interval_span(value);
+    }
     default:
         HR_UNREACHABLE();
     }

@@ -97,8 +97,8 @@ HR_AVX2 static HR_ALWAYS_INLINE uint32_t lanes_f64(const double *values, limits 
 #define HR_LANES 4
 #include "expr/mask_range.inc"
 
-static void test_singly(hr_mask *out, const hr_mask *active, hr_storage storage, const void *data,
-                        hr_key_range range) {
+static HR_ALWAYS_INLINE void test_singly(hr_mask *out, const hr_mask *active, hr_storage storage,
+                                         const void *data, hr_key_range range) {
     for (uint32_t i = 0; i < HR_MASK_WORDS; i++) {
         uint64_t inside = 0;
         for (uint64_t word = active->words[i]; word != 0; word &= word - 1) {
@@ -142,7 +142,10 @@ void hr_mask_from_range(hr_mask *out, const hr_mask *active, hr_storage storage,
     }
     hr_mask inside = {0};
     if (tested.low <= tested.high) {
-        if (hr_storage_bytes(storage) > 8 || hr_mask_count(active, simd) < length / SPARSE_RATIO) {
+        if (storage == HR_STORAGE_INTERVAL) { // Gaps between events, so worth a loop of their own.
+            test_singly(&inside, active, HR_STORAGE_INTERVAL, data, tested);
+        } else if (hr_storage_bytes(storage) > 8 ||
+                   hr_mask_count(active, simd) < length / SPARSE_RATIO) {
             test_singly(&inside, active, storage, data, tested);
         } else {
             test_all(&inside, storage, data, length, tested, simd);

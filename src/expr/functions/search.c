@@ -12,6 +12,7 @@
 #define NEEDLE_BYTES_MAX 32
 // Hardware prefetching stops at each page, and does not follow the gaps that a filter leaves.
 #define PREFETCH_ROWS 24
+#define PREFETCH_BYTES 2048
 
 HR_AVX2 static HR_ALWAYS_INLINE uint64_t places_in_32(const char *at, __m256i byte) {
     return (uint32_t)_mm256_movemask_epi8(
@@ -68,19 +69,41 @@ static HR_ALWAYS_INLINE void prefetch_ahead(const hr_bytes *texts, uint32_t row,
     __builtin_prefetch(ahead.data + ahead.size / 2);
 }
 
-HR_AVX2 static HR_ALWAYS_INLINE bool holds(hr_bytes text, hr_bytes needle, __m256i first,
-                                           __m256i last) {
-    if (text.size < needle.size) {
+typedef struct {
+    __m256i first;
+    __m256i last;
+    hr_bytes text;
+} needle_ends;
+
+HR_AVX2 static HR_ALWAYS_INLINE uint64_t candidates_in_32(const char *at,
+                                                          const needle_ends *needle) {
+    const __m256i starts = _mm256_loadu_si256((const void *)at);
+    const __m256i ends = _mm256_loadu_si256((const void *)(at + needle->text.size - 1));
+    return (uint32_t)_mm256_movemask_epi8(_mm256_and_si256(_mm256_cmpeq_epi8(starts, needle->first),
+                                                           _mm256_cmpeq_epi8(ends, needle->last)));
+}
+
+// Those of `size` places at which the needle's first and last bytes would both agree.
+HR_AVX2 static HR_ALWAYS_INLINE uint64_t candidates_in(const char *at, size_t size,
+                                                       const needle_ends *needle) {
+    if (size >= 32) {
+        return candidates_in_32(at, needle) | candidates_in_32(at + size - 32, needle)
+                                                  << (size - 32);
+    }
+    return places_in(at, size, needle->first) &
+           places_in(at + needle->text.size - 1, size, needle->last);
+}
+
+HR_AVX2 static HR_ALWAYS_INLINE bool holds(hr_bytes text, const needle_ends *needle) {
+    if (text.size < needle->text.size) {
         return false;
     }
-    const size_t starts = text.size - needle.size + 1;
+    const size_t starts = text.size - needle->text.size + 1;
     const size_t size = HR_MIN(starts, WINDOW_BYTES);
     for (size_t next = 0; next < starts; next += WINDOW_BYTES) {
         const char *at = text.data + HR_MIN(next, starts - size); // The final window overlaps.
-        uint64_t candidates =
-            places_in(at, size, first) & places_in(at + needle.size - 1, size, last);
-        for (; candidates != 0; candidates &= candidates - 1) {
-            if (occurs_at(at + __builtin_ctzll(candidates), needle)) {
+        for (uint64_t left = candidates_in(at, size, needle); left != 0; left &= left - 1) {
+            if (occurs_at(at + __builtin_ctzll(left), needle->text)) {
                 return true;
             }
         }
@@ -88,13 +111,58 @@ HR_AVX2 static HR_ALWAYS_INLINE bool holds(hr_bytes text, hr_bytes needle, __m25
     return false;
 }
 
-HR_AVX2 static void contains_avx2(const hr_bytes *texts, uint32_t count, hr_bytes needle,
+static HR_ALWAYS_INLINE const char *end_of(hr_bytes text) {
+    return text.data + text.size;
+}
+
+// Searches texts that lie end to end as one, in which the needle has at least a window of places
+// to start. Only a match needs to know its row.
+HR_AVX2 static HR_ALWAYS_INLINE void search_joined(const hr_bytes *texts, size_t starts,
+                                                   const needle_ends *needle,
+                                                   uint8_t *restrict out) {
+    const char *joined = texts[0].data;
+    for (size_t next = 0; next < starts; next += WINDOW_BYTES) {
+        const char *at = joined + HR_MIN(next, starts - WINDOW_BYTES);
+        __builtin_prefetch(joined + HR_MIN(next + PREFETCH_BYTES, starts));
+        for (uint64_t left = candidates_in(at, WINDOW_BYTES, needle); left != 0;) {
+            const char *match = at + __builtin_ctzll(left);
+            left &= left - 1;
+            if (!occurs_at(match, needle->text) || match < texts->data) {
+                continue;
+            }
+            for (; end_of(*texts) <= match; texts++) {
+                out++;
+            }
+            *out |= match + needle->text.size <= end_of(*texts);
+            left ^= _bzhi_u64(
+                left, (uint32_t)HR_MIN(end_of(*texts) - at, WINDOW_BYTES)); // That row is settled.
+        }
+    }
+}
+
+// As those of a plain Arrow column do, unless a filter has left gaps.
+HR_AVX2 static HR_ALWAYS_INLINE bool lie_end_to_end(const hr_bytes *texts, uint32_t count) {
+    uintptr_t gaps = 0;
+    for (uint32_t row = 1; row < count; row++) {
+        gaps |= ((uintptr_t)texts[row - 1].data + texts[row - 1].size) ^ (uintptr_t)texts[row].data;
+    }
+    return gaps == 0;
+}
+
+HR_AVX2 static void contains_avx2(const hr_bytes *texts, uint32_t count, hr_bytes text,
                                   uint8_t *restrict out) {
-    const __m256i first = _mm256_set1_epi8(needle.data[0]);
-    const __m256i last = _mm256_set1_epi8(needle.data[needle.size - 1]);
+    const needle_ends needle = {_mm256_set1_epi8(text.data[0]),
+                                _mm256_set1_epi8(text.data[text.size - 1]), text};
+    const size_t size =
+        lie_end_to_end(texts, count) ? (size_t)(end_of(texts[count - 1]) - texts[0].data) : 0;
+    if (size >= text.size + WINDOW_BYTES) {
+        memset(out, 0, count);
+        search_joined(texts, size - text.size + 1, &needle, out);
+        return;
+    }
     for (uint32_t row = 0; row < count; row++) {
         prefetch_ahead(texts, row, count);
-        out[row] = holds(texts[row], needle, first, last);
+        out[row] = holds(texts[row], &needle);
     }
 }
 
