@@ -56,7 +56,7 @@ lint:
 
 format:
 	@scripts/setup.sh lint
-	find include src tests fuzz -name '*.[ch]' -o -name '*.inc' | xargs clang-format -i
+	find include src tests fuzz bench -name '*.[ch]' -o -name '*.inc' | xargs clang-format -i
 	$(PYTHON) -m ruff format
 
 bench: all

@@ -90,7 +90,9 @@ def test_every_kind_of_key_agrees_with_duckdb(engines, where, simd):
         for key in KEYS
         for aggregates in (plain, SUMS, AGGREGATES)
     ]
-    statements += [f"SELECT {aggregates} FROM t {where}" for aggregates in (plain, SUMS, AGGREGATES)]
+    statements += [
+        f"SELECT {aggregates} FROM t {where}" for aggregates in (plain, SUMS, AGGREGATES)
+    ]
     assert_agrees(headrace.using(simd=simd), duck, statements)
 
 

@@ -84,10 +84,10 @@ static bool can_start(const hr_schedule *schedule) {
         return false;
     }
     const size_t size_bytes = next_piece_bytes(schedule, schedule->turn->first);
-    const size_t leeway_bytes =
-        schedule->turn->has_had_turn ? 0 : schedule->in_flight_bytes_max / 8;
+    // An eighth is kept for queues that have had no turn, so a short query need not wait for room.
+    const size_t kept_bytes = schedule->turn->has_had_turn ? schedule->in_flight_bytes_max / 8 : 0;
     return schedule->in_flight_bytes == 0 ||
-           schedule->in_flight_bytes + size_bytes <= schedule->in_flight_bytes_max + leeway_bytes;
+           schedule->in_flight_bytes + size_bytes + kept_bytes <= schedule->in_flight_bytes_max;
 }
 
 static void start_piece(hr_io_thread *thread, hr_piece *piece) {

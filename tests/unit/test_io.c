@@ -296,7 +296,7 @@ static void a_newcomer_does_not_wait_for_a_long_queue(void **state) {
     sem_post(&logged.let_go);
     do {
         hr_io_read_stats(test->io, &stats);
-        assert_true(stats.in_flight_bytes <= HR_MIB + HR_MIB / 8);
+        assert_true(stats.in_flight_bytes <= HR_MIB);
     } while (stats.queued_count > 50 && usleep(100) == 0);
     hr_io_drain(test->io);
     assert_true(logged.order[newcomer - logged.reads] < 40);
