@@ -9,6 +9,7 @@ descriptors that pile up. HEADRACE_BIN names the program.
 
 import argparse
 import http.client
+import os
 import random
 import select
 import socket
@@ -49,6 +50,13 @@ BAD_SQL = [
 ]
 
 
+def evict(path):
+    """Drops a file from the page cache, so that the server reads it from the disk."""
+    with path.open("rb") as file:
+        os.fsync(file)
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
 class Facts:
     """A table that never changes, and queries over it whose answers are known from numpy."""
 
@@ -64,7 +72,8 @@ class Facts:
             keys = self.keys[ids]
             word = words.take(keys % WORD_COUNT)
             columns = {"id": ids, "k": keys, "v": self.values[ids], "word": word}
-            write_table(folder / f"{number}.arrow", columns, batch_rows=[None, 50_000][number % 2])
+            batch_rows = [None, 50_000][number % 2]
+            evict(write_table(folder / f"{number}.arrow", columns, batch_rows=batch_rows))
 
     def total(self, rng):
         bound = rng.randrange(100, KEY_COUNT)

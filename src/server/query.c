@@ -59,8 +59,9 @@ static enum MHD_Result visit_argument(void *context, enum MHD_ValueKind kind, co
 
 static bool open_query(server_request *request, query_arguments *out) {
     if (request->body == NULL) {
-        return server_refuse(&request->refusal, MHD_HTTP_BAD_REQUEST, "invalid_argument",
-                             "the request has no body: send the SQL as the body");
+        server_refuse(&request->refusal, MHD_HTTP_BAD_REQUEST, "invalid_argument",
+                      "the request has no body: send the SQL as the body");
+        return false;
     }
     const size_t text_size = strlen(request->body);
     if (text_size != request->body_size) {
