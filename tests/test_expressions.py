@@ -528,6 +528,23 @@ def test_types_that_duckdb_lacks(hr, tmp_path):
     assert "overflows" in engine.error("SELECT big + 1 FROM t")
 
 
+@pytest.mark.parametrize(
+    ("kind", "present", "text", "expected"),
+    [
+        (pa.binary(4), b"abcd", "ab", ["abcd", "ab"]),
+        (pa.duration("s"), 1, "1.5 seconds", ["00:00:01", "00:00:01.5"]),
+        (pa.float16(), 1.0, "1.0001", ["1.0", "1.0001"]),
+    ],
+)
+def test_a_string_literal_widens_a_type_too_narrow_for_it(
+    hr, tmp_path, kind, present, text, expected
+):
+    columns = {"x": pa.array([present, None]).cast(kind)}
+    engine = hr.on(t=write_table(tmp_path / "t.arrow", columns))
+    for value in [f"coalesce(x, '{text}')", f"CASE WHEN x IS NULL THEN '{text}' ELSE x END"]:
+        assert engine.rows(f"SELECT ({value})::text FROM t") == [(each,) for each in expected]
+
+
 def test_nested_values_are_reshaped_when_files_drift(hr, tmp_path):
     def write(name, item, value, items, pairs):
         columns = {

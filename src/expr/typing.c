@@ -48,6 +48,20 @@ const hr_type *hr_type_timestamp_for(hr_expr_builder *builder, const hr_type *mo
                             builder->err);
 }
 
+const hr_type *hr_type_nearest_in_sql(const hr_type *type) {
+    switch (type->kind) {
+    case HR_TYPE_DURATION:
+    case HR_TYPE_INTERVAL:
+        return hr_type_of(HR_TYPE_INTERVAL);
+    case HR_TYPE_FLOAT16:
+        return hr_type_of(HR_TYPE_FLOAT32);
+    case HR_TYPE_BINARY:
+        return hr_type_of(HR_TYPE_BINARY);
+    default:
+        return type;
+    }
+}
+
 static const hr_type *unify_integers(hr_expr_builder *builder, const hr_type *a, const hr_type *b) {
     if (hr_type_is_unsigned(a) == hr_type_is_unsigned(b)) {
         return a->kind > b->kind ? a : b;
@@ -180,7 +194,11 @@ const hr_type *hr_expr_common_type(hr_expr_builder *builder, const hr_expr *cons
             if (values[i] == NULL) {
                 return NULL;
             }
-            if (rank_of(values[i]) != rank || (rank > 0 && gives_way(values[i], common))) {
+            if (rank_of(values[i]) != rank) {
+                continue;
+            }
+            if (rank > 0 && gives_way(values[i], common)) {
+                common = hr_type_nearest_in_sql(common);
                 continue;
             }
             const hr_type *type = hr_type_value(values[i]->type);

@@ -36,6 +36,10 @@ bool hr_type_relabels(const hr_type *from, const hr_type *to);
 const hr_type *hr_type_timestamp_for(hr_expr_builder *builder, const hr_type *moment,
                                      hr_time_unit unit);
 
+// For a type that only files have, such as fixed-size binary or a duration, the wider one that SQL
+// can name, and that a string beside it is read as. Any other type stays as it is.
+const hr_type *hr_type_nearest_in_sql(const hr_type *type);
+
 // `value`, cast only if its values are not already those of `type`. A string literal that does not
 // spell such a value fails here and now.
 const hr_expr *hr_expr_convert(hr_expr_builder *builder, const hr_expr *value, const hr_type *type);

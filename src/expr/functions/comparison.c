@@ -11,15 +11,8 @@ static const hr_type *reading_type(hr_expr_builder *builder, const hr_type *othe
         return hr_type_timestamp_for(builder, other, HR_UNIT_MICRO);
     case HR_TYPE_TIME:
         return hr_type_temporal(builder->arena, HR_TYPE_TIME, HR_UNIT_NANO, NULL, builder->err);
-    case HR_TYPE_DURATION:
-    case HR_TYPE_INTERVAL:
-        return hr_type_of(HR_TYPE_INTERVAL);
-    case HR_TYPE_FLOAT16:
-        return hr_type_of(HR_TYPE_FLOAT32);
-    case HR_TYPE_BINARY:
-        return hr_type_of(HR_TYPE_BINARY);
     default:
-        return other;
+        return hr_type_nearest_in_sql(other);
     }
 }
 
