@@ -9,13 +9,14 @@ cd "$(dirname "$0")/.."
 
 venv=${HEADRACE_VENV:-.venv}
 debian=(gcc libc6-dev make cmake ninja-build pkgconf liburing-dev liblz4-dev libzstd-dev
-    libxxhash-dev libutf8proc-dev libpcre2-dev libpg-query-dev libprotobuf-c-dev libmicrohttpd-dev)
+    libxxhash-dev libutf8proc-dev libpcre2-dev libpg-query-dev libprotobuf-c-dev libmicrohttpd-dev
+    tzdata)
 python=()
 for job in "$@"; do
     case $job in
     build) ;;
     test)
-        debian+=(curl libcmocka-dev tzdata)
+        debian+=(curl libcmocka-dev)
         python+=(duckdb hypothesis numpy pandas polars pyarrow pytest pytest-xdist)
         ;;
     lint)

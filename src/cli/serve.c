@@ -1,9 +1,11 @@
 // serve.c: `headrace serve`: its options, and the life of the process.
+#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include "cli/command.h"
 #include "cli/report.h"
@@ -113,9 +115,12 @@ static void prepare_process(void) {
         setrlimit(RLIMIT_NOFILE, &limit);
     }
     signal(SIGPIPE, SIG_IGN);
+    // Free memory stays in the arena that it came from, outside the budget. By default there are
+    // eight arenas for each CPU, and a thread for each connection fills them all.
+    mallopt(M_ARENA_MAX, (int)sysconf(_SC_NPROCESSORS_ONLN));
 }
 
-// Threads that start after this inherit the mask, so these signals wait for sigwait.
+// Threads that start after this inherit the mask, so these signals wait for sigtimedwait.
 static sigset_t block_stop_signals(void) {
     sigset_t signals;
     sigemptyset(&signals);
@@ -125,9 +130,20 @@ static sigset_t block_stop_signals(void) {
     return signals;
 }
 
+// Meanwhile it returns malloc's free pages, which the budget has already given to other uses.
+static int wait_for_signal(const sigset_t *signals) {
+    const struct timespec interval = {.tv_sec = 1};
+    for (;;) {
+        const int number = sigtimedwait(signals, NULL, &interval);
+        if (number > 0) {
+            return number;
+        }
+        malloc_trim(0);
+    }
+}
+
 static int serve_until_stopped(server *running, const sigset_t *signals, uint64_t drain_s) {
-    int number = 0;
-    sigwait(signals, &number);
+    int number = wait_for_signal(signals);
     if (number == SIGINT) {
         return STATUS_INTERRUPTED;
     }
