@@ -17,7 +17,7 @@ for job in "$@"; do
     build) ;;
     test)
         debian+=(curl libcmocka-dev)
-        python+=(duckdb hypothesis numpy pandas polars pyarrow pytest pytest-xdist)
+        python+=(chdb duckdb hypothesis numpy pandas polars pyarrow pytest pytest-xdist)
         ;;
     lint)
         debian+=(clang-format clang-tidy libcmocka-dev)
