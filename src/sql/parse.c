@@ -54,6 +54,17 @@ static hr_status fail_at_token(const hr_syntax *syntax, const hr_token *token, h
     const int size = (int)hr_utf8_valid_prefix(
         written, HR_MIN((size_t)(token->end - token->start), QUOTED_BYTES_MAX));
     const hr_token *previous = token > syntax->tokens.items ? token - 1 : token;
+    if (token->kind == '[') {
+        return hr_fail_at(err, HR_INVALID_SQL, token->start, "syntax error at \"[\"; %s",
+                          previous->kind == ')' ? "to take an item of a call, write (f(x))[1]"
+                                                : "a list is written ARRAY[1, 2]");
+    }
+    if (previous->kind == '*' &&
+        (token->kind == HR_TOKEN(EXCLUDE) || token->kind == HR_TOKEN(REPLACE) ||
+         token->kind == HR_TOKEN(RENAME))) {
+        return hr_fail_at(err, HR_UNSUPPORTED, token->start,
+                          "* %.*s is not supported; list the columns", size, written);
+    }
     // A mistyped keyword often passes for an alias, and then the error comes a token later.
     const hr_token *mistyped = nearest_keyword(token) != NULL ? token : previous;
     const char *keyword = nearest_keyword(mistyped);
