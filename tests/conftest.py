@@ -1,9 +1,26 @@
 import ctypes
 import os
+from collections import Counter
 
 import pytest
 
 from harness import BINARY, IO_METHODS, SYS_IO_URING_SETUP, Headrace
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--sample", type=int, default=1, metavar="N", help="run every Nth case of each test"
+    )
+
+
+def pytest_collection_modifyitems(config, items):
+    seen, kept, dropped = Counter(), [], []
+    for item in items:
+        test = item.nodeid.partition("[")[0]
+        (dropped if seen[test] % config.getoption("sample") else kept).append(item)
+        seen[test] += 1
+    config.hook.pytest_deselected(items=dropped)
+    items[:] = kept
 
 
 def io_uring_is_allowed():
