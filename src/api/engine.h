@@ -16,7 +16,6 @@ struct hr_engine {
     _Atomic uint64_t temp_used_bytes;
     atomic_bool expects_last_statement;
     _Atomic uint64_t query_count;
-    _Atomic size_t caller_bytes; // Charged to the budget by hr_query_charge_caller.
     hr_admission admission;
     hr_warden warden;
     hr_timeline *timeline; // Or NULL.

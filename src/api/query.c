@@ -12,8 +12,6 @@
 #include "base/clock.h"
 #include "output/output.h"
 
-#define CALLER_SHARE 12
-
 // A query whose reader has been away for this long, and whose lanes have stopped, rests.
 #define ABSENCE_NS (100 * HR_NS_PER_MS)
 
@@ -33,7 +31,6 @@ struct hr_query {
     hr_ticket ticket;
     hr_store store; // With a group of workers of its own.
     hr_memory *_Atomic memory;
-    size_t caller_bytes;
     bool outgrew_codes;
 
     hr_ward ward; // Its lock guards the members down to the readings.
@@ -403,18 +400,6 @@ hr_query *hr_query_retain(hr_query *query) {
     return query;
 }
 
-void hr_query_charge_caller(hr_query *query, size_t size_bytes) {
-    hr_engine *engine = query->engine;
-    const size_t total_bytes = atomic_fetch_add(&engine->caller_bytes, size_bytes) + size_bytes;
-    hr_error unused;
-    if (total_bytes <= hr_memory_limit(engine->store.memory) / CALLER_SHARE &&
-        hr_memory_charge(engine->store.memory, size_bytes, &unused) == HR_OK) {
-        query->caller_bytes = size_bytes;
-    } else {
-        engine->caller_bytes -= size_bytes;
-    }
-}
-
 void hr_query_close(hr_query *query) {
     if (query == NULL || atomic_fetch_sub(&query->references, 1) != 1) {
         return;
@@ -426,10 +411,6 @@ void hr_query_close(hr_query *query) {
     hr_memory_close(query->memory);
     hr_parameters_release(&query->parameters);
     hr_workers_close(query->store.workers);
-    if (query->caller_bytes > 0) {
-        hr_memory_uncharge(query->engine->store.memory, query->caller_bytes);
-        query->engine->caller_bytes -= query->caller_bytes;
-    }
     hr_engine_close(query->engine);
     free(query->sql);
     free(query);

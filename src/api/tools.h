@@ -43,11 +43,6 @@ HR_MUST_USE hr_status hr_query_enqueue(hr_query *query, hr_error *err);
 HR_MUST_USE hr_status hr_query_write(hr_query *query, hr_format format, hr_write_function *write,
                                      void *context, hr_error *err);
 
-// Counts memory that the caller spends on the query, such as a thread's stack, against the budget
-// until the query is closed. At most once. It does nothing if the budget has no room, or if such
-// charges would pass a twelfth of it: they are to shrink the cache, and never to fail a query.
-void hr_query_charge_caller(hr_query *query, size_t size_bytes);
-
 // Whether hr_query_write failed only because an Arrow file needs one dictionary for each column,
 // and the column's codes are too narrow for it. HR_FORMAT_ARROW_FILE_WIDE will then work.
 bool hr_query_outgrew_codes(hr_query *query);

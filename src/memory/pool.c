@@ -117,6 +117,7 @@ static hr_run *add_region(hr_pool *pool) {
     (void)madvise(region, HR_HUGE_PAGE_BYTES, MADV_NOHUGEPAGE);
     region->next = pool->regions;
     pool->regions = region;
+    pool->region_count++;
     return hr_runs_add(&pool->cold, &region->tags[HUGE_PAGES], REGION_PAGES - HUGE_PAGES);
 }
 
@@ -163,6 +164,12 @@ static hr_run *grow(hr_pool *pool, uint32_t page_count, hr_pool_grain grain, siz
         if (span.page_count > 0) {
             return warm_up(pool, cold, span, grain, limit_bytes);
         }
+    }
+    // Long-lived blocks keep broken huge pages from becoming whole. Taking fresh ones for ever
+    // would grow the regions, whose tags and page tables are outside the budget, without bound.
+    const bool is_sprawling = pool->region_count > 2 * (limit_bytes / REGION_BYTES + 1);
+    if (grain == HR_POOL_WHOLE_PAGES && is_sprawling) {
+        return grow(pool, page_count, HR_POOL_FRAGMENTS, limit_bytes, refused);
     }
     hr_run *const cold = add_region(pool);
     if (cold == NULL) {

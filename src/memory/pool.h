@@ -23,6 +23,7 @@ typedef struct {
 
     pthread_mutex_t lock; // Guards what follows. Pages are never touched or dropped under it.
     hr_region *regions;
+    size_t region_count;
     hr_runs warm;
     hr_runs cold;
 } hr_pool;

@@ -5,8 +5,6 @@
 
 // Planning recurses as deep as the SQL nests. Only the pages that it touches cost memory.
 #define STACK_BYTES ((size_t)8 * 1024 * 1024)
-// About what a query costs outside the engine: the touched parts of two stacks, and its buffers.
-#define JOB_RESIDENT_BYTES ((size_t)320 * 1024)
 
 void server_jobs_open(server_jobs *jobs) {
     pthread_mutex_init(&jobs->lock, NULL);
@@ -89,8 +87,6 @@ server_job *server_job_start(server_jobs *jobs, hr_query *query, const char *sql
     job->format = format;
     job->query = query;
     server_record_begin(&job->record, hr_query_id(query), client, sql);
-
-    hr_query_charge_caller(query, JOB_RESIDENT_BYTES);
 
     hr_error err;
     hr_status status = hr_query_enqueue(query, &err);

@@ -173,6 +173,38 @@ static size_t bytes_in_core(unsigned char *start, size_t size) {
     return count * page_bytes;
 }
 
+static void long_lived_blocks_do_not_spread_without_bound(void **state) {
+    (void)state;
+    hr_error err;
+    hr_memory *const budget = open_budget(32 * HR_MIB);
+    const size_t kept_size = 32 * HR_KIB;
+    char *kept[600];
+    uintptr_t huge_pages[HR_COUNT_OF(kept)];
+    size_t huge_page_count = 0;
+    for (size_t i = 0; i < HR_COUNT_OF(kept); i++) {
+        // Each lands in a huge page that the charge then breaks.
+        void *const passing = hr_alloc(budget, 2 * HR_MIB - kept_size, &err);
+        kept[i] = hr_alloc(budget, kept_size, &err);
+        assert_non_null(passing);
+        assert_non_null(kept[i]);
+        hr_free(budget, passing, 2 * HR_MIB - kept_size);
+        const size_t rest = 32 * HR_MIB - hr_memory_used(budget) - 256 * HR_KIB;
+        assert_ok(hr_memory_charge(budget, rest, &err));
+        hr_memory_uncharge(budget, rest);
+        huge_pages[huge_page_count] = (uintptr_t)kept[i] / (2 * HR_MIB);
+        size_t first = 0;
+        while (huge_pages[first] != huge_pages[huge_page_count]) {
+            first++;
+        }
+        huge_page_count += first == huge_page_count;
+    }
+    assert_in_range(huge_page_count, 1, 256);
+    for (size_t i = 0; i < HR_COUNT_OF(kept); i++) {
+        hr_free(budget, kept[i], kept_size);
+    }
+    hr_memory_close(budget);
+}
+
 static void fragments_go_back_to_the_kernel_when_room_is_needed(void **state) {
     (void)state;
     hr_error err;
@@ -411,6 +443,7 @@ int main(void) {
         cmocka_unit_test(a_very_large_block_grows_without_room_for_a_copy),
         cmocka_unit_test(a_pool_block_grows_in_place),
         cmocka_unit_test(slices_pack_tightly_and_are_reused),
+        cmocka_unit_test(long_lived_blocks_do_not_spread_without_bound),
         cmocka_unit_test(fragments_go_back_to_the_kernel_when_room_is_needed),
         cmocka_unit_test(broken_huge_pages_come_back_as_huge_pages),
         cmocka_unit_test(a_budget_below_a_huge_page_works),
