@@ -90,9 +90,12 @@ if(HEADRACE_TESTS)
     endforeach()
 endif()
 
+file(GLOB FUZZERS CONFIGURE_DEPENDS fuzz/fuzz_*.c)
+# Never built: it tells clang-tidy how these files are compiled.
+add_library(fuzz_sources OBJECT EXCLUDE_FROM_ALL ${FUZZERS})
+target_link_libraries(fuzz_sources PRIVATE engine)
 if(HEADRACE_FUZZ)
     add_custom_target(fuzzers)
-    file(GLOB FUZZERS CONFIGURE_DEPENDS fuzz/fuzz_*.c)
     foreach(source ${FUZZERS})
         get_filename_component(name ${source} NAME_WE)
         add_executable(${name} ${source})

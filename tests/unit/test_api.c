@@ -11,6 +11,7 @@
 #include <cmocka.h>
 
 #include "api/tools.h"
+#include "base/base.h"
 #include "vector/arrow_abi.h"
 
 #define ROWS 200000
@@ -106,8 +107,8 @@ static void a_stream_and_its_batches_outlive_the_engine(void **state) {
     struct ArrowArrayStream rows;
     struct ArrowArrayStream count;
     hr_error error;
-    assert_int_equal(start(engine, "SELECT bytes, cdn FROM events", &rows, &error), HR_OK);
-    assert_int_equal(start(engine, "SELECT count(*) AS n FROM events", &count, &error), HR_OK);
+    HR_ASSERT(start(engine, "SELECT bytes, cdn FROM events", &rows, &error) == HR_OK);
+    HR_ASSERT(start(engine, "SELECT count(*) AS n FROM events", &count, &error) == HR_OK);
     hr_engine_close(engine);
 
     struct ArrowSchema schema;
