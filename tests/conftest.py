@@ -1,5 +1,6 @@
 import ctypes
 import os
+import time
 from collections import Counter
 
 import pytest
@@ -11,6 +12,13 @@ def pytest_addoption(parser):
     parser.addoption(
         "--sample", type=int, default=1, metavar="N", help="run every Nth case of each test"
     )
+    parser.addoption("--until", type=int, metavar="TIME", help="start no test after this Unix time")
+
+
+def pytest_runtest_setup(item):
+    until = item.config.getoption("until")
+    if until is not None and time.time() > until:
+        pytest.skip("out of time on this machine (--until)")
 
 
 def pytest_collection_modifyitems(config, items):
