@@ -158,7 +158,8 @@ def test_chunks_join_into_batches(over):
 
 def test_a_stream_that_failed_does_not_read_as_whole(over):
     t = over({"n": np.arange(400_000)})
-    done = t.run(f"SELECT n + {2**63 - 399_000} FROM t", format="arrow", threads=1)
+    # The budget bounds the rows in waiting, so some are written before the failing one is reached.
+    done = t.run(f"SELECT n + {2**63 - 399_000} FROM t", format="arrow", threads=1, memory="32M")
     assert done.returncode == 1
     reader = pa.ipc.open_stream(done.stdout)
     assert len(reader.read_next_batch()) > 0
