@@ -29,7 +29,8 @@ typedef enum {
     HR_NO_MEMORY = 7,        // The budget, or the machine's memory, is too small.
     HR_CANCELLED = 8,
     HR_TIMED_OUT = 9,
-    HR_BUSY = 10, // Too many queries are waiting already; try again later.
+    HR_BUSY = 10,      // Too many queries are waiting already; try again later.
+    HR_FORBIDDEN = 11, // A user of the server lacks the right.
 } hr_status;
 
 // Filled by every call that fails.

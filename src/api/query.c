@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/resource.h>
 
+#include "api/client.h"
 #include "api/engine.h"
 #include "api/explain.h"
 #include "api/parameters.h"
@@ -26,8 +27,12 @@ struct hr_query {
     char *sql;
     _Atomic uint32_t references;
     hr_parameters parameters;
-    hr_session *session; // The engine's, or the next.
+    hr_session *session; // The engine's, the client's, or the next.
     hr_session own_session;
+    hr_client *client;       // Or NULL.
+    const hr_rights *rights; // Or NULL.
+    uint64_t timeout_ns;     // Or 0.
+    uint64_t memory_bytes_max;
     bool is_command;
     hr_activity activity;
     _Atomic uint64_t rows_returned;
@@ -154,6 +159,8 @@ hr_status hr_query_open(hr_engine *engine, const char *sql, hr_query **out, hr_e
     query->sql = copy;
     query->session = &engine->session;
     hr_session_init(&query->own_session, &engine->session);
+    query->timeout_ns = engine->options.timeout_ns;
+    query->memory_bytes_max = engine->options.query_memory_bytes;
     query->references = 1;
     query->activity.id = atomic_fetch_add(&engine->query_count, 1) + 1;
     query->ticket = (hr_ticket){.admission = &engine->admission, .activity = &query->activity};
@@ -177,6 +184,25 @@ void hr_query_isolate(hr_query *query) {
     query->session = &query->own_session;
 }
 
+// In both, 0 stands for no limit.
+static void tighten(uint64_t *limit, uint64_t other) {
+    *limit = other != 0 && (*limit == 0 || other < *limit) ? other : *limit;
+}
+
+void hr_query_attach(hr_query *query, hr_client *client) {
+    query->client = client;
+    query->session = client->session;
+    tighten(&query->timeout_ns, client->timeout_ns);
+}
+
+void hr_query_restrict(hr_query *query, const hr_rights *rights) {
+    query->rights = rights;
+    if (rights != NULL) {
+        tighten(&query->timeout_ns, rights->timeout_ns);
+        tighten(&query->memory_bytes_max, rights->memory_bytes);
+    }
+}
+
 bool hr_query_is_command(const hr_query *query) {
     return query->is_command;
 }
@@ -192,7 +218,7 @@ hr_status hr_query_enqueue(hr_query *query, hr_error *err) {
     if (query->enqueued) {
         return HR_OK;
     }
-    const uint64_t timeout_ns = query->engine->options.timeout_ns;
+    const uint64_t timeout_ns = query->timeout_ns;
     query->start = take_reading();
     query->activity.deadline_ns = timeout_ns != 0 ? query->start.time_ns + timeout_ns : 0;
     query->activity.trace = query->engine->trace;
@@ -234,6 +260,7 @@ static hr_sql_context sql_context_of(hr_query *query) {
     return (hr_sql_context){.store = &query->store,
                             .arena = &query->arena,
                             .activity = &query->activity,
+                            .rights = query->rights,
                             .allow_paths = query->engine->options.allow_paths,
                             .keeps_as_written = !query->engine->options.optimizer};
 }
@@ -266,6 +293,7 @@ static hr_status plan(hr_query *query, const char *sql, const hr_reviser *revise
     }
     HR_TRY(hr_session_lend(query->session, &context, err));
     HR_TRY(hr_parameters_bind(&query->parameters, &context, err));
+    HR_TRY(query->client != NULL ? query->client->complete(query->client, &context, err) : HR_OK);
     hr_checkpoint_enter(&query->activity, NULL); // Constants are computed as they are bound.
     const hr_status status = hr_sql_plan(&context, sql, out, err);
     hr_checkpoint_leave();
@@ -288,7 +316,7 @@ static hr_status plan_with_room(hr_query *query, const char *sql, const hr_revis
                                 hr_statement *out, hr_error *err) {
     const hr_status status = plan(query, sql, reviser, out, err);
     if (status != HR_NO_MEMORY || !hr_ticket_ran_concurrently(&query->ticket) ||
-        hr_memory_demand(query->memory) > query->engine->options.query_memory_bytes) {
+        hr_memory_demand(query->memory) > query->memory_bytes_max) {
         return status;
     }
     hr_arena_release(&query->arena);
@@ -336,7 +364,7 @@ static hr_status prepare(hr_query *query, hr_reviser *reviser, const hr_schema *
     if (!engine->expects_last_statement) { // Otherwise no other query could use its memory.
         HR_TRY(hr_watchdog_add(&engine->watchdog, &query->watch, err));
     }
-    HR_TRY(hr_memory_open_account(engine->store.memory, engine->options.query_memory_bytes,
+    HR_TRY(hr_memory_open_account(engine->store.memory, query->memory_bytes_max,
                                   &query->ticket.account, err));
     query->memory = query->ticket.account;
     query->arena = hr_arena_make(query->memory);
@@ -344,6 +372,10 @@ static hr_status prepare(hr_query *query, hr_reviser *reviser, const hr_schema *
     hr_statement statement;
     HR_TRY(query->session == &query->own_session ? run_commands(query, err) : HR_OK);
     HR_TRY(plan_with_room(query, query->sql, reviser, &statement, err));
+    if (query->client != NULL && query->client->only_plans) {
+        statement.command.kind = HR_COMMAND_NONE;
+        statement.mode = statement.mode == HR_EXPLAIN_ANALYZE ? HR_EXPLAIN : statement.mode;
+    }
     query->is_command = statement.command.kind != HR_COMMAND_NONE;
     if (query->is_command) {
         HR_TRY(reviser == NULL ? hr_session_apply(query->session, &statement.command, err)

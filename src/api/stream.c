@@ -36,6 +36,8 @@ static int to_errno(hr_status status) {
         return ECANCELED;
     case HR_TIMED_OUT:
         return ETIMEDOUT;
+    case HR_FORBIDDEN:
+        return EACCES;
     case HR_BUSY:
         return EBUSY;
     case HR_IO:

@@ -6,6 +6,7 @@
 
 #include "api/tools/ingest.h"
 #include "base/option.h"
+#include "base/rights.h"
 #include "headrace.h"
 
 // What hr_engine_open takes.
@@ -45,6 +46,10 @@ typedef hr_status hr_write_function(void *context, const void *data, size_t size
 // Before the query starts: gives it a session of its own, over the engine's, so that it changes
 // nothing for others. Its SQL may then hold commands before its last statement.
 void hr_query_isolate(hr_query *query);
+
+// Before the query is enqueued: holds it to `rights`, which it borrows until it is closed. What
+// they do not allow fails with HR_FORBIDDEN. NULL allows everything.
+void hr_query_restrict(hr_query *query, const hr_rights *rights);
 
 // Once the query has started: whether it was CREATE, DROP or SET, and so has had its effect.
 bool hr_query_is_command(const hr_query *query);

@@ -78,6 +78,9 @@ const hr_expr *hr_expr_cast_as(hr_expr_builder *builder, const hr_expr *value, c
         return value;
     }
     if (hr_type_value(value->type)->kind == HR_TYPE_NULL) {
+        if (value->wanted_type != NULL && *value->wanted_type == NULL) {
+            *value->wanted_type = type;
+        }
         if (value->kind == HR_EXPR_CALL && value->function->never_returns) {
             hr_expr retyped = *value;
             retyped.type = hr_type_value(type);

@@ -53,6 +53,7 @@ struct hr_expr {
     uint32_t depth;
     uint32_t size; // Nodes, counting a shared one each time that it is used.
     bool literal;  // CONSTANT: written in the SQL, so its type gives way to its context.
+    const hr_type **wanted_type; // CONSTANT: see hr_expr_placeholder.
 };
 
 typedef struct {
@@ -72,6 +73,9 @@ const hr_expr *hr_expr_null(hr_expr_builder *builder, int32_t position);
 const hr_expr *hr_expr_bool(hr_expr_builder *builder, bool value, int32_t position);
 const hr_expr *hr_expr_number(hr_expr_builder *builder, const char *text, int32_t position);
 const hr_expr *hr_expr_string(hr_expr_builder *builder, hr_bytes text, int32_t position);
+// A null that stands for a value of a type yet unknown. The first type to which it is converted is
+// written to *wanted_type, which starts as NULL.
+const hr_expr *hr_expr_placeholder(hr_expr_builder *builder, const hr_type **wanted_type);
 
 // A function by its lower-case name, or an operator: + - * / // % || = <> < <= > >= (+ and - take
 // one or two arguments), "not", "is_null", "is_not_null", "is_distinct_from", "like" and "ilike"

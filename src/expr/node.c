@@ -150,6 +150,15 @@ const hr_expr *hr_expr_null(hr_expr_builder *builder, int32_t position) {
     return hr_node_null(builder, hr_type_of(HR_TYPE_NULL), position);
 }
 
+const hr_expr *hr_expr_placeholder(hr_expr_builder *builder, const hr_type **wanted_type) {
+    const hr_expr *null = hr_expr_null(builder, -1);
+    hr_expr *placeholder = null != NULL ? keep(builder, *null) : NULL;
+    if (placeholder != NULL) {
+        placeholder->wanted_type = wanted_type;
+    }
+    return placeholder;
+}
+
 const hr_expr *hr_expr_bool(hr_expr_builder *builder, bool value, int32_t position) {
     const uint8_t byte = value;
     return scalar_of(builder, hr_type_of(HR_TYPE_BOOL), &byte, position);

@@ -3,7 +3,7 @@
 
 #include "server/record.h"
 
-#define SERVER_STATUS_COUNT (HR_BUSY + 1)
+#define SERVER_STATUS_COUNT (HR_FORBIDDEN + 1)
 #define SERVER_BUCKET_COUNT 18
 
 typedef struct {

@@ -35,6 +35,8 @@ static meaning meaning_of(hr_status status) {
         return (meaning){"cancelled", MHD_HTTP_CONFLICT};
     case HR_TIMED_OUT:
         return (meaning){"timed_out", MHD_HTTP_GATEWAY_TIMEOUT};
+    case HR_FORBIDDEN:
+        return (meaning){"forbidden", MHD_HTTP_FORBIDDEN};
     case HR_BUSY:
         return (meaning){"busy", MHD_HTTP_SERVICE_UNAVAILABLE};
     }

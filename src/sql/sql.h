@@ -4,6 +4,7 @@
 // passes of logical.h turn into the plan. limits.h bounds each step.
 #pragma once
 
+#include "base/rights.h"
 #include "plan/plan.h"
 
 typedef struct {
@@ -31,9 +32,10 @@ typedef struct {
     hr_activity *activity;
     const hr_named_table *tables;
     size_t table_count;
-    bool allow_paths;      // Whether FROM 'path' may be used.
-    bool keeps_as_written; // For tests: leave out the passes that only make a statement faster.
-    bool is_for_cluster;   // Other engines must make the same plan, so no rows are sampled.
+    const hr_rights *rights; // Or NULL, for all.
+    bool allow_paths;        // Whether FROM 'path' may be used.
+    bool keeps_as_written;   // For tests: leave out the passes that only make a statement faster.
+    bool is_for_cluster;     // Other engines must make the same plan, so no rows are sampled.
     // The values of $1, $2 and so on: constants that live as long as `arena`. One that is a
     // literal, as from hr_expr_string, takes the type that its context asks for.
     const hr_expr *const *parameters;

@@ -29,9 +29,29 @@ const hr_definition *hr_find_macro(const hr_binder *binder, const hr_ast *call) 
                                                    : NULL;
 }
 
+// Whether the SQL being bound may read anything at all.
+static bool has_all_rights(const hr_binder *binder) {
+    const hr_sql_context *context = binder->context;
+    bool has_all = context->rights == NULL;
+    for (const hr_expansion *e = binder->expansion; e != NULL && !has_all; e = e->caller) {
+        has_all = e->definition->layer < context->layer &&
+                  hr_rights_may_read(context->rights, e->definition->name);
+    }
+    return has_all;
+}
+
+bool hr_may_read_table(const hr_binder *binder, const char *name) {
+    return has_all_rights(binder) || hr_rights_may_read(binder->context->rights, name);
+}
+
+bool hr_may_read_view(const hr_binder *binder, const hr_definition *view) {
+    return view->layer == binder->context->layer || hr_may_read_table(binder, view->name);
+}
+
 bool hr_may_name_paths(const hr_binder *binder) {
-    return binder->context->allow_paths ||
-           (binder->expansion != NULL && binder->expansion->definition->layer == HR_LAYER_INIT);
+    return has_all_rights(binder) &&
+           (binder->context->allow_paths ||
+            (binder->expansion != NULL && binder->expansion->definition->layer == HR_LAYER_INIT));
 }
 
 // ---- Starting and ending a use ----

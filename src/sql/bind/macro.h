@@ -27,6 +27,10 @@ const hr_definition *hr_find_definition(const hr_binder *binder, const char *nam
 const hr_definition *hr_find_macro(const hr_binder *binder, const hr_ast *call);
 // Whether the SQL being bound may name paths.
 bool hr_may_name_paths(const hr_binder *binder);
+// Whether it may read the table of this name, or the view. The engine's views and macros read
+// whatever they name on behalf of a user who may read them. A user's own have the user's rights.
+bool hr_may_read_table(const hr_binder *binder, const char *name);
+bool hr_may_read_view(const hr_binder *binder, const hr_definition *view);
 
 const hr_expr *hr_bind_macro(const hr_place *place, const hr_ast *call);
 // `use` is the NAME of a view, or the CALL of a table macro.

@@ -16,11 +16,14 @@ static const hr_ast *list_tables(hr_binder *binder, const hr_ast *node) {
     hr_status status =
         add_row(binder, node, "", &rows); // VALUES needs a row, and no name is empty.
     for (size_t i = 0; status == HR_OK && i < context->table_count; i++) {
-        status = add_row(binder, node, context->tables[i].name, &rows);
+        if (hr_may_read_table(binder, context->tables[i].name)) {
+            status = add_row(binder, node, context->tables[i].name, &rows);
+        }
     }
     for (size_t i = 0; status == HR_OK && i < context->definition_count; i++) {
         const hr_definition *each = &context->definitions[i];
-        if (hr_find_definition(binder, each->name, false) == each) {
+        if (hr_find_definition(binder, each->name, false) == each &&
+            hr_may_read_view(binder, each)) {
             status = add_row(binder, node, each->name, &rows);
         }
     }

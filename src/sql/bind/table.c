@@ -112,10 +112,13 @@ static hr_status fail_unknown_table(hr_binder *binder, hr_name name, const hr_ct
         }
     }
     for (size_t i = 0; i < context->table_count; i++) {
-        hr_suggest_offer(&suggestion, context->tables[i].name);
+        if (hr_may_read_table(binder, context->tables[i].name)) {
+            hr_suggest_offer(&suggestion, context->tables[i].name);
+        }
     }
     for (size_t i = 0; i < context->definition_count; i++) {
-        if (!context->definitions[i].is_macro) {
+        if (!context->definitions[i].is_macro &&
+            hr_may_read_view(binder, &context->definitions[i])) {
             hr_suggest_offer(&suggestion, context->definitions[i].name);
         }
     }
@@ -128,6 +131,12 @@ static hr_status fail_unknown_table(hr_binder *binder, hr_name name, const hr_ct
     return HR_INVALID_SQL;
 }
 
+static hr_status forbid(hr_binder *binder, hr_name name) {
+    return hr_fail_at(binder->err, HR_FORBIDDEN, name.position,
+                      "permission denied: the user \"%s\" may not read \"%s\"",
+                      binder->context->rights->user, name.text);
+}
+
 hr_status hr_bind_registered(hr_binder *binder, const hr_ast *written, const hr_setting *setting,
                              hr_from_item *out) {
     const hr_sql_context *context = binder->context;
@@ -137,6 +146,9 @@ hr_status hr_bind_registered(hr_binder *binder, const hr_ast *written, const hr_
         hr_match_offer(&match, context->tables[i].name, i);
     }
     const hr_definition *view = hr_find_definition(binder, name.text, false);
+    if (view != NULL && !hr_may_read_view(binder, view)) {
+        return forbid(binder, name);
+    }
     if (view != NULL) {
         return match.found == NULL
                    ? hr_bind_saved_query(binder, view, written, setting, out)
@@ -152,6 +164,9 @@ hr_status hr_bind_registered(hr_binder *binder, const hr_ast *written, const hr_
                             "the name \"%s\" is ambiguous: several tables differ from it only in "
                             "letter case; spell it exactly as the one that you mean",
                             name.text);
+    }
+    if (!hr_may_read_table(binder, context->tables[match.value].name)) {
+        return forbid(binder, name);
     }
     out->name = name.text;
     return bind_scan(binder, name, context->tables[match.value], setting->filters, &out->query);
