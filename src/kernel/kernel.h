@@ -105,6 +105,37 @@ typedef struct {
     void (*find_top_ranks)(hr_segments segments, hr_storage storage, const void *data,
                            uint64_t flip, uint64_t *ranks);
 
+    // ---- Packed codes (loops/packing.inc, packing.h). Widths are 1, 2, 4 or 8, and sums wrap.
+    // ----
+
+    // Packs the low `bits`, from 1 to 64, of each value less `base`.
+    void (*pack_codes)(void *out, const uint64_t *values, size_t stripe_count, uint64_t base,
+                       uint32_t bits);
+    // Writes each code in hr_code_bytes(bits).
+    void (*unpack_codes)(void *codes, const void *packed, size_t stripe_count, uint32_t bits);
+    // Writes `base` plus each unsigned code, cut to the width.
+    void (*add_base)(void *out, size_t width_bytes, const void *codes, size_t code_bytes,
+                     size_t count, uint64_t base);
+    void (*extend_integers)(uint64_t *out, const void *data, size_t width_bytes, size_t count,
+                            bool is_signed);
+    void (*extend_to_decimals)(hr_i128 *out, const uint64_t *values, size_t count); // With signs.
+    // Writes `count` rows from row `first`, and up to HR_RUN_SLACK_BYTES more. The runs end before
+    // the rows `ends`, which ascend from above `first` and cover the rows.
+    void (*fill_runs)(void *out, size_t width_bytes, const uint64_t *values, const uint16_t *ends,
+                      size_t first, size_t count);
+    void (*look_up_entries)(void *out, size_t width_bytes, const uint64_t *entries,
+                            const uint8_t *codes, size_t count);
+    // Writes the 16 bits above the low ones of each value less `base`.
+    void (*take_high_bits)(uint16_t *highs, const uint64_t *values, size_t count, uint64_t base,
+                           uint32_t low_bit_count);
+    // Writes the floats whose hr_flip_negative is `base` + (high << low_bit_count) + low. Each low
+    // part takes hr_code_bytes(low_bit_count).
+    void (*join_floats)(void *out, size_t width_bytes, const uint16_t *highs, const void *lows,
+                        uint32_t low_bit_count, size_t count, uint64_t base);
+    // Writes the floats `digits` * `up` * `down`, for signed digits below 2^51.
+    void (*scale_to_floats)(void *out, size_t width_bytes, const uint64_t *digits, size_t count,
+                            double up, double down);
+
     // ---- Values of 16 bytes (loops/wide.inc) ----
 
     hr_decimal_kernel *add_decimals;      // Takes operands of 63 bits, with the sign.

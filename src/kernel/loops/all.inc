@@ -1,4 +1,5 @@
 // all.inc: every kernel, for the set that includes it. kernel.h has their contracts.
+#include "kernel/packing.h"
 #include "kernel/sets/primitives.h"
 
 // Each FOR_ macro runs `run(constant)` for the constant that equals its first argument, so that an
@@ -60,10 +61,12 @@ static HR_ALWAYS_INLINE double add_float_sums(const double partial[FLOAT_SUMS]) 
 #include "kernel/loops/coded.inc"
 #include "kernel/loops/compare.inc"
 #include "kernel/loops/masks.inc"
+#include "kernel/loops/packing.inc"
 #include "kernel/loops/segments.inc"
 #include "kernel/loops/text.inc"
 #include "kernel/loops/wide.inc"
 
 #define KERNEL(name) .name = (name)
 #define ALL_KERNELS                                                                                \
-    CODED_KERNELS, COMPARE_KERNELS, MASK_KERNELS, SEGMENT_KERNELS, TEXT_KERNELS, WIDE_KERNELS
+    CODED_KERNELS, COMPARE_KERNELS, MASK_KERNELS, PACKING_KERNELS, SEGMENT_KERNELS, TEXT_KERNELS,  \
+        WIDE_KERNELS
