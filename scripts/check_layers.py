@@ -24,7 +24,7 @@ LAYERS = [
     {"format"},
     {"zonemap"},
     {"cache", "remote"},
-    {"arrow"},
+    {"arrow", "segment"},
     {"ipc", "expr"},
     {"json"},
     {"text"},
@@ -37,7 +37,7 @@ DEPTHS = {folder: depth for depth, layer in enumerate(LAYERS) for folder in laye
 FRONT_ENDS = {"cli", "server"}
 FRONT_END_HEADERS = ("api/tools.h", "tools/tools.h")
 # These work with every file format, so they see only the interface in format/ itself.
-FORMAT_BLIND = {"provider", "scan", "table", "catalog", "load", "zonemap", "cache"}
+FORMAT_BLIND = {"provider", "scan", "table", "catalog", "load", "zonemap", "cache", "segment"}
 ONE_FORMAT = re.compile(r"ipc/|format/\w+/")
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
 
