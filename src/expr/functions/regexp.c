@@ -39,6 +39,8 @@ typedef enum {
 typedef struct {
     pcre2_code *code;
     pcre2_code *interruptible; // The same, with callouts.
+    pcre2_code *for_one_line;  // Or NULL. It is quicker, but only for a text without a newline.
+    uint32_t group_count;
     size_t pattern_bytes;
     uint32_t flags;
     bool global;
@@ -142,7 +144,7 @@ static hr_status compile(hr_arena *arena, hr_bytes pattern, uint32_t flags, pcre
         return hr_fail(err, HR_INVALID_SQL, "invalid regular expression: %s, at byte %zu",
                        (char *)message, offset);
     }
-    // Where machine code cannot be made, matching falls back to the interpreter by itself.
+    // Where machine code cannot be made, matching falls back to the interpreter.
     pcre2_jit_compile(*out, PCRE2_JIT_COMPLETE);
     return hr_arena_defer(arena, free_code, *out, err);
 }
@@ -175,7 +177,23 @@ static hr_status compile_interruptible(hr_arena *arena, hr_bytes pattern, uint32
 static hr_status compile_both(hr_arena *arena, hr_bytes pattern, regexp *compiled, hr_error *err) {
     compiled->pattern_bytes = pattern.size;
     HR_TRY(compile(arena, pattern, compiled->flags, &compiled->code, err));
+    pcre2_pattern_info(compiled->code, PCRE2_INFO_CAPTURECOUNT, &compiled->group_count);
     return compile_interruptible(arena, pattern, compiled->flags, compiled, err);
+}
+
+// `.*` tests every character for a newline, unless a dot matches those too: then it jumps to the
+// end.
+static hr_status compile_for_one_line(hr_arena *arena, hr_bytes pattern, regexp *compiled,
+                                      hr_error *err) {
+    uint32_t newline = 0;
+    pcre2_pattern_info(compiled->code, PCRE2_INFO_NEWLINE, &newline);
+    const bool repeats_dot = hr_bytes_find(pattern, (hr_bytes){".*", 2}) != HR_NOT_FOUND ||
+                             hr_bytes_find(pattern, (hr_bytes){".+", 2}) != HR_NOT_FOUND;
+    if (!repeats_dot || newline != PCRE2_NEWLINE_LF ||
+        (compiled->flags & (PCRE2_DOTALL | PCRE2_LITERAL))) {
+        return HR_OK;
+    }
+    return compile(arena, pattern, compiled->flags | PCRE2_DOTALL, &compiled->for_one_line, err);
 }
 
 static hr_status pattern_at(hr_call *call, uint32_t row, const regexp **out) {
@@ -206,8 +224,8 @@ static int match(const matcher *with, const pcre2_code *code, hr_bytes text, siz
     const PCRE2_SPTR subject = (PCRE2_SPTR)text.data;
     pcre2_set_match_limit(with->limits, steps_max);
     const int result =
-        pcre2_match(code, subject, text.size, from, PCRE2_NO_UTF_CHECK, with->groups, with->limits);
-    return result != PCRE2_ERROR_JIT_STACKLIMIT
+        pcre2_jit_match(code, subject, text.size, from, 0, with->groups, with->limits);
+    return result != PCRE2_ERROR_JIT_STACKLIMIT && result != PCRE2_ERROR_JIT_BADOPTION
                ? result
                : pcre2_match(code, subject, text.size, from, PCRE2_NO_UTF_CHECK | PCRE2_NO_JIT,
                              with->groups, with->limits);
@@ -227,7 +245,10 @@ static hr_status search(hr_call *call, uint32_t row, size_t from, const PCRE2_SI
     int result = PCRE2_ERROR_MATCHLIMIT;
     if (step_work <= PLAIN_WORK_MAX) {
         const uint32_t steps = (uint32_t)PLAIN_WORK_MAX / (uint32_t)step_work;
-        result = match(with, pattern->code, text, from, HR_MIN(steps, PLAIN_STEPS_MAX));
+        const bool is_one_line =
+            pattern->for_one_line != NULL && memchr(text.data, '\n', text.size) == NULL;
+        result = match(with, is_one_line ? pattern->for_one_line : pattern->code, text, from,
+                       HR_MIN(steps, PLAIN_STEPS_MAX));
     }
     if (result == PCRE2_ERROR_MATCHLIMIT) {
         result = match(with, pattern->interruptible, text, from, MATCH_STEPS_MAX);
@@ -254,9 +275,7 @@ static hr_bytes group_of(hr_bytes text, const PCRE2_SIZE *groups, size_t number)
 static hr_status check_group(hr_call *call, uint32_t row, int64_t number) {
     const regexp *pattern;
     HR_TRY(pattern_at(call, row, &pattern));
-    uint32_t count = 0;
-    pcre2_pattern_info(pattern->code, PCRE2_INFO_CAPTURECOUNT, &count);
-    return number >= 0 && number <= HR_MIN(count, GROUP_MAX)
+    return number >= 0 && number <= HR_MIN(pattern->group_count, GROUP_MAX)
                ? HR_OK
                : hr_call_fail(call, row, "fails: the pattern has no such group from 0 to 9");
 }
@@ -304,9 +323,15 @@ static size_t resume_at(hr_bytes text, const PCRE2_SIZE *groups) {
     return groups[1] > groups[0] ? groups[1] : hr_character_end(text, groups[1]);
 }
 
-// An empty match right after another match does not count.
+static bool is_one_group(hr_bytes replacement) {
+    return replacement.size == 2 && replacement.data[0] == '\\' && hr_is_digit(replacement.data[1]);
+}
+
+// An empty match right after another match does not count. A text that is wholly replaced by one
+// of its groups needs no copy.
 static hr_status replace_row(hr_call *call, uint32_t row) {
     const hr_bytes text = HR_ARGUMENT(call, hr_bytes, 0, row);
+    const hr_bytes replacement = HR_ARGUMENT(call, hr_bytes, 2, row);
     size_t copied = 0;
     bool replaced = false;
     for (size_t from = 0; from <= text.size;) {
@@ -314,6 +339,12 @@ static hr_status replace_row(hr_call *call, uint32_t row) {
         HR_TRY(search(call, row, from, &groups));
         if (groups == NULL) {
             break;
+        }
+        if (!replaced && groups[0] == 0 && groups[1] == text.size && is_one_group(replacement)) {
+            HR_TRY(check_group(call, row, replacement.data[1] - '0'));
+            HR_RESULT(call, hr_bytes, row) =
+                group_of(text, groups, (size_t)(replacement.data[1] - '0'));
+            return HR_OK;
         }
         if (!replaced || groups[1] > copied) {
             hr_buffer_append(call->text, text.data + copied, groups[0] - copied);
@@ -493,7 +524,9 @@ static const hr_expr *bind_regexp(hr_site *site) {
     const hr_expr *pattern = site->arguments[1];
     hr_expr_builder *builder = site->builder;
     if (hr_node_is_value(pattern) &&
-        compile_both(builder->arena, hr_node_bytes(pattern), &compiled, builder->err) != HR_OK) {
+        (compile_both(builder->arena, hr_node_bytes(pattern), &compiled, builder->err) != HR_OK ||
+         compile_for_one_line(builder->arena, hr_node_bytes(pattern), &compiled, builder->err) !=
+             HR_OK)) {
         builder->err->position = pattern->position;
         return NULL;
     }
