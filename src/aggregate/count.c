@@ -32,13 +32,17 @@ static hr_status merge(const hr_states *states, char *const *into, char *const *
     return HR_OK;
 }
 
+static void read_counts(const hr_states *states, char *const *groups, uint32_t count,
+                        uint64_t *restrict out) {
+    for (uint32_t i = 0; i < count; i++) {
+        out[i] = *(const uint64_t *)hr_state(states, groups[i]);
+    }
+}
+
 static hr_status finish(const hr_states *states, char *const *groups, uint32_t count,
                         hr_results results, hr_error *err) {
     (void)err;
-    int64_t *counts = results.data;
-    for (uint32_t i = 0; i < count; i++) {
-        counts[i] = *(const int64_t *)hr_state(states, groups[i]);
-    }
+    read_counts(states, groups, count, results.data);
     return HR_OK;
 }
 
@@ -51,7 +55,8 @@ static hr_status bind_count(hr_expr_builder *builder, hr_aggregate *aggregate,
                                                 .takes_codes = true,
                                                 .update = update,
                                                 .merge = merge,
-                                                .finish = finish};
+                                                .finish = finish,
+                                                .gains = read_counts};
     aggregate->function = &count;
     aggregate->type = hr_type_of(HR_TYPE_INT64);
     return HR_OK;

@@ -77,6 +77,9 @@ struct hr_aggregate_function {
     // The results may borrow from the groups and the heap.
     hr_status (*finish)(const hr_states *states, char *const *groups, uint32_t count,
                         hr_results results, hr_error *err);
+    // Only if the result is the sum of those of the states that were merged. Writes each state's
+    // own, or 0 if that is null or negative. May be NULL.
+    void (*gains)(const hr_states *states, char *const *groups, uint32_t count, uint64_t *out);
     // About how large a result will be, if that can be far more than the heap holds. May be NULL.
     uint64_t (*result_bytes)(const void *state);
     // Whether a state from another process is safe to merge. If NULL, one with blobs never travels,

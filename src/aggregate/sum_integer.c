@@ -88,6 +88,14 @@ static hr_status finish_sum(const hr_states *states, char *const *groups, uint32
     return HR_OK;
 }
 
+static void read_gains(const hr_states *states, char *const *groups, uint32_t count,
+                       uint64_t *restrict out) {
+    for (uint32_t i = 0; i < count; i++) {
+        const hr_i128 sum = ((const sum_state *)hr_state(states, groups[i]))->sum;
+        out[i] = (uint64_t)HR_MIN(HR_MAX(sum, 0), UINT64_MAX);
+    }
+}
+
 static hr_status finish_wide_sum(const hr_states *states, char *const *groups, uint32_t count,
                                  hr_results results, hr_error *err) {
     (void)err;
@@ -139,7 +147,8 @@ const hr_aggregate_function hr_sum_integers = {.state_bytes = sizeof(sum_state),
                                                .takes_codes = true,
                                                .update = update,
                                                .merge = merge,
-                                               .finish = finish_sum};
+                                               .finish = finish_sum,
+                                               .gains = read_gains};
 const hr_aggregate_function hr_avg_integers = {.state_bytes = sizeof(sum_state),
                                                .shares_state = true,
                                                .takes_codes = true,

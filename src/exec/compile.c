@@ -82,8 +82,7 @@ static hr_status compile_sort(hr_pipeline_set *set, const hr_plan *plan, hr_sour
                               hr_error *err) {
     hr_runtime_filter *filter = NULL;
     if (hr_sort_can_filter(plan)) {
-        HR_TRY(hr_filter_routes_add(&set->filters, plan->input, plan->sort.keys->column, true,
-                                    &filter, err));
+        HR_TRY(hr_filter_routes_add_sort(&set->filters, plan, &filter, err));
     }
     hr_sink *sink = NULL;
     HR_TRY(hr_sort_open(set->context, plan, &sink, err));
@@ -196,6 +195,7 @@ static hr_status compile_operator(hr_pipeline_set *set, const hr_plan *plan, hr_
         return hr_receive_source_open(context, plan, out, err);
     case HR_PLAN_AGGREGATE:
         HR_TRY(hr_group_open(context, plan, &sink, err));
+        hr_group_set_cutoff(sink, hr_filter_routes_take_cutoff(&set->filters, plan));
         return compile_pipeline(set, plan->input, (hr_demand){0}, sink, plan->id, out, err);
     case HR_PLAN_SORT:
         return compile_sort(set, plan, out, err);

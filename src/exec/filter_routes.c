@@ -5,15 +5,16 @@
 #define STEPS_MAX 1000 // Equal keys fork the way down, and could do so at every join.
 
 struct hr_filter_route {
-    const hr_plan *scan;
+    const hr_plan *target; // A scan; or a grouping, for a top-N by one of its aggregates.
     hr_scan_filter use;
+    bool wants_ties;
     hr_filter_route *next;
 };
 
 typedef struct {
     hr_filter_routes *routes;
     hr_runtime_filter *filter;
-    bool tightens;
+    const hr_plan *sort; // If it sets the filter, which then tightens as the statement runs.
     uint32_t steps_left;
     hr_error *err;
 } descent;
@@ -27,7 +28,7 @@ static uint32_t column_behind(const hr_expr *expr) {
     return expr->kind == HR_EXPR_COLUMN ? expr->column : HR_NO_COLUMN;
 }
 
-static hr_status reach_scan(descent *d, const hr_plan *scan, uint32_t column, bool is_required) {
+static hr_status reach(descent *d, const hr_plan *target, uint32_t column, bool is_required) {
     hr_arena *arena = d->routes->arena;
     if (d->filter == NULL) {
         d->filter = HR_NEW(arena, hr_runtime_filter, 1, d->err);
@@ -37,7 +38,10 @@ static hr_status reach_scan(descent *d, const hr_plan *scan, uint32_t column, bo
         return HR_NO_MEMORY;
     }
     d->filter->memory = arena->memory;
-    *route = (hr_filter_route){scan, {d->filter, column, is_required}, d->routes->waiting};
+    *route = (hr_filter_route){target,
+                               {d->filter, column, is_required},
+                               d->sort != NULL && d->sort->sort.key_count > 1,
+                               d->routes->waiting};
     d->routes->waiting = route;
     return HR_OK;
 }
@@ -85,14 +89,17 @@ static hr_status descend(descent *d, const hr_plan *plan, uint32_t column, bool 
     d->steps_left--;
     switch (plan->kind) {
     case HR_PLAN_SCAN:
-        return reach_scan(d, plan, column, is_required);
+        return reach(d, plan, column, is_required);
     case HR_PLAN_FILTER:
         return descend(d, plan->input, column, is_required);
     case HR_PLAN_PROJECT:
         return descend(d, plan->input, column_behind(plan->project.expressions[column]),
                        is_required);
     case HR_PLAN_AGGREGATE:
-        return column < plan->aggregate.key_count && !d->tightens
+        if (d->sort != NULL) { // On a key, it would leave some groups in part.
+            return column >= plan->aggregate.key_count ? reach(d, plan, column, false) : HR_OK;
+        }
+        return column < plan->aggregate.key_count
                    ? descend(d, plan->input, column_behind(plan->aggregate.keys[column]), true)
                    : HR_OK;
     case HR_PLAN_JOIN:
@@ -107,12 +114,17 @@ static hr_status descend(descent *d, const hr_plan *plan, uint32_t column, bool 
     }
 }
 
-hr_status hr_filter_routes_add(hr_filter_routes *routes, const hr_plan *input, uint32_t column,
-                               bool tightens, hr_runtime_filter **out, hr_error *err) {
-    descent d = {routes, NULL, tightens, STEPS_MAX, err};
+static hr_status add(hr_filter_routes *routes, const hr_plan *input, uint32_t column,
+                     const hr_plan *sort, hr_runtime_filter **out, hr_error *err) {
+    descent d = {routes, NULL, sort, STEPS_MAX, err};
     HR_TRY(descend(&d, input, column, false));
     *out = d.filter;
     return HR_OK;
+}
+
+hr_status hr_filter_routes_add_sort(hr_filter_routes *routes, const hr_plan *sort,
+                                    hr_runtime_filter **out, hr_error *err) {
+    return add(routes, sort->input, sort->sort.keys->column, sort, out, err);
 }
 
 hr_status hr_filter_routes_add_join(hr_filter_routes *routes, const hr_plan *join,
@@ -125,8 +137,7 @@ hr_status hr_filter_routes_add_join(hr_filter_routes *routes, const hr_plan *joi
     for (uint32_t i = 0; plan->filters_probe && i < plan->key_count; i++) {
         const hr_expr *key = plan->keys[i].probe;
         if (!hr_type_is_nested(key->type)) {
-            HR_TRY(hr_filter_routes_add(routes, join->input, column_behind(key), false, &(*out)[i],
-                                        err));
+            HR_TRY(add(routes, join->input, column_behind(key), NULL, &(*out)[i], err));
         }
     }
     return HR_OK;
@@ -136,7 +147,7 @@ hr_status hr_filter_routes_take(hr_filter_routes *routes, const hr_plan *scan,
                                 hr_provider_request *request, hr_error *err) {
     uint32_t count = 0;
     for (const hr_filter_route *route = routes->waiting; route != NULL; route = route->next) {
-        count += route->scan == scan;
+        count += route->target == scan;
     }
     hr_scan_filter *filters = HR_NEW(routes->arena, hr_scan_filter, count, err);
     if (filters == NULL) {
@@ -145,7 +156,7 @@ hr_status hr_filter_routes_take(hr_filter_routes *routes, const hr_plan *scan,
     request->runtime_filters = filters;
     request->runtime_filter_count = count;
     for (hr_filter_route **link = &routes->waiting; *link != NULL;) {
-        if ((*link)->scan == scan) {
+        if ((*link)->target == scan) {
             *filters++ = (*link)->use;
             *link = (*link)->next;
         } else {
@@ -153,4 +164,17 @@ hr_status hr_filter_routes_take(hr_filter_routes *routes, const hr_plan *scan,
         }
     }
     return HR_OK;
+}
+
+hr_group_cutoff hr_filter_routes_take_cutoff(hr_filter_routes *routes, const hr_plan *grouping) {
+    for (hr_filter_route **link = &routes->waiting; *link != NULL; link = &(*link)->next) {
+        const hr_filter_route *route = *link;
+        if (route->target == grouping) {
+            *link = route->next;
+            return (hr_group_cutoff){route->use.filter,
+                                     route->use.column - grouping->aggregate.key_count,
+                                     route->wants_ties};
+        }
+    }
+    return (hr_group_cutoff){0};
 }

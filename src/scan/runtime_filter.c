@@ -174,6 +174,11 @@ void hr_runtime_filter_set_keys(hr_runtime_filter *filter, const hr_vector *keys
 
 // ---- Testing ----
 
+int64_t hr_runtime_filter_floor(const hr_runtime_filter *filter) {
+    return filter->is_set && !filter->keeps_nulls ? (int64_t)(filter->lowest ^ SIGN_BIT)
+                                                  : INT64_MIN;
+}
+
 static HR_ALWAYS_INLINE uint8_t test_bit(const uint64_t *words, uint64_t bit, uint64_t outside) {
     bit = HR_MIN(bit, outside);
     return (words[bit / 64] >> bit % 64) & 1;

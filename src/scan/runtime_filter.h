@@ -52,6 +52,9 @@ uint64_t hr_runtime_filter_order(hr_storage storage, const void *data, size_t ro
 void hr_runtime_filter_set_range(hr_runtime_filter *filter, uint64_t lowest, uint64_t highest,
                                  bool keeps_nulls);
 
+// No signed integer below this passes. It is INT64_MIN while nulls pass.
+int64_t hr_runtime_filter_floor(const hr_runtime_filter *filter);
+
 // Narrows *rows to those that pass. Their index lives in `arena`.
 HR_MUST_USE hr_status hr_runtime_filter_apply(const hr_runtime_filter *filter,
                                               const hr_vector *vector, hr_arena *arena,

@@ -55,7 +55,9 @@ def test_many_groups(hr, engines, flags):
     assert_agrees(hr.on(t=path).using(**flags), duck, statements)
 
 
-@pytest.mark.parametrize("keys", ["skewed", "text, small", "small", "[small, cycling]"])
+@pytest.mark.parametrize(
+    "keys", ["skewed", "text, small", "small, nearly", "small", "[small, cycling]"]
+)
 def test_a_limit_without_an_order_gives_whole_groups(hr, engines, keys):
     path, duck = engines
     for calls in ("count(*), sum(small)", "count(DISTINCT cycling), min(id)"):
@@ -65,3 +67,24 @@ def test_a_limit_without_an_order_gives_whole_groups(hr, engines, keys):
         duck.register("given", hr.on(t=path).table(f"{groups} LIMIT 700 OFFSET 3", threads=3))
         whole = duck.sql("SELECT count(*) FROM (FROM given INTERSECT FROM expected)").fetchall()
         assert whole == [(min(700, total - 3),)]
+
+
+@pytest.mark.parametrize("flags", [{"threads": 1}, {"threads": 2, "memory": "64M"}], ids=str)
+def test_a_top_n_by_an_aggregate_misses_no_group(hr, engines, flags):
+    path, duck = engines
+    top = "SELECT {0}, {1} AS n FROM t GROUP BY ALL {2} LIMIT 20 OFFSET 30".format
+    statements = [
+        top("skewed", "count(*)", "ORDER BY n DESC, 1"),
+        top("text, small", "count(small)", "ORDER BY n DESC, 1 DESC, 2"),
+        top("id // 2000006", "count(nearly)", "ORDER BY n DESC, 1 DESC"),  # Nearly all tie.
+        top("skewed", "count(*)", "HAVING count(*) < 4 ORDER BY n DESC, 1"),
+        top("skewed", "min(text), count(DISTINCT small)", "ORDER BY n DESC, 1"),
+        top("skewed", "sum(small)", "ORDER BY n DESC, 1"),
+        top("skewed", "sum(small)", "ORDER BY n DESC NULLS FIRST, 1"),
+        top("skewed", "sum(small)", "ORDER BY n, 1"),
+        top("id // 3000009", "sum(small * id)", "ORDER BY n DESC, 1"),
+        top("id // 3000009", "sum(-id)", "ORDER BY n DESC, 1"),
+        f"SELECT sum(n) FROM ({top('skewed', 'count(*)', 'ORDER BY n DESC')})",
+        f"SELECT sum(n) FROM ({top('nearly // 2000006', 'count(*)', 'ORDER BY n DESC')})",
+    ]
+    assert_agrees(hr.on(t=path).using(**flags), duck, statements)

@@ -164,10 +164,16 @@ static hr_status consume(hr_sink *sink, const hr_lane *lane, const hr_chunk *chu
     hr_group_input input;
     hr_grouped_rows grouped = {0};
     HR_TRY(evaluate(self, lane->index, chunk, lane->masked, &input, &grouped, err));
+    const uint32_t key_count = self->plan->aggregate.key_count;
+    const bool samples = state->kept != NULL && grouped.coded == NULL;
+    if (samples) {
+        input.rows = hr_group_sample_narrow(state->sample.bound, input.keys, key_count, input.rows,
+                                            state->kept);
+    }
     const bool is_heavy = grouped.coded == NULL && weight_of(self, &input) > HR_HEAVY_CHUNK_BYTES;
-    if (state->kept != NULL && grouped.coded == NULL && !is_heavy) {
-        input.rows = hr_group_sample_add(&state->sample, input.keys,
-                                         self->plan->aggregate.key_count, input.rows, state->kept);
+    if (samples && !is_heavy) {
+        input.rows =
+            hr_group_sample_add(&state->sample, input.keys, key_count, input.rows, state->kept);
     }
     if (grouped.coded != NULL || input.rows.count > 0) {
         HR_TRY(is_heavy ? add_one_at_a_time(self, lane->index, &input, err)
@@ -360,6 +366,10 @@ static hr_status open_groupings(group_sink *self, hr_error *err) {
     HR_TRY(open_samples(self, err));
     HR_TRY(hr_barrier_init(&self->replayed, self->context->lane_count, &self->arena, err));
     return hr_grouping_open(self->context, &request, &self->arena, &self->main, err);
+}
+
+void hr_group_set_cutoff(hr_sink *sink, hr_group_cutoff cutoff) {
+    hr_grouping_set_cutoff(((group_sink *)sink)->main, cutoff);
 }
 
 hr_status hr_group_open(const hr_exec_context *context, const hr_plan *plan, hr_sink **out,

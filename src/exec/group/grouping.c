@@ -3,6 +3,7 @@
 #include "exec/group/index.h"
 #include "exec/group/key.h"
 #include "exec/group/runs.h"
+#include "exec/group/shortlist.h"
 
 // A table of this many groups still lies in the CPU's nearer caches.
 #define CACHED_GROUPS 32768
@@ -20,7 +21,8 @@
 // If fewer than one key in so many was found before that, so many rounds look up no key at all.
 #define SCATTER_HIT_RATIO 10
 #define SCATTER_BLIND_ROUNDS 12
-#define SCATTER_ROOM_BYTES_MIN (4 * HR_KIB)
+#define SCATTER_ROOM_BYTES_MIN (3 * HR_KIB)
+#define SCATTER_ROOM_STAGGER_BYTES 448
 #define SCATTER_ROOM_BYTES_MAX (64 * HR_KIB)
 // A room holds at least so many groups, or else the first to fill would leave the rest half empty.
 #define SCATTER_ROOM_GROUPS_MIN 32
@@ -62,6 +64,7 @@ struct hr_grouping {
     hr_overflow overflow;
     hr_group_runs runs;
     grouping_lane *lanes;
+    hr_group_cutoff cutoff;
 
     uint8_t partitions[HR_PARTITION_COUNT]; // Those that have groups.
     uint32_t partition_count;
@@ -131,6 +134,16 @@ hr_status hr_grouping_open(const hr_exec_context *context, const hr_grouping_req
     return hr_arena_defer(arena, close_grouping, self, err);
 }
 
+void hr_grouping_set_cutoff(hr_grouping *grouping, hr_group_cutoff cutoff) {
+    if (cutoff.filter != NULL) {
+        const hr_aggregate *aggregate = &grouping->layout.aggregates[cutoff.aggregate];
+        if (aggregate->function->gains != NULL &&
+            hr_type_storage(aggregate->type) == HR_STORAGE_I64) {
+            grouping->cutoff = cutoff;
+        }
+    }
+}
+
 static hr_states states_of(hr_grouping *self, hr_group_table *table, uint32_t aggregate) {
     return (hr_states){.aggregate = &self->layout.aggregates[aggregate],
                        .offset = self->layout.state_offsets[aggregate],
@@ -158,9 +171,12 @@ static bool keys_rarely_repeat(const hr_group_table *table) {
            hit_count < table->count / 2 * table->count / WORTHWHILE_KEYS;
 }
 
+// The rooms fill at one pace. If their size were a power of two, all the places being written would
+// compete for the same few sets of the CPU's caches.
 static size_t scatter_room_bytes(const hr_grouping *self) {
     const size_t share = self->table_bytes_max / 2 / HR_PARTITION_COUNT;
-    return hr_align_down(HR_MIN(share, SCATTER_ROOM_BYTES_MAX), sizeof(uint64_t));
+    const size_t round = hr_align_down(HR_MIN(share, SCATTER_ROOM_BYTES_MAX), HR_KIB);
+    return round - HR_MIN(round, SCATTER_ROOM_STAGGER_BYTES);
 }
 
 // Keys that repeat within a narrow range stay in the table, whose index will find them.
@@ -363,20 +379,27 @@ static hr_status merge_groups(hr_grouping *self, hr_group_table *table, char **p
     return HR_OK;
 }
 
-// Leaves the partition's final groups in the lane's table, or else pushes a split.
+// Leaves the partition's final groups in the lane's table, or else pushes a split. They come from
+// the list if there is one.
 static hr_status merge_from(hr_grouping *self, grouping_lane *lane, hr_partition_reader *reader,
-                            hr_error *err) {
+                            const hr_shortlist *list, hr_error *err) {
     hr_group_table *table = &lane->table;
     split *overflow =
         lane->split_count < HR_COUNT_OF(lane->splits) ? &lane->splits[lane->split_count] : NULL;
-    for (;;) {
-        char *partial[MERGE_BATCH];
+    for (size_t merged_count = 0;;) {
+        char *read[MERGE_BATCH];
+        char **partial = list->groups != NULL ? list->groups + merged_count : read;
         uint32_t count = 0;
         HR_TRY(hr_activity_check(self->context->activity, err));
-        HR_TRY(hr_partition_read(reader, partial, MERGE_BATCH, &count, err));
+        if (list->groups != NULL) {
+            count = (uint32_t)HR_MIN(list->count - merged_count, MERGE_BATCH);
+        } else {
+            HR_TRY(hr_partition_read(reader, read, MERGE_BATCH, &count, err));
+        }
         if (count == 0) {
             break;
         }
+        merged_count += count;
         if (overflow != NULL && table->count >= SPLIT_GROUPS_MIN &&
             hr_group_table_bytes(table) > self->table_bytes_max) {
             HR_TRY(flush_table(self, table, &overflow->runs, err));
@@ -393,12 +416,32 @@ static hr_status merge_from(hr_grouping *self, grouping_lane *lane, hr_partition
     return HR_OK;
 }
 
+static hr_status make_shortlist(hr_grouping *self, hr_group_table *table,
+                                hr_partition_reader *reader, hr_shortlist *out, hr_error *err) {
+    const hr_states states = states_of(self, table, self->cutoff.aggregate);
+    const int64_t threshold = hr_runtime_filter_floor(self->cutoff.filter);
+    const hr_shortlist_request request = {
+        .states = &states,
+        .least = threshold + (!self->cutoff.wants_ties && threshold < INT64_MAX),
+        .bytes_max = self->table_bytes_max};
+    HR_TRY(hr_shortlist_make(reader, request, out, err));
+    if (out->groups != NULL) {
+        hr_group_table_release(table); // It has far more slots than these groups need.
+    }
+    return HR_OK;
+}
+
 static hr_status merge_partition(hr_grouping *self, grouping_lane *lane, const hr_group_runs *runs,
                                  uint32_t partition, hr_error *err) {
     hr_group_table_clear(&lane->table);
     lane->given_count = 0;
     hr_partition_reader reader = hr_partition_reader_make(runs, &self->layout, partition);
-    const hr_status status = merge_from(self, lane, &reader, err);
+    hr_shortlist list = {0};
+    hr_status status = self->cutoff.filter != NULL
+                           ? make_shortlist(self, &lane->table, &reader, &list, err)
+                           : HR_OK;
+    status = status == HR_OK ? merge_from(self, lane, &reader, &list, err) : status;
+    hr_shortlist_release(&list);
     hr_partition_reader_release(&reader);
     return status;
 }

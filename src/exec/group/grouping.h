@@ -11,7 +11,7 @@
 #pragma once
 
 #include "exec/group/assign.h"
-#include "exec/operator.h"
+#include "exec/group/cutoff.h"
 
 typedef struct hr_grouping hr_grouping;
 
@@ -27,6 +27,9 @@ typedef struct {
 HR_MUST_USE hr_status hr_grouping_open(const hr_exec_context *context,
                                        const hr_grouping_request *request, hr_arena *arena,
                                        hr_grouping **out, hr_error *err);
+
+// Lets the merge leave out groups, at any time before it starts.
+void hr_grouping_set_cutoff(hr_grouping *grouping, hr_group_cutoff cutoff);
 
 // As hr_assign_groups. The groups last until the lane's next assignment or flush.
 HR_MUST_USE hr_status hr_grouping_assign(hr_grouping *grouping, uint32_t lane,

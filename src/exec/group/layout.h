@@ -68,6 +68,16 @@ static HR_ALWAYS_INLINE uint64_t hr_fold_product(uint64_t a, uint64_t b) {
     return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
 
+// Calls `kernel` with a count of compared words after its other arguments: a constant, if they are
+// few.
+#define HR_FOR_WORDS(words, kernel, ...)                                                           \
+    ((words) == 1   ? kernel(__VA_ARGS__, 1)                                                       \
+     : (words) == 2 ? kernel(__VA_ARGS__, 2)                                                       \
+     : (words) == 3 ? kernel(__VA_ARGS__, 3)                                                       \
+     : (words) == 4 ? kernel(__VA_ARGS__, 4)                                                       \
+     : (words) == 5 ? kernel(__VA_ARGS__, 5)                                                       \
+                    : kernel(__VA_ARGS__, words))
+
 // One multiplication takes in two words.
 static HR_ALWAYS_INLINE uint64_t hr_key_hash(const char *key, uint32_t compared_words) {
     const uint64_t *words = (const uint64_t *)key;

@@ -40,7 +40,7 @@ static char *pack(const hr_group_layout *layout, char *group, char *at) {
 }
 
 // Points a packed group at the bytes that follow it, and returns their end.
-static char *unpack(const hr_group_layout *layout, char *group) {
+static HR_ALWAYS_INLINE char *unpack(const hr_group_layout *layout, char *group) {
     char *at = group + layout->group_bytes;
     for (uint32_t i = 0; i < layout->text_count; i++) {
         const size_t size = hr_long_text_size(&layout->texts[i], group);
@@ -151,6 +151,17 @@ bool hr_group_runs_have(const hr_group_runs *runs, uint32_t partition) {
     return false;
 }
 
+size_t hr_group_runs_resident_bytes(const hr_group_runs *runs, uint32_t partition) {
+    size_t size_bytes = 0;
+    for (const hr_group_run *run = runs->first; run != NULL; run = run->next) {
+        if (run->data == NULL) {
+            return 0;
+        }
+        size_bytes += run->pieces[partition].size_bytes;
+    }
+    return size_bytes;
+}
+
 void hr_group_runs_release(hr_group_runs *runs) {
     for (hr_group_run *run = runs->first; run != NULL;) {
         hr_overflow *overflow = runs->overflow;
@@ -225,7 +236,15 @@ hr_status hr_partition_read(hr_partition_reader *reader, char **groups, uint32_t
     }
     uint32_t taken = 0;
     char *at = reader->at;
-    for (; taken < capacity && at != reader->end; at = unpack(reader->layout, at)) {
+    const hr_group_layout layout = *reader->layout; // A copy that stores to groups cannot change.
+    const char *end = reader->end;
+    if (layout.text_count + layout.blob_count == 0) {
+        for (; taken < capacity && at != end; at += layout.group_bytes) {
+            __builtin_prefetch(at + PREFETCH_BYTES);
+            groups[taken++] = at;
+        }
+    }
+    for (; taken < capacity && at != end; at = unpack(&layout, at)) {
         __builtin_prefetch(at + PREFETCH_BYTES);
         __builtin_prefetch(at + PREFETCH_BYTES + 64);
         groups[taken++] = at;

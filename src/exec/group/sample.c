@@ -1,10 +1,12 @@
 #include "exec/group/sample.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "vector/hash.h"
 
 #define PAUSE_CHUNKS 32
+#define LOWER_HALF ((uint64_t)UINT32_MAX)
 
 hr_status hr_group_sample_make(uint32_t size, hr_arena *arena, hr_group_sample *out,
                                hr_error *err) {
@@ -15,13 +17,21 @@ hr_status hr_group_sample_make(uint32_t size, hr_arena *arena, hr_group_sample *
     return out->hashes != NULL ? HR_OK : HR_NO_MEMORY;
 }
 
-// Leaves the hashes of the kept rows at the start of `hashes`.
-static hr_rows select_rows(uint64_t bound, const hr_vector *keys, uint32_t key_count, hr_rows rows,
-                           uint32_t *kept, uint64_t *hashes) {
-    hr_vector_hash(keys, rows, hashes);
+static size_t number_bytes(const hr_vector *key) {
+    return hr_storage_in(key->storage, HR_STORAGES_WORD) ? hr_storage_bytes(key->storage) : 0;
+}
+
+// The widest number, which is the likeliest to have many values; or else the first key.
+static const hr_vector *leading_key(const hr_vector *keys, uint32_t key_count) {
+    const hr_vector *leading = keys;
     for (uint32_t i = 1; i < key_count; i++) {
-        hr_vector_hash_more(&keys[i], rows, hashes);
+        leading = number_bytes(&keys[i]) > number_bytes(leading) ? &keys[i] : leading;
     }
+    return leading;
+}
+
+// Leaves the hashes of the kept rows at the start of `hashes`.
+static hr_rows keep_within(uint64_t bound, hr_rows rows, uint32_t *kept, uint64_t *hashes) {
     uint32_t count = 0;
     for (uint32_t i = 0; i < rows.count; i++) {
         const uint64_t hash = hashes[i];
@@ -30,6 +40,34 @@ static hr_rows select_rows(uint64_t bound, const hr_vector *keys, uint32_t key_c
         count += hash <= bound;
     }
     return (hr_rows){kept, count};
+}
+
+static hr_rows select_rows(uint64_t bound, const hr_vector *keys, uint32_t key_count, hr_rows rows,
+                           uint32_t *kept, uint64_t *hashes) {
+    const hr_vector *leading = leading_key(keys, key_count);
+    uint64_t whole[HR_CHUNK_ROWS];
+    hr_vector_hash(leading, rows, hashes);
+    memcpy(whole, hashes, rows.count * sizeof *whole);
+    for (const hr_vector *key = keys; key < keys + key_count; key++) {
+        if (key != leading) {
+            hr_vector_hash_more(key, rows, whole);
+        }
+    }
+    for (uint32_t i = 0; i < rows.count; i++) {
+        hashes[i] = (hashes[i] & ~LOWER_HALF) | (whole[i] & LOWER_HALF);
+    }
+    return keep_within(bound, rows, kept, hashes);
+}
+
+hr_rows hr_group_sample_narrow(uint64_t bound, const hr_vector *keys, uint32_t key_count,
+                               hr_rows rows, uint32_t *kept) {
+    const hr_vector *leading = leading_key(keys, key_count);
+    if (bound == UINT64_MAX || key_count < 2 || number_bytes(leading) == 0) {
+        return rows;
+    }
+    uint64_t hashes[HR_CHUNK_ROWS];
+    hr_vector_hash(leading, rows, hashes);
+    return keep_within(bound | LOWER_HALF, rows, kept, hashes);
 }
 
 hr_rows hr_group_sample_select(uint64_t bound, const hr_vector *keys, uint32_t key_count,

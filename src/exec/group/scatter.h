@@ -48,7 +48,9 @@ static HR_ALWAYS_INLINE char *hr_scatter_add(hr_group_scatter *scatter,
                                              uint64_t hash, uint32_t words) {
     const uint32_t partition = hr_partition_of(hash, 0);
     char *group = scatter->next[partition];
-    const size_t size_bytes = layout->group_bytes + hr_packed_texts_bytes(layout, key);
+    const bool carries = words > 2 && layout->key_bytes > words * sizeof(uint64_t);
+    const size_t size_bytes =
+        layout->group_bytes + (carries ? hr_packed_texts_bytes(layout, key) : 0);
     if (HR_UNLIKELY(size_bytes > (size_t)(hr_scatter_room(scatter, partition + 1) - group))) {
         scatter->is_full = true;
         return NULL;
@@ -60,11 +62,15 @@ static HR_ALWAYS_INLINE char *hr_scatter_add(hr_group_scatter *scatter,
         __builtin_prefetch(group + HR_SCATTER_PREFETCH_BYTES + at, 1);
     }
     memcpy(group, key, words * sizeof(uint64_t));
-    const size_t key_words = layout->key_bytes / sizeof(uint64_t);
+    const size_t key_words = carries ? layout->key_bytes / sizeof(uint64_t) : words;
     for (size_t i = words, end = layout->group_bytes / sizeof(uint64_t); i < end; i++) {
-        ((uint64_t *)group)[i] = i < key_words ? ((const uint64_t *)key)[i] : 0;
+        uint64_t word = i < key_words ? ((const uint64_t *)key)[i] : 0;
+        __asm__("" : "+r"(word)); // So few words are not worth a call of memset, or vector code.
+        ((uint64_t *)group)[i] = word;
     }
-    hr_pack_texts(layout, group);
+    if (carries) {
+        hr_pack_texts(layout, group);
+    }
 
     scatter->group_count++;
     scatter->group_bytes += size_bytes;

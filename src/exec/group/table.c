@@ -291,7 +291,7 @@ static HR_ALWAYS_INLINE hr_status scatter_all(hr_group_table *table, char *const
 // is skipped if over three quarters of the last batch were new, or if there are too few keys for
 // its prefetching to get ahead.
 static HR_ALWAYS_INLINE hr_status find_all(hr_group_table *table, char *const *keys, size_t count,
-                                           char **groups, uint32_t words, hr_error *err) {
+                                           char **groups, hr_error *err, uint32_t words) {
     if (table->scatter != NULL && table->scatter->blind_rounds > 0) {
         return scatter_all(table, keys, count, groups, words, err);
     }
@@ -319,18 +319,7 @@ static hr_status search(hr_group_table *table, char *const *keys, uint32_t count
         table->has_long_texts = table->layout->text_count > 0;
     }
     table->lookup_count += count;
-    switch (table->layout->compared_words) {
-    case 1:
-        return find_all(table, keys, count, groups, 1, err);
-    case 2:
-        return find_all(table, keys, count, groups, 2, err);
-    case 3:
-        return find_all(table, keys, count, groups, 3, err);
-    case 4:
-        return find_all(table, keys, count, groups, 4, err);
-    default:
-        return find_all(table, keys, count, groups, table->layout->compared_words, err);
-    }
+    return HR_FOR_WORDS(table->layout->compared_words, find_all, table, keys, count, groups, err);
 }
 
 hr_status hr_group_table_find(hr_group_table *table, char *const *keys, uint32_t count,
