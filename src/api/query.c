@@ -40,7 +40,8 @@ struct hr_query {
     hr_store store; // With a group of workers of its own.
     hr_memory *_Atomic memory;
     bool outgrew_codes;
-    hr_error outcome; // Written once, before the flag below it.
+    size_t line_width; // Of a table; or 0.
+    hr_error outcome;  // Written once, before the flag below it.
     atomic_bool has_outcome;
 
     hr_watch watch; // Its lock guards the members down to the readings.
@@ -505,6 +506,7 @@ hr_status hr_query_write(hr_query *query, hr_format format, hr_write_function *w
                          hr_error *err) {
     static const hr_output_format formats[] = {
         [HR_FORMAT_TABLE] = HR_OUTPUT_TABLE,
+        [HR_FORMAT_VERTICAL] = HR_OUTPUT_VERTICAL,
         [HR_FORMAT_CSV] = HR_OUTPUT_CSV,
         [HR_FORMAT_JSON] = HR_OUTPUT_JSON,
         [HR_FORMAT_JSONL] = HR_OUTPUT_JSONL,
@@ -514,7 +516,10 @@ hr_status hr_query_write(hr_query *query, hr_format format, hr_write_function *w
         [HR_FORMAT_PARQUET] = HR_OUTPUT_PARQUET,
     };
     destination to = {query, write, context};
-    hr_output_options options = {.format = formats[format], .write = write_outside, .context = &to};
+    hr_output_options options = {.format = formats[format],
+                                 .write = write_outside,
+                                 .context = &to,
+                                 .line_width_max = query->line_width};
     hr_query_enter(query);
     hr_status status = hr_query_start(query, &options.schema, err);
     if (status == HR_OK) {
@@ -523,6 +528,10 @@ hr_status hr_query_write(hr_query *query, hr_format format, hr_write_function *w
     }
     hr_query_leave(query);
     return status;
+}
+
+void hr_query_fit_table(hr_query *query, size_t line_width) {
+    query->line_width = line_width;
 }
 
 bool hr_query_outgrew_codes(hr_query *query) {

@@ -31,6 +31,7 @@ HR_MUST_USE hr_status hr_engine_split(hr_engine *engine, const char *script,
 
 typedef enum {
     HR_FORMAT_TABLE,
+    HR_FORMAT_VERTICAL, // For people too: a line for each value.
     HR_FORMAT_CSV,
     HR_FORMAT_JSON,
     HR_FORMAT_JSONL,
@@ -70,6 +71,10 @@ void hr_query_allow_rewind(hr_query *query);
 // blocks for long gives up the query's place and its read-ahead.
 HR_MUST_USE hr_status hr_query_write(hr_query *query, hr_format format, hr_write_function *write,
                                      void *context, hr_error *err);
+
+// Before hr_query_write: a table must fit lines of this many cells. Its widest texts are cut, and
+// if that is not enough its rows are written as in HR_FORMAT_VERTICAL.
+void hr_query_fit_table(hr_query *query, size_t line_width);
 
 // Whether hr_query_write failed only because an Arrow file needs one dictionary for each column,
 // and the column's codes are too narrow for it. HR_FORMAT_ARROW_FILE_WIDE will then work.

@@ -22,7 +22,7 @@ struct hr_output_writer {
     bool outgrew_codes;
 };
 
-extern const hr_output_methods hr_table_output;
+extern const hr_output_methods hr_table_output; // Also vertical.
 extern const hr_output_methods hr_csv_output;
 extern const hr_output_methods hr_json_output; // Also JSON Lines.
 extern const hr_output_methods hr_arrow_output;

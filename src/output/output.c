@@ -6,6 +6,7 @@
 static const hr_output_methods *methods_of(hr_output_format format) {
     switch (format) {
     case HR_OUTPUT_TABLE:
+    case HR_OUTPUT_VERTICAL:
         return &hr_table_output;
     case HR_OUTPUT_CSV:
         return &hr_csv_output;

@@ -6,6 +6,7 @@
 
 typedef enum {
     HR_OUTPUT_TABLE,
+    HR_OUTPUT_VERTICAL,
     HR_OUTPUT_CSV,
     HR_OUTPUT_JSON,
     HR_OUTPUT_JSONL,
@@ -25,6 +26,7 @@ typedef struct {
     hr_output_function *write;
     void *context;
     size_t cell_width_max; // A table cuts wider names and values; 0 for no limit.
+    size_t line_width_max; // A table cuts its widest texts to fit, or turns vertical; 0 likewise.
 } hr_output_options;
 
 typedef struct hr_output_writer hr_output_writer;
