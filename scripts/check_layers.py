@@ -35,7 +35,7 @@ LAYERS = [
 ]
 DEPTHS = {folder: depth for depth, layer in enumerate(LAYERS) for folder in layer}
 FRONT_ENDS = {"cli", "server"}
-FRONT_END_HEADERS = ("api/tools.h", "tools/tools.h")
+FRONT_END_HEADERS = ("api/tools.h", "tools/tools.h", "tools/prompt.h")
 # These work with every file format, so they see only the interface in format/ itself.
 FORMAT_BLIND = {"provider", "scan", "table", "catalog", "load", "zonemap", "cache", "segment"}
 ONE_FORMAT = re.compile(r"ipc/|format/\w+/")

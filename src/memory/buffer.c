@@ -117,3 +117,11 @@ void hr_buffer_release(hr_buffer *buffer) {
     }
     *buffer = hr_buffer_make(buffer->memory);
 }
+
+char *hr_buffer_take_text(hr_buffer *buffer) {
+    hr_buffer_append_byte(buffer, '\0');
+    if (buffer->failed) {
+        hr_buffer_release(buffer);
+    }
+    return buffer->data;
+}

@@ -44,5 +44,8 @@ static inline void hr_buffer_append_byte(hr_buffer *buffer, char byte) {
 
 HR_MUST_USE hr_status hr_buffer_check(const hr_buffer *buffer, hr_error *err);
 
+// Ends the bytes of a buffer on the heap with a zero, and returns them; or NULL after a failure.
+char *hr_buffer_take_text(hr_buffer *buffer);
+
 // Frees the bytes. The buffer is then empty, and may be used again.
 void hr_buffer_release(hr_buffer *buffer);

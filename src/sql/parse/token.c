@@ -345,6 +345,10 @@ static void pair_brackets(hr_token *tokens, uint32_t count) {
     }
 }
 
+bool hr_token_is_reserved(const hr_token *token) {
+    return token->kind == HR_TOKEN_WORD && hr_token_is_any(token, reserved_words);
+}
+
 static size_t end_of(const hr_token *token) {
     return (size_t)token->position + token->size;
 }
@@ -368,7 +372,7 @@ hr_status hr_tokenize(hr_arena *arena, hr_arena *text_arena, const char *sql, hr
     for (uint32_t i = 0; i < total; i++) {
         hr_token *token = &all[i];
         HR_TRY(hr_token_scan(sql, i > 0 ? end_of(token - 1) : 0, token, err));
-        token->is_reserved = token->kind == HR_TOKEN_WORD && hr_token_is_any(token, reserved_words);
+        token->is_reserved = hr_token_is_reserved(token);
         token->text = text;
         text = decode(token, text);
         *text++ = '\0';

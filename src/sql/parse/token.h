@@ -48,6 +48,9 @@ static inline bool hr_token_is(const hr_token *token, const char *phrase) {
     return hr_token_match(token, phrase) > 0;
 }
 
+// For a token that has only been scanned.
+bool hr_token_is_reserved(const hr_token *token);
+
 // Whether it may be a name anywhere, and not only after a dot or AS.
 static inline bool hr_token_is_name(const hr_token *token) {
     return token->kind == HR_TOKEN_QUOTED || (token->kind == HR_TOKEN_WORD && !token->is_reserved);
