@@ -17,8 +17,7 @@
 
 typedef struct {
     hr_query *query;
-    cli_sink *sink;
-    bool is_pipe;
+    cli_outlet outlet;
     int stop_fd; // Becomes readable when the query is over.
     pthread_mutex_t lock;
     cli_progress progress; // Guarded by `lock`.
@@ -43,8 +42,7 @@ static void draw(watcher *self) {
 static void *watch(void *context) {
     watcher *self = context;
     // With no events asked for, poll reports only errors and hang-ups.
-    struct pollfd fds[] = {{.fd = self->stop_fd, .events = POLLIN},
-                           {.fd = self->is_pipe ? self->sink->fd : -1}};
+    struct pollfd fds[] = {{.fd = self->stop_fd, .events = POLLIN}, {.fd = self->outlet.pipe_fd}};
     const bool draws = isatty(STDERR_FILENO);
     for (;;) {
         if (poll(fds, 2, draws ? CLI_PROGRESS_INTERVAL_MS : -1) > 0) {
@@ -59,13 +57,12 @@ static void *watch(void *context) {
 
 static hr_status write_watched(void *context, const void *data, size_t size, hr_error *err) {
     watcher *self = context;
-    // From here on, rows appear on the screen, or may do so through a pager.
-    if (self->sink->is_terminal || self->is_pipe) {
+    if (self->outlet.is_seen) {
         pthread_mutex_lock(&self->lock);
         cli_progress_stop(&self->progress);
         pthread_mutex_unlock(&self->lock);
     }
-    return cli_sink_write(self->sink, data, size, err);
+    return self->outlet.write(self->outlet.context, data, size, err);
 }
 
 static bool is_pipe(int fd) {
@@ -73,14 +70,13 @@ static bool is_pipe(int fd) {
     return fstat(fd, &file) == 0 && (S_ISFIFO(file.st_mode) || S_ISSOCK(file.st_mode));
 }
 
-hr_status cli_watch_query(hr_query *query, hr_format format, cli_sink *sink, hr_error *err) {
+hr_status cli_watch_outlet(hr_query *query, hr_format format, cli_outlet outlet, hr_error *err) {
     watcher self = {.query = query,
-                    .sink = sink,
-                    .is_pipe = is_pipe(sink->fd),
+                    .outlet = outlet,
                     .stop_fd = -1,
                     .lock = PTHREAD_MUTEX_INITIALIZER,
                     .progress = cli_progress_start()};
-    if (self.is_pipe || self.progress.is_enabled) {
+    if (outlet.pipe_fd >= 0 || self.progress.is_enabled) {
         self.stop_fd = eventfd(0, EFD_CLOEXEC);
     }
     // The answer does not depend on the watcher, so the query also runs if that cannot start.
@@ -97,4 +93,10 @@ hr_status cli_watch_query(hr_query *query, hr_format format, cli_sink *sink, hr_
     cli_progress_stop(&self.progress);
     pthread_mutex_destroy(&self.lock);
     return status;
+}
+
+hr_status cli_watch_query(hr_query *query, hr_format format, cli_sink *sink, hr_error *err) {
+    const int pipe_fd = is_pipe(sink->fd) ? sink->fd : -1;
+    const cli_outlet outlet = {cli_sink_write, sink, pipe_fd, sink->is_terminal || pipe_fd >= 0};
+    return cli_watch_outlet(query, format, outlet, err);
 }
