@@ -69,11 +69,12 @@ foreach(room tools cluster)
     target_link_libraries(${room} PUBLIC engine)
 endforeach()
 
-# Only the program links the HTTP library.
+# Only the program links the HTTP library and the line editor.
+pkg_check_modules(EDITOR REQUIRED IMPORTED_TARGET libedit)
 pkg_check_modules(HTTP REQUIRED IMPORTED_TARGET libmicrohttpd)
-file(GLOB PROGRAM_SOURCES CONFIGURE_DEPENDS src/cli/*.c src/server/*.c)
+file(GLOB_RECURSE PROGRAM_SOURCES CONFIGURE_DEPENDS src/cli/*.c src/server/*.c)
 add_executable(headrace ${PROGRAM_SOURCES})
-target_link_libraries(headrace PRIVATE tools PkgConfig::HTTP)
+target_link_libraries(headrace PRIVATE tools PkgConfig::EDITOR PkgConfig::HTTP)
 
 if(HEADRACE_PYTHON)
     add_subdirectory(python)
