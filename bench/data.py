@@ -89,6 +89,31 @@ class TpcDs(Shape):
     UNIT_ROWS = 2_880_000
 
 
+@dataclass(frozen=True, kw_only=True)
+class Parquet(Shape):
+    """The files of another data set, each as Parquet."""
+
+    source: Shape
+    writer: str
+    group_rows: int = 0  # The writer's default.
+
+    @classmethod
+    def of(cls, source: Shape, writer: str, group_rows: int = 0) -> "Parquet":
+        sizes = source.rows, source.files, source.days
+        return cls(*sizes, source=source, writer=writer, group_rows=group_rows)
+
+    @property
+    def name(self) -> str:
+        return f"{self.source.name}-{self.writer}{self.group_rows or ''}"
+
+    @property
+    def estimated_bytes(self) -> int:
+        return self.source.estimated_bytes
+
+    def scaled(self, scale: float) -> "Parquet":
+        return self.of(self.source.scaled(scale), self.writer, self.group_rows)
+
+
 QUARTER_SCALE = Shape(rows=14_000_000)
 
 
@@ -96,7 +121,7 @@ class DataSet:
     def __init__(self, shape: Shape, path: Path) -> None:
         self.shape = shape
         self.path = path
-        self.files = sorted(path.rglob("*.arrow"))
+        self.files = sorted([*path.rglob("*.arrow"), *path.rglob("*.parquet")])
         self.size_bytes = sum(file.stat().st_size for file in self.files)
 
     def settle(self) -> None:
@@ -146,6 +171,9 @@ class Store:
 
     def generator(self, shape: Shape, path: Path) -> list[str]:
         """The module that writes the data set, and its arguments."""
+        if isinstance(shape, Parquet):
+            choices = [str(path), shape.writer, str(shape.group_rows)]
+            return ["bench.parquet_copy", *choices, *self.generator(shape.source, path)]
         if isinstance(shape, WebLog):
             return ["bench.web_log", str(path / "hits"), f"--rows={shape.rows}"]
         if isinstance(shape, ProductLog):

@@ -1,8 +1,8 @@
-"""Another engine over mapped files, behind as much of `headrace serve` as the benchmark uses.
+"""Another engine, behind as much of `headrace serve` as the benchmark uses.
 
-    python -m bench.peer_server duckdb|datafusion FOLDER
+    python -m bench.peer_server duckdb|datafusion|PARQUET_WAY FOLDER
 
-The files are mapped once. A query's range of days is taken out of its SQL and chooses the batches
+Arrow files are mapped once. A query's range of days is taken out of its SQL and chooses the batches
 that the engine is given, so that skipping days costs the engine nothing.
 """
 
@@ -11,13 +11,14 @@ import re
 import resource
 import sys
 from collections.abc import Callable
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
-from bench.peers import BATCH_ROWS, THREADS, json_value, open_duckdb
+from bench.peers import BATCH_ROWS, PARQUET_ENGINES, THREADS, json_value, open_duckdb
 
 DAYS = re.compile(r"day BETWEEN DATE '([\d-]+)' AND DATE '([\d-]+)' AND ")
 
@@ -60,20 +61,31 @@ def metrics() -> str:
     return "".join(f"headrace_{name} {value}\n" for name, value in values.items())
 
 
-def serve(engine: Engine, folder: Path) -> None:
+def over_mapped_files(engine: Engine, folder: Path) -> Callable[[str], Any]:
     files = [
         (file.parent.name.removeprefix("day="), pa.ipc.open_file(pa.memory_map(str(file))))
         for file in sorted(folder.rglob("*.arrow"))
     ]
     tables = [(day, reader.read_all()) for day, reader in files]
 
-    def answer(sql: str) -> str:
+    def answer(sql: str) -> Any:
         days = DAYS.search(sql)
         table = pa.concat_tables(t for day, t in tables if not days or days[1] <= day <= days[2])
         table = table.select([n for n in table.schema.names if re.search(rf"\b{n}\b", sql)])
-        rows = engine(table.to_batches(BATCH_ROWS), DAYS.sub("", sql)).to_pylist()
-        return json.dumps(rows, default=json_value)
+        return engine(table.to_batches(BATCH_ROWS), DAYS.sub("", sql))
 
+    # The first query pays for imports, which are no part of any query.
+    engine([pa.record_batch({"n": [0]})], "SELECT n FROM events")
+    return answer
+
+
+def over_parquet(way: str, folder: Path) -> Callable[[str], Any]:
+    answer = partial(PARQUET_ENGINES[way](), {"events": folder})
+    answer("SELECT cdn FROM events LIMIT 1")  # As above.
+    return answer
+
+
+def serve(answer: Callable[[str], Any]) -> None:
     class Handler(BaseHTTPRequestHandler):
         def reply(self, text: str) -> None:
             self.send_response(200)
@@ -84,10 +96,9 @@ def serve(engine: Engine, folder: Path) -> None:
             self.reply(metrics())
 
         def do_POST(self) -> None:
-            self.reply(answer(self.rfile.read(int(self.headers["Content-Length"])).decode()))
+            sql = self.rfile.read(int(self.headers["Content-Length"])).decode()
+            self.reply(json.dumps(answer(sql).to_pylist(), default=json_value))
 
-    # The first query pays for imports, which are no part of any query.
-    engine([pa.record_batch({"n": [0]})], "SELECT n FROM events")
     ThreadingHTTPServer.request_queue_size = 64
     server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
     print(f"listening on http://127.0.0.1:{server.server_port}", flush=True)
@@ -96,4 +107,5 @@ def serve(engine: Engine, folder: Path) -> None:
 
 if __name__ == "__main__":
     engines = {"duckdb": duckdb_engine, "datafusion": datafusion_engine}
-    serve(engines[sys.argv[1]](), Path(sys.argv[2]))
+    name, path = sys.argv[1], Path(sys.argv[2])
+    serve(over_mapped_files(engines[name](), path) if name in engines else over_parquet(name, path))

@@ -10,6 +10,7 @@ import json
 import os
 import re
 import sys
+import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -19,6 +20,8 @@ from pathlib import Path
 from typing import Any
 
 BATCH_ROWS = 122_880
+CLIENTS_MAX = 8
+HOUR = "date_trunc('hour', ts)"
 THREADS = len(os.sched_getaffinity(0))
 
 # Takes the folder and the SQL, and gives a function that returns the answer as a pyarrow table.
@@ -143,12 +146,17 @@ def datafusion_way(folder: Path, sql: str, *, native: bool) -> Callable[[], Any]
     return answer
 
 
+def with_hour(frame: Any) -> Any:
+    """Polars' SQL has no date_trunc, so the hour is a column, computed only where it is used."""
+    import polars
+
+    return frame.with_columns(polars.col("ts").dt.truncate("1h").alias("ts_hour"))
+
+
 def polars_way(folder: Path, sql: str, *, native: bool, engine: str) -> Callable[[], Any]:
     import polars
 
-    # Polars' SQL has no date_trunc, so the hour is a column, computed only where it is used.
-    hour = polars.col("ts").dt.truncate("1h").alias("ts_hour")
-    text = sql.replace("date_trunc('hour', ts)", "ts_hour")
+    text = sql.replace(HOUR, "ts_hour")
 
     @cache
     def events() -> Any:
@@ -156,7 +164,7 @@ def polars_way(folder: Path, sql: str, *, native: bool, engine: str) -> Callable
             frame = polars.scan_ipc(f"{folder}/*/*.arrow")
         else:
             frame = polars.from_arrow(mapped(folder, sql), rechunk=False).lazy()
-        return frame if text == sql else frame.with_columns(hour)
+        return frame if text == sql else with_hour(frame)
 
     others = {name: polars.from_arrow(table) for name, table in lookups(folder, sql).items()}
 
@@ -212,6 +220,87 @@ def chdb_loaded_way(folder: Path, sql: str) -> Callable[[], Any]:
     return answer
 
 
+def parquet_tables(folder: Path, sql: str) -> dict[str, Path]:
+    """The tables that the query names. A folder of days is `events`; any other holds tables."""
+    folders = {file.parent for file in folder.glob("*/*.parquet")}
+    if any("=" in inner.name for inner in folders):
+        return {"events": folder}
+    return {inner.name: inner for inner in folders if re.search(rf"\b{inner.name}\b", sql)}
+
+
+# Each of these four starts an engine, and gives a function that any number of threads may call. It
+# takes the tables and the SQL, opens the files, and returns the answer as a pyarrow table.
+ParquetEngine = Callable[[dict[str, Path], str], Any]
+
+
+def duckdb_on_parquet() -> ParquetEngine:
+    database = open_duckdb()
+    database.execute("RESET disabled_optimizers; SET GLOBAL parquet_metadata_cache = true")
+
+    def answer(tables: dict[str, Path], sql: str) -> Any:
+        with database.cursor() as connection:
+            for name, path in tables.items():
+                connection.execute(f"CREATE TEMP VIEW {name} AS FROM '{path}/**/*.parquet'")
+            return connection.sql(sql).to_arrow_table()
+
+    return answer
+
+
+def datafusion_on_parquet() -> ParquetEngine:
+    import datafusion
+
+    context = datafusion.SessionContext()
+    registering = threading.Lock()
+
+    def answer(tables: dict[str, Path], sql: str) -> Any:
+        with registering:
+            for name, path in tables.items():
+                if not context.table_exist(name):
+                    context.sql(
+                        f"CREATE EXTERNAL TABLE {name} STORED AS PARQUET LOCATION '{path}/'"
+                    )
+        return context.sql(sql).to_arrow_table()
+
+    return answer
+
+
+def polars_on_parquet() -> ParquetEngine:
+    import polars
+
+    def answer(tables: dict[str, Path], sql: str) -> Any:
+        frames = {name: polars.scan_parquet(path) for name, path in tables.items()}
+        if HOUR in sql:
+            frames["events"] = with_hour(frames["events"])
+        query = polars.SQLContext(frames).execute(sql.replace(HOUR, "ts_hour"))
+        return query.collect(engine="streaming").to_arrow()
+
+    return answer
+
+
+def chdb_on_parquet() -> ParquetEngine:
+    import chdb
+    import pyarrow as pa
+
+    spare = [chdb.connect(":memory:") for _ in range(CLIENTS_MAX)]
+    for connection in spare:
+        connection.query("SET session_timezone = 'UTC', use_query_condition_cache = 0")
+
+    def answer(tables: dict[str, Path], sql: str) -> Any:
+        connection = spare.pop()
+        for name, path in tables.items():
+            rows = f"SELECT * FROM file('{path}/**/*.parquet', Parquet)"
+            connection.query(f"CREATE VIEW IF NOT EXISTS {name} AS {rows}")
+        table = pa.ipc.open_file(connection.query(sql, "Arrow").bytes()).read_all()
+        spare.append(connection)
+        return table
+
+    return answer
+
+
+def parquet_way(start: Callable[[], ParquetEngine], folder: Path, sql: str) -> Callable[[], Any]:
+    return partial(start(), parquet_tables(folder, sql), sql)
+
+
 WAYS: dict[str, Way] = {
     "duckdb mapped": partial(duckdb_way, dataset=False),
     "duckdb dataset": partial(duckdb_way, dataset=True),
@@ -229,6 +318,15 @@ COPYING_WAYS: dict[str, Way] = {
     "duckdb database": partial(duckdb_converted_way, ending="duckdb"),
     "duckdb parquet": partial(duckdb_converted_way, ending="parquet"),
 }
+PARQUET_ENGINES = {
+    "duckdb on Parquet": duckdb_on_parquet,
+    "datafusion on Parquet": datafusion_on_parquet,
+    "polars on Parquet": polars_on_parquet,
+    "chdb on Parquet": chdb_on_parquet,
+}
+PARQUET_WAYS: dict[str, Way] = {
+    name: partial(parquet_way, start) for name, start in PARQUET_ENGINES.items()
+}
 PEERS = list(dict.fromkeys(way.split()[0] for way in WAYS))
 
 
@@ -237,7 +335,7 @@ def main() -> None:
 
     way, folder, sql, runs = sys.argv[1:]
     pa.array([0])  # The first conversion imports pandas, which is no part of any query.
-    answer = (WAYS | COPYING_WAYS)[way](Path(folder), sql)
+    answer = (WAYS | COPYING_WAYS | PARQUET_WAYS)[way](Path(folder), sql)
     seconds = []
     for _ in range(int(runs)):
         started = time.perf_counter()

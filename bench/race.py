@@ -27,9 +27,16 @@ def same_value(left: Any, right: Any) -> bool:
     return bool(left == right)
 
 
+def same_name(name: str, expected: str) -> bool:
+    """Each engine has its own name for an expression that the query leaves without one."""
+    return name == expected or not expected.isidentifier()
+
+
 def same_rows(left: Rows, right: Rows) -> bool:
     return len(left) == len(right) and all(
-        list(a) == list(b) and all(map(same_value, a.values(), b.values()))
+        len(a) == len(b)
+        and all(map(same_name, a, b))
+        and all(map(same_value, a.values(), b.values()))
         for a, b in zip(left, right, strict=True)
     )
 

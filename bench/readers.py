@@ -17,7 +17,7 @@ from typing import Any, Protocol
 from bench.data import DataSet
 from bench.host import available_bytes, python_module
 from bench.page_cache import Columns
-from bench.peers import lookup_file
+from bench.peers import lookup_file, parquet_tables
 
 TIMEOUT_S = 600
 SPARE_MEMORY_BYTES = 1 << 30
@@ -119,7 +119,9 @@ class Headrace:
         return " ".join(["headrace", *self.flags])
 
     def query(self, data: DataSet, sql: str) -> Child:
-        command = [str(self.binary), "query", "-t", f"events={data.path}", *self.flags]
+        tables = parquet_tables(data.path, sql) or {"events": data.path}
+        command = [str(self.binary), "query", *self.flags]
+        command += [f"--table={name}={path}" for name, path in tables.items()]
         if "JOIN devices" in sql:
             command += ["-t", f"devices={lookup_file(data.path)}"]
         if self.open_files_max:
@@ -166,7 +168,7 @@ class Headrace:
 
 @dataclass(frozen=True)
 class Peer:
-    name: str  # A key of peers.WAYS or peers.COPYING_WAYS.
+    name: str  # A key of peers.WAYS, COPYING_WAYS or PARQUET_WAYS.
     spelling: str | None = None  # The query in this engine's dialect, if that differs.
 
     @property

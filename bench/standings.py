@@ -9,6 +9,7 @@ from bench.session import Comparison, Figure, Session
 
 PREFIX = "Against the fastest peer: "
 REFERENCE = "the reference queries"
+PARQUET = "Parquet of "
 STATES = ("cold", "warm")
 
 
@@ -23,6 +24,11 @@ def enter(session: Session, group: str, query: str, race: Race, ours: Reader) ->
     table(session, group).rows[query] = speedups | seconds
 
 
+def geometric_mean(ratios: list[float]) -> float:
+    """NaN if any of them is."""
+    return math.exp(statistics.fmean(map(math.log, ratios)))
+
+
 def summarise(session: Session) -> None:
     """A query that failed has no ratio, and makes each figure that it is part of a miss."""
     every: list[float] = []
@@ -30,8 +36,8 @@ def summarise(session: Session) -> None:
         group = comparison.title.removeprefix(PREFIX)
         for state, aim in zip(STATES, (3, 4), strict=True) if group != comparison.title else ():
             ratios = [row[f"{state}_speedup"] for row in comparison.rows.values()]
-            every += ratios
-            mean = math.exp(statistics.fmean(map(math.log, ratios)))
+            every += [] if group.startswith(PARQUET) else ratios  # It has targets of its own.
+            mean = geometric_mean(ratios)
             name = f"Geometric mean of {len(ratios)} speed-ups, {state}: {group}"
             session.record(Figure(name, mean, 2, aim) if group == REFERENCE else Figure(name, mean))
     if every:

@@ -30,6 +30,7 @@ LEFT_MIN_BYTES = 10**9
 BUDGET_SHARE = 0.7  # Of the memory left. The rest is for code, stacks and the clients.
 
 Starter = Callable[[], AbstractContextManager[Server]]
+Contenders = dict[str, list[Starter]]
 
 
 def workload(data: DataSet) -> dict[str, int]:
@@ -42,10 +43,10 @@ def workload(data: DataSet) -> dict[str, int]:
     }
 
 
-def contenders(session: Session, data: DataSet, budget_bytes: float) -> dict[str, list[Starter]]:
+def contenders(session: Session, data: DataSet, budget_bytes: float) -> Contenders:
     """DuckDB is first, because the others' answers are compared with its own."""
     engines = [engine for engine in ("duckdb", "datafusion") if session.includes(engine)]
-    found: dict[str, list[Starter]] = {e: [partial(peer_server, e, data)] for e in engines}
+    found: Contenders = {e: [partial(peer_server, e, data)] for e in engines}
     for io in ("mmap", "uring"):
         for count in (4, 1):
             start = partial(headrace_server, session.binary, data, budget_bytes / count, "--io", io)
@@ -54,7 +55,7 @@ def contenders(session: Session, data: DataSet, budget_bytes: float) -> dict[str
 
 
 def load(
-    starters: Sequence[Starter], data: DataSet, stagger_s: float
+    starters: Sequence[Starter], data: DataSet, stagger_s: float, rounds: int
 ) -> tuple[dict[str, float], list[Reply]]:
     queries = workload(data)
     with ExitStack() as stack:
@@ -62,7 +63,7 @@ def load(
         data.evict()  # Only now, because a peer reads ahead while it maps the files.
         before = [server.usage() for server in servers]
         started = time.perf_counter()
-        replies = run_clients(servers, list(queries), stagger_s, ROUNDS, LAST_START_S)
+        replies = run_clients(servers, list(queries), stagger_s, rounds, LAST_START_S)
         seconds = time.perf_counter() - started
         after = [server.usage() for server in servers]
     used = {n: sum(u[n] for u in after) - sum(u[n] for u in before) for n in before[0]}
@@ -77,12 +78,17 @@ def load(
     }, replies
 
 
+def best_peer_p95(result: Comparison) -> float:
+    peers = [row for name, row in result.rows.items() if not name.startswith("headrace")]
+    return min((row["p95_s"] for row in peers), default=math.nan)
+
+
 def record_figures(session: Session, result: Comparison, column_bytes: int) -> None:
     def p95(name: str) -> float:
         return result.rows.get(name, {}).get("p95_s", math.nan)
 
     one, four, four_mmap = (p95(f"headrace, {n}") for n in ("1 x uring", "4 x uring", "4 x mmap"))
-    peer = min((p95(n) for n in result.rows if not n.startswith("headrace")), default=math.nan)
+    peer = best_peer_p95(result)
     left_bytes = max((row["left_bytes"] for row in result.rows.values()), default=math.nan)
     session.record(
         Figure("Under load: queried bytes over the memory left", column_bytes / left_bytes, 3),
@@ -92,23 +98,26 @@ def record_figures(session: Session, result: Comparison, column_bytes: int) -> N
     )
 
 
-def run(session: Session) -> None:
-    data = session.data(FORTNIGHT)
-    column_bytes = data.shape.total_rows * Q1_BYTES_PER_ROW
-    left_bytes = int(column_bytes / DATA_OVER_MEMORY)
+def race_servers(
+    session: Session,
+    data: DataSet,
+    result: Comparison,
+    choose: Callable[[Session, DataSet, float], Contenders],
+    rounds: int,
+) -> None:
+    """`choose` is given the budget of a contender that has one."""
+    left_bytes = int(data.shape.total_rows * Q1_BYTES_PER_ROW / DATA_OVER_MEMORY)
     squeezes = left_bytes >= LEFT_MIN_BYTES
     if not squeezes:
         print("too little data to squeeze the page cache safely", file=sys.stderr)
-    charts = {"load-latency": ["p50_s", "p95_s"], "load-cpu": ["user_s", "system_s"]}
-    result = session.compare("Eight clients on 14 days", charts)
     expected = {}
     data.evict()
     with squeezed(left_bytes) if squeezes else nullcontext(lambda: 0) as settle:
-        for name, starters in contenders(session, data, left_bytes * BUDGET_SHARE).items():
+        for name, starters in choose(session, data, left_bytes * BUDGET_SHARE).items():
             print(f"{result.title}: {name}", file=sys.stderr)
             memory = {"left_bytes": available_bytes()}
             try:
-                measures, replies = load(starters, data, STAGGER_S * min(session.scale, 1))
+                measures, replies = load(starters, data, STAGGER_S * min(session.scale, 1), rounds)
                 if name == "duckdb":
                     expected = {reply.sql: reply.rows for reply in replies}
                 if not expected:
@@ -120,4 +129,11 @@ def run(session: Session) -> None:
                 result.fail(name, str(error))
             data.evict()
             result.rows.get(name, {})["given_back_bytes"] = settle()
-    record_figures(session, result, column_bytes)
+
+
+def run(session: Session) -> None:
+    data = session.data(FORTNIGHT)
+    charts = {"load-latency": ["p50_s", "p95_s"], "load-cpu": ["user_s", "system_s"]}
+    result = session.compare("Eight clients on 14 days", charts)
+    race_servers(session, data, result, contenders, ROUNDS)
+    record_figures(session, result, data.shape.total_rows * Q1_BYTES_PER_ROW)
