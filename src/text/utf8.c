@@ -4,6 +4,7 @@
 
 #define HIGH_BITS UINT64_C(0x8080808080808080)
 #define STRIDE_BYTES 256
+#define LOOK_BACK_BYTES 3 // The most that a character has after its first byte.
 
 static uint64_t load_word(const char *at) {
     uint64_t word;
@@ -54,7 +55,7 @@ static size_t sequence_size(const char *text, size_t left) {
     return size;
 }
 
-bool hr_utf8_is_valid(const char *text, size_t size) {
+static bool is_valid_singly(const char *text, size_t size) {
     size_t at = 0;
     while (at < size) {
         if ((uint8_t)text[at] >= 0x80) {
@@ -70,4 +71,57 @@ bool hr_utf8_is_valid(const char *text, size_t size) {
         }
     }
     return true;
+}
+
+typedef int8_t byte_lanes __attribute__((vector_size(16)));
+
+// With their high bits flipped, bytes keep their order as signed numbers, which every CPU compares.
+#define FLIPPED(byte) ((int8_t)((byte)-0x80))
+
+static byte_lanes load_flipped(const char *at) {
+    byte_lanes lanes;
+    memcpy(&lanes, at, sizeof lanes);
+    return lanes ^ INT8_MIN;
+}
+
+// The same rules, as each byte's relation to the three before it, which takes no branch.
+static bool is_valid_stride(const char *text) {
+    byte_lanes faults = {0};
+    for (const char *at = text; at < text + STRIDE_BYTES; at += sizeof faults) {
+        const byte_lanes byte = load_flipped(at);
+        const byte_lanes before = load_flipped(at - 1);
+        const byte_lanes must_continue = (before > FLIPPED(0xBF)) |
+                                         (load_flipped(at - 2) > FLIPPED(0xDF)) |
+                                         (load_flipped(at - 3) > FLIPPED(0xEF));
+        faults |= must_continue ^ ((byte ^ INT8_MIN) < (int8_t)0xC0);
+        faults |= ((byte & ~1) == FLIPPED(0xC0)) | (byte > FLIPPED(0xF4));
+        faults |= before == (FLIPPED(0xE0) | ((byte > FLIPPED(0x9F)) & (0xED - 0xE0)));
+        faults |= before == (FLIPPED(0xF0) | ((byte > FLIPPED(0x8F)) & (0xF4 - 0xF0)));
+    }
+    return (load_word((const char *)&faults) | load_word((const char *)&faults + 8)) == 0;
+}
+
+// The start of the character that `at` is in, if the text is valid.
+static size_t find_start(const char *text, size_t at) {
+    for (size_t back = 0; back < LOOK_BACK_BYTES && hr_utf8_is_continuation(text[at]); back++) {
+        at--;
+    }
+    return at;
+}
+
+bool hr_utf8_is_valid(const char *text, size_t size) {
+    if (size < LOOK_BACK_BYTES + STRIDE_BYTES) {
+        return is_valid_singly(text, size);
+    }
+    size_t at = LOOK_BACK_BYTES;
+    for (; size - at >= STRIDE_BYTES; at += STRIDE_BYTES) {
+        if (!hr_is_ascii(text + at - LOOK_BACK_BYTES, LOOK_BACK_BYTES + STRIDE_BYTES) &&
+            !is_valid_stride(text + at)) {
+            return false;
+        }
+    }
+    // The strides leave out both ends, which are checked as whole characters.
+    const size_t last = find_start(text, at - 1);
+    return is_valid_singly(text, find_start(text, 2 * LOOK_BACK_BYTES)) &&
+           is_valid_singly(text + last, size - last);
 }

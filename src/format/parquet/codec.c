@@ -3,9 +3,9 @@
 #define ZLIB_CONST
 #include <brotli/decode.h>
 #include <lz4.h>
-#include <snappy-c.h>
 #include <zlib.h>
 
+#include "format/parquet/snappy.h"
 #include "format/parquet/spec.h"
 #include "ipc/flat_reader.h"
 
@@ -98,11 +98,9 @@ static bool inflate_hadoop_lz4(hr_bytes stored, char *out, size_t size) {
 }
 
 static bool inflate_page(int32_t codec, hr_bytes stored, char *out, size_t size, workspace *space) {
-    size_t made_bytes = size;
     switch (codec) {
     case HR_PARQUET_SNAPPY:
-        return snappy_uncompress(stored.data, stored.size, out, &made_bytes) == SNAPPY_OK &&
-               made_bytes == size;
+        return hr_snappy_decompress(stored, out, size);
     case HR_PARQUET_GZIP:
         return inflate_gzip(stored, out, size, space);
     case HR_PARQUET_BROTLI:
