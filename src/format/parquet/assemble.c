@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-#include "format/parquet/convert.h"
+#define WORD_ROWS 64
 
 // The nearest list above a node: the levels of an entry that adds an item to it. Zero is none.
 typedef struct {
@@ -74,47 +74,48 @@ static hr_status mark_rows(assembler *self, const hr_parquet_node *node,
     return HR_OK;
 }
 
-// Moves values from the front of `data` to their rows, last first, and puts `blank` under nulls.
+// Moves values from the front of `data` to their rows, last first, and puts `blank` under nulls. It
+// goes by words of the validity, so that a null costs only a part of one wide store.
 static HR_ALWAYS_INLINE void spread_width(char *data, size_t width, const hr_vector *vector,
                                           uint32_t value_count, const void *blank) {
-    const uint8_t *validity = vector->validity;
-    for (uint32_t row = vector->length; row > value_count;) {
-        const bool is_valid = hr_bit_get(validity, --row);
-        value_count -= is_valid;
-        memcpy(data + row * width, is_valid ? data + value_count * width : blank, width);
+    for (size_t end = vector->length; end > value_count;) {
+        const size_t first = (end - 1) / WORD_ROWS * WORD_ROWS;
+        uint64_t word = 0;
+        memcpy(&word, vector->validity + first / 8, hr_bits_size(end - first));
+        hr_i256 room[WORD_ROWS];
+        char *rows = (char *)room;
+        for (size_t i = 0; i < WORD_ROWS; i++) {
+            memcpy(rows + i * width, blank, width);
+        }
+        value_count -= (uint32_t)__builtin_popcountll(word);
+        for (const char *next = data + value_count * width; word != 0; word &= word - 1) {
+            memcpy(rows + (size_t)__builtin_ctzll(word) * width, next, width);
+            next += width;
+        }
+        memcpy(data + first * width, rows, (end - first) * width);
+        end = first;
     }
 }
 
-static void spread(char *data, size_t width, const hr_vector *vector, uint32_t value_count) {
+static void spread(char *data, const hr_vector *vector, uint32_t value_count) {
     static const hr_i256 zero;
     static const hr_bytes empty = {"", 0};
-    if (vector->storage == HR_STORAGE_BYTES && vector->encoding == HR_FLAT) {
-        spread_width(data, sizeof empty, vector, value_count, &empty);
+    const size_t width = hr_vector_row_bytes(vector);
+    if (width == sizeof(uint8_t)) {
+        spread_width(data, sizeof(uint8_t), vector, value_count, &zero);
+    } else if (width == sizeof(uint16_t)) {
+        spread_width(data, sizeof(uint16_t), vector, value_count, &zero);
     } else if (width == sizeof(uint32_t)) {
         spread_width(data, sizeof(uint32_t), vector, value_count, &zero);
     } else if (width == sizeof(uint64_t)) {
         spread_width(data, sizeof(uint64_t), vector, value_count, &zero);
+    } else if (vector->storage == HR_STORAGE_BYTES) {
+        spread_width(data, sizeof empty, vector, value_count, &empty);
+    } else if (width == sizeof(hr_i128)) {
+        spread_width(data, sizeof(hr_i128), vector, value_count, &zero);
     } else {
         spread_width(data, width, vector, value_count, &zero);
     }
-}
-
-// Copies codes into the arena, in as few bytes as their dictionary allows.
-static hr_status narrow_codes(assembler *self, const uint32_t *restrict codes, hr_vector *out) {
-    const uint32_t entry_count = out->dictionary->values.length;
-    const uint32_t length = out->length;
-    out->code_bytes = entry_count <= UINT16_MAX + 1 ? 1 + (entry_count > UINT8_MAX + 1) : 4;
-    void *data = hr_arena_alloc(self->arena, (size_t)length * out->code_bytes, self->err);
-    if (data == NULL) {
-        return HR_NO_MEMORY;
-    }
-    out->data = data;
-    if (out->code_bytes == sizeof *codes) {
-        memcpy(data, codes, length * sizeof *codes);
-    } else {
-        hr_parquet_narrow(codes, length, out->code_bytes, data);
-    }
-    return HR_OK;
 }
 
 static hr_status assemble_leaf(assembler *self, const hr_parquet_entries *entries, hr_vector *out) {
@@ -127,10 +128,10 @@ static hr_status assemble_leaf(assembler *self, const hr_parquet_entries *entrie
     if (entries->dictionary != NULL) {
         out->encoding = HR_DICTIONARY;
         out->dictionary = entries->dictionary;
-        out->code_bytes = sizeof(uint32_t);
+        out->code_bytes = entries->code_bytes;
     }
-    spread(entries->values, hr_vector_row_bytes(out), out, entries->value_count);
-    return entries->dictionary == NULL ? HR_OK : narrow_codes(self, entries->values, out);
+    spread(entries->values, out, entries->value_count);
+    return HR_OK;
 }
 
 // Sets the data of *out, and *item_count.

@@ -24,22 +24,34 @@ static hr_bytes bytes_at(const hr_parquet_leaf *leaf, const void *stored, size_t
                : (hr_bytes){(const char *)stored + index * leaf->width_bytes, leaf->width_bytes};
 }
 
+// Checks as many values as it can in one pass, together with the lengths between them. A length
+// whose bytes are ASCII can neither spoil a value nor mend one.
+static bool is_text(const hr_bytes *values, size_t count) {
+    for (size_t first = 0, end = 1; first < count; first = end++) {
+        // Where nothing lies between two values, no character may reach from one into the next.
+        while (end < count && (values[end].size & 0x80808080) == 0 &&
+               (values[end].size == 0 || !hr_utf8_is_continuation(*values[end].data))) {
+            end++;
+        }
+        const char *start = values[first].data;
+        if (!hr_utf8_is_valid(start,
+                              (size_t)(values[end - 1].data - start) + values[end - 1].size)) {
+            return false;
+        }
+    }
+    return true;
+}
+
 static hr_status convert_bytes(const hr_parquet_leaf *leaf, const void *stored, size_t count,
                                hr_bytes *out, hr_error *err) {
     for (size_t i = 0; i < count; i++) {
         out[i] = bytes_at(leaf, stored, i);
     }
-    // Short lengths between the values are ASCII too, so one pass mostly settles a whole page.
     const char *end = out[count - 1].data + out[count - 1].size;
-    if (leaf->type->kind != HR_TYPE_STRING || hr_is_ascii(out->data, (size_t)(end - out->data))) {
-        return HR_OK;
-    }
-    for (size_t i = 0; i < count; i++) {
-        if (!hr_utf8_is_valid(out[i].data, out[i].size)) {
-            return hr_fail(err, HR_CORRUPT, "a string is not valid UTF-8");
-        }
-    }
-    return HR_OK;
+    return leaf->type->kind != HR_TYPE_STRING ||
+                   hr_is_ascii(out->data, (size_t)(end - out->data)) || is_text(out, count)
+               ? HR_OK
+               : hr_fail(err, HR_CORRUPT, "a string is not valid UTF-8");
 }
 
 // From big-endian two's complement of any length. Returns false if it does not fit.
@@ -71,11 +83,15 @@ static hr_status convert_decimals(const hr_parquet_leaf *leaf, const void *store
             ((hr_i128 *)out)[i] = (int64_t)__builtin_bswap64((uint64_t)word) >> (64 - 8 * width);
         }
     }
+    for (; leaf->physical == HR_PARQUET_INT32 && !is_wide && i < count; i++) {
+        ((hr_i128 *)out)[i] = integer_at(stored, sizeof(int32_t), i);
+    }
+    for (; leaf->physical == HR_PARQUET_INT64 && !is_wide && i < count; i++) {
+        ((hr_i128 *)out)[i] = integer_at(stored, sizeof(int64_t), i);
+    }
     for (; i < count; i++) {
-        if (leaf->physical < HR_PARQUET_BYTE_ARRAY && is_wide) {
+        if (leaf->physical < HR_PARQUET_BYTE_ARRAY) {
             ((hr_i256 *)out)[i] = hr_i256_of(integer_at(stored, width, i));
-        } else if (leaf->physical < HR_PARQUET_BYTE_ARRAY) {
-            ((hr_i128 *)out)[i] = integer_at(stored, width, i);
         } else {
             const size_t size = is_wide ? sizeof(hr_i256) : sizeof(hr_i128);
             if (!widen_decimal(bytes_at(leaf, stored, i), size, (uint8_t *)out + i * size)) {
@@ -118,6 +134,9 @@ static void convert_intervals(const char *stored, size_t count, hr_interval *out
 void hr_parquet_narrow(const void *restrict wide, size_t count, size_t width_bytes,
                        void *restrict out) {
     const char *stored = wide;
+    if (width_bytes == sizeof(uint32_t)) {
+        memcpy(out, stored, count * width_bytes);
+    }
     for (size_t i = 0; width_bytes == 1 && i < count; i++) {
         ((uint8_t *)out)[i] = (uint8_t)hr_load_u32(stored + i * sizeof(uint32_t));
     }

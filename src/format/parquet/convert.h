@@ -8,6 +8,6 @@
 HR_MUST_USE hr_status hr_parquet_convert(const hr_parquet_leaf *leaf, const void *stored,
                                          size_t count, void *out, hr_error *err);
 
-// Cuts integers of 32 bits, at any alignment, down to 1 or 2 bytes.
+// Cuts integers of 32 bits, at any alignment, down to 1, 2 or 4 bytes.
 void hr_parquet_narrow(const void *restrict wide, size_t count, size_t width_bytes,
                        void *restrict out);

@@ -62,31 +62,16 @@ static hr_status list_pages(leaf_reader *self, uint64_t *entry_count, bool *is_a
 }
 
 static hr_status decode_codes(leaf_reader *self, hr_bytes bytes, size_t count, void *values) {
-    const hr_loaded_dictionary *dictionary = &self->pages->dictionary;
-    uint32_t *codes = self->out->dictionary != NULL
-                          ? values
-                          : hr_arena_alloc(&self->page_arena, count * sizeof *codes, self->err);
-    if (codes == NULL) {
-        return HR_NO_MEMORY;
+    const hr_loaded_dictionary *loaded = &self->pages->dictionary;
+    hr_parquet_code_target target = {NULL, loaded->entry_count, self->width_bytes, values};
+    if (self->out->dictionary == NULL && loaded->dictionary != NULL) {
+        target.entries = loaded->dictionary->values.data;
     }
     // The first byte is the width of the codes.
-    if (bytes.size == 0 || !hr_parquet_decode_codes((hr_bytes){bytes.data + 1, bytes.size - 1},
-                                                    (uint8_t)bytes.data[0], count, codes)) {
-        return hr_fail(self->err, HR_CORRUPT, "the dictionary codes of a page are damaged");
-    }
-    const uint32_t entry_count = dictionary->entry_count;
-    uint32_t is_outside = 0;
-    for (size_t i = 0; i < count; i++) {
-        is_outside |= codes[i] >= entry_count;
-    }
-    if (is_outside) {
-        return hr_fail(self->err, HR_CORRUPT, "a page names a value that its dictionary lacks");
-    }
-    if (self->out->dictionary == NULL) {
-        hr_gather_values(values, dictionary->dictionary->values.data, self->width_bytes,
-                         (hr_rows){codes, (uint32_t)count});
-    }
-    return HR_OK;
+    return bytes.size > 0 && hr_parquet_decode_codes((hr_bytes){bytes.data + 1, bytes.size - 1},
+                                                     (uint8_t)bytes.data[0], count, target)
+               ? HR_OK
+               : hr_fail(self->err, HR_CORRUPT, "the dictionary codes of a page are damaged");
 }
 
 // Strings point into their page, which is then put in `arena`. Any other is needed only briefly.
@@ -199,12 +184,14 @@ static hr_status decode_pages(leaf_reader *self) {
     if (is_all_coded && holds_bytes(leaf)) {
         out->dictionary = self->pages->dictionary.dictionary;
     }
-    if (self->pages->wants_values) {
-        self->width_bytes = out->dictionary != NULL ? sizeof(uint32_t)
-                                                    : hr_storage_bytes(hr_type_storage(leaf->type));
+    if (out->dictionary != NULL) {
+        const uint32_t entry_count = out->dictionary->values.length;
+        out->code_bytes = entry_count <= UINT16_MAX + 1 ? 1 + (entry_count > UINT8_MAX + 1) : 4;
+        self->width_bytes = out->code_bytes;
+    } else if (self->pages->wants_values) {
+        self->width_bytes = hr_storage_bytes(hr_type_storage(leaf->type));
     }
-    hr_arena *arena = out->dictionary != NULL ? self->decoding->scratch : self->decoding->arena;
-    out->values = hr_arena_alloc(arena, count * self->width_bytes, self->err);
+    out->values = hr_arena_alloc(self->decoding->arena, count * self->width_bytes, self->err);
     if (out->values == NULL) {
         return HR_NO_MEMORY;
     }

@@ -21,11 +21,12 @@ typedef struct {
 typedef struct {
     hr_parquet_levels levels; // Either is NULL if the leaf has none.
     uint32_t entry_count;
-    // Only of the entries that have one, but with room for all. They are in the decoding's arena,
-    // unless there is a dictionary: then they are codes of 32 bits, in its scratch.
+    // Only of the entries that have one, but with room for all. They are in the decoding's arena.
+    // If there is a dictionary, they are its codes.
     void *values;
     uint32_t value_count;
     hr_dictionary *dictionary;
+    uint8_t code_bytes;
 } hr_parquet_entries;
 
 HR_MUST_USE hr_status hr_parquet_decode_leaf(hr_decoding *decoding, const hr_parquet_pages *pages,

@@ -2,7 +2,9 @@
 
 #include <string.h>
 
+#include "format/parquet/convert.h"
 #include "format/parquet/thrift.h"
+#include "vector/gather.h"
 
 #define GROUP 8   // Values are packed in groups of so many, which fill whole bytes.
 #define BATCH 512 // So many are unpacked at a time.
@@ -67,68 +69,130 @@ static const uint8_t *take_groups(hr_thrift *in, uint32_t width, size_t count, s
     return spare->bytes;
 }
 
-// One of `levels` and `codes` is NULL, here and below.
-static HR_ALWAYS_INLINE bool decode_packed(hr_thrift *in, uint32_t width, size_t at, size_t end,
-                                           uint8_t *levels, uint32_t *codes) {
-    spare_room spare;
-    uint32_t batch[BATCH];
-    while (at < end) {
-        const size_t count = HR_MIN(end - at, BATCH);
-        const uint8_t *groups = take_groups(in, width, count, &spare);
-        if (groups == NULL) {
-            return false;
-        }
-        const bool is_direct = codes != NULL && count % GROUP == 0;
-        unpack(groups, width, hr_divide_up(count, GROUP), is_direct ? codes + at : batch);
-        if (codes != NULL && !is_direct) {
-            memcpy(codes + at, batch, count * sizeof *batch);
-        }
-        for (size_t i = 0; levels != NULL && i < count; i++) {
-            levels[at + i] = (uint8_t)batch[i];
-        }
-        at += count;
+// ---- The hybrid ----
+
+typedef struct {
+    size_t end; // It holds the values from the end of the run before, up to here.
+    bool is_packed;
+    uint32_t value; // That of them all, unless it is packed.
+} run;
+
+static HR_ALWAYS_INLINE bool read_run(hr_thrift *in, uint32_t width, size_t count, run *out) {
+    const uint64_t header = in->at < in->end && *in->at < 0x80 ? *in->at++ : hr_thrift_varint(in);
+    const bool is_packed = header & 1;
+    const size_t length = HR_MIN(header >> 1, count) * (is_packed ? GROUP : 1);
+    *out = (run){.end = HR_MIN(out->end + length, count), .is_packed = is_packed};
+    const uint32_t value_bytes = is_packed ? 0 : (width + 7) / 8;
+    if (in->failed || value_bytes > (size_t)(in->end - in->at)) {
+        return false;
     }
-    return true;
+    for (uint32_t i = 0; i < value_bytes; i++) {
+        out->value |= (uint32_t)*in->at++ << (i * 8);
+    }
+    return (uint64_t)out->value >> width == 0;
 }
 
-static HR_ALWAYS_INLINE bool decode_hybrid(hr_bytes bytes, uint32_t width, size_t count,
-                                           uint8_t *levels, uint32_t *codes) {
-    hr_thrift in = hr_thrift_make(bytes.data, bytes.size);
-    for (size_t at = 0, end = 0; at < count; at = end) {
-        const uint64_t header = hr_thrift_varint(&in);
-        const bool is_packed = header & 1;
-        const size_t length = HR_MIN(header >> 1, count) * (is_packed ? GROUP : 1);
-        end = HR_MIN(at + length, count);
-        if (is_packed) {
-            if (!decode_packed(&in, width, at, end, levels, codes)) {
-                return false;
-            }
-            continue;
-        }
-        const uint8_t *stored = hr_thrift_take(&in, (width + 7) / 8);
-        uint32_t value = 0;
-        for (uint32_t i = 0; stored != NULL && i * 8 < width; i++) {
-            value |= (uint32_t)stored[i] << (i * 8);
-        }
-        if (stored == NULL || (uint64_t)value >> width != 0) {
-            return false;
-        }
-        if (levels != NULL) {
-            memset(levels + at, (int)value, end - at);
-        }
-        for (size_t i = at; codes != NULL && i < end; i++) {
-            codes[i] = value;
-        }
+// Writes whole groups, so `out` needs room for up to 7 values more than `count`.
+static bool unpack_batch(hr_thrift *in, uint32_t width, size_t count, uint32_t *out) {
+    spare_room spare;
+    const uint8_t *groups = take_groups(in, width, count, &spare);
+    if (groups != NULL) {
+        unpack(groups, width, hr_divide_up(count, GROUP), out);
     }
-    return true;
+    return groups != NULL;
+}
+
+// A byte's bits as 8 bytes, the lowest first.
+static uint64_t spread_bits(uint8_t bits) {
+    const uint64_t ones = 0x0101010101010101;
+    return ((bits * ones & 0x8040201008040201) + 0x7F * ones) >> 7 & ones;
 }
 
 bool hr_parquet_decode_levels(hr_bytes bytes, uint32_t width, size_t count, uint8_t *out) {
-    return decode_hybrid(bytes, width, count, out, NULL);
+    hr_thrift in = hr_thrift_make(bytes.data, bytes.size);
+    run next = {0};
+    for (size_t at = 0; at < count; at = next.end) {
+        if (!read_run(&in, width, count, &next)) {
+            return false;
+        }
+        if (!next.is_packed) {
+            memset(out + at, (int)next.value, next.end - at);
+            continue;
+        }
+        for (; width == 1 && next.end - at >= GROUP && in.at < in.end; at += GROUP) {
+            const uint64_t levels = spread_bits(*in.at++);
+            memcpy(out + at, &levels, sizeof levels);
+        }
+        for (; at < next.end; at += BATCH) {
+            uint32_t batch[BATCH];
+            const size_t size = HR_MIN(next.end - at, BATCH);
+            if (!unpack_batch(&in, width, size, batch)) {
+                return false;
+            }
+            hr_parquet_narrow(batch, size, 1, out + at);
+        }
+    }
+    return true;
 }
 
-bool hr_parquet_decode_codes(hr_bytes bytes, uint32_t width, size_t count, uint32_t *out) {
-    return width <= 32 && decode_hybrid(bytes, width, count, NULL, out);
+// Codes gather here, in the CPU's nearest cache, and leave it a batch at a time. So a short run
+// costs little, and only the result is ever written to memory.
+typedef struct {
+    hr_parquet_code_target target;
+    size_t count;
+    uint32_t codes[2 * BATCH + GROUP];
+} code_batch;
+
+static bool flush_codes(code_batch *self) {
+    hr_parquet_code_target *target = &self->target;
+    const size_t count = self->count;
+    const uint32_t entry_count = target->entry_count;
+    uint32_t is_outside = 0;
+    for (size_t i = 0; i < count; i++) {
+        is_outside |= -(uint32_t)(self->codes[i] >= entry_count);
+    }
+    if (is_outside) {
+        return false;
+    }
+    if (target->entries != NULL) {
+        hr_gather_values(target->out, target->entries, target->width_bytes,
+                         (hr_rows){self->codes, (uint32_t)count});
+    } else {
+        hr_parquet_narrow(self->codes, count, target->width_bytes, target->out);
+    }
+    target->out = (char *)target->out + count * target->width_bytes;
+    self->count = 0;
+    return true;
+}
+
+bool hr_parquet_decode_codes(hr_bytes bytes, uint32_t width, size_t count,
+                             hr_parquet_code_target target) {
+    hr_thrift in = hr_thrift_make(bytes.data, bytes.size);
+    code_batch batch;
+    batch.target = target;
+    batch.count = 0;
+    run next = {0};
+    for (size_t at = 0; at < count;) {
+        if (width > 32 || (at == next.end && !read_run(&in, width, count, &next))) {
+            return false;
+        }
+        const size_t size = HR_MIN(next.end - at, BATCH);
+        uint32_t *codes = batch.codes + batch.count;
+        if (next.is_packed && !unpack_batch(&in, width, size, codes)) {
+            return false;
+        }
+        for (size_t i = 0; !next.is_packed && i < size; i += GROUP) {
+            for (size_t j = 0; j < GROUP; j++) {
+                codes[i + j] = next.value;
+            }
+        }
+        at += size;
+        batch.count += size;
+        if ((batch.count >= BATCH - GROUP || at == count) && !flush_codes(&batch)) {
+            return false;
+        }
+    }
+    return true;
 }
 
 // ---- Deltas ----

@@ -105,7 +105,7 @@ static bool read_numbers(const hr_parquet_leaf *leaf, hr_bytes min, hr_bytes max
     const hr_storage storage = hr_type_storage(leaf->type);
     // Writers have disagreed on the order of decimals in bytes, and INT96 long had none.
     if (leaf->physical == HR_PARQUET_BOOLEAN || leaf->physical == HR_PARQUET_INT96 ||
-        leaf->physical >= HR_PARQUET_BYTE_ARRAY || storage > HR_STORAGE_I128 ||
+        leaf->physical >= HR_PARQUET_BYTE_ARRAY || !hr_storage_in(storage, HR_STORAGES_NUMBER) ||
         !read_number(leaf, min, -0.0, &out->min) || !read_number(leaf, max, 0.0, &out->max)) {
         return false;
     }
