@@ -94,6 +94,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         if (memmem(data, size, "headrace.statistics", strlen("headrace.statistics")) != NULL) {
             run(engine, "SELECT id FROM input WHERE id > 9 AND ratio < 20 AND key > 'k4'", format);
         }
+        // Those of the Parquet seeds that have Bloom filters, dictionaries and bounds of pages.
+        if (memmem(data, size, "wanted", strlen("wanted")) != NULL) {
+            run(engine, "SELECT * FROM input WHERE wanted IN ('1', '7')", format);
+        }
         run(engine, "SELECT * FROM input", format);
     }
     close(descriptor);

@@ -71,9 +71,9 @@ def ipc_seeds() -> Iterator[bytes]:
 
 
 def parquet_seeds() -> Iterator[bytes]:
-    def write(column: Any, **options: Any) -> bytes:
+    def write(column: Any, name: str = "c", page_rows: int = 2, **options: Any) -> bytes:
         sink = pa.BufferOutputStream()
-        pq.write_table(pa.table([column], ["c"]), sink, max_rows_per_page=2, **options)
+        pq.write_table(pa.table([column], [name]), sink, max_rows_per_page=page_rows, **options)
         return bytes(sink.getvalue())
 
     plain = {"compression": "none", "store_schema": False, "use_dictionary": False}
@@ -88,6 +88,14 @@ def parquet_seeds() -> Iterator[bytes]:
     for encoding in ("DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"):
         yield write(pa.array(WORDS), column_encoding=encoding, **plain)
     yield write(pa.array([[{"a": LISTS, "b": "x"}, None], None, [], []]), **plain)
+    # Snappy, UTF-8 and codes each have a faster way for long input.
+    long = pa.array([f"{i * i}é€😀" * (i % 5) if i % 11 else None for i in range(200)])
+    yield write(long, page_rows=200, **{**plain, "compression": "snappy"})
+    yield write(pa.array([i // 20 * (i % 3) for i in range(1200)]), page_rows=1200)
+    for kind in (pa.int32(), pa.string(), pa.float64(), pa.decimal128(20, 0)):
+        wanted = pa.array([0, 1, None, 100, 9, 5, 8, 8], pa.int8()).cast(kind)
+        yield write(wanted, "wanted", compression="none", write_page_index=True)
+        yield write(wanted, "wanted", bloom_filter_options={"wanted": {"ndv": 20}}, **plain)
 
 
 def sql_seeds() -> list[bytes]:

@@ -5,7 +5,7 @@
 // list it in formats.c. tests/format/test_format.c has a small but whole one.
 //
 //   the file is opened      recognise, open
-//   a scan opens            prepare, find_unit, bounds
+//   a scan opens            prepare, find_unit, bounds, probe
 //   a unit is loaded        ask -> (the loader reads) -> ask -> ... -> build
 //
 // Columns are cut into units one by one, so their borders need not line up, and each column may
@@ -138,6 +138,8 @@ typedef struct {
 
 // ---- The format ----
 
+typedef struct hr_wanted_values hr_wanted_values; // See expr/wanted.h.
+
 struct hr_file_format {
     const char *name;
 
@@ -175,6 +177,10 @@ struct hr_file_format {
     bool (*bounds)(const hr_file *file, hr_row_range rows, uint32_t column, hr_extremes *out);
     // Those of integers are values that the column has, so they can answer min() and max().
     bool has_exact_bounds;
+    // `may_hold` has a flag for each group. Of those that are set, clears the ones whose `column`
+    // is known to have none of the values, as from a Bloom filter. It may block, as a scan opens.
+    hr_status (*probe)(const hr_file *file, uint32_t column, const hr_wanted_values *wanted,
+                       bool *may_hold, hr_activity *activity, hr_error *err);
     // Visits each dictionary that a unit's codes name. Those are loaded before the unit is built.
     hr_status (*list_dictionaries)(const hr_file *file, const hr_unit *unit,
                                    hr_dictionary_visitor *visit, void *context, hr_error *err);

@@ -88,6 +88,9 @@ bool hr_lane_can_skip(const hr_scan *scan, hr_scan_lane *lane, const hr_morsel *
     if (!hr_scan_is_filtered(request)) {
         return false;
     }
+    if (scan->is_ruled_out != NULL && scan->is_ruled_out[morsel - scan->list.morsels]) {
+        return true;
+    }
     if (lane->bounds == NULL) {
         hr_error ignored; // Without the memory the morsel is read.
         lane->bounds = hr_alloc(request->memory, hr_lane_bounds_bytes(scan), &ignored);

@@ -59,11 +59,12 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def parquet_folder(folder, tmp_path_factory):
-    """Parquet files that differ in codec, and in whether their pages have an index."""
+    """Parquet files that differ in codec, and in which indexes they have."""
     root = tmp_path_factory.mktemp("parquet_sweep")
     table = pa.ipc.open_file(folder / "day=1" / "a.arrow").read_all()
     for codec in ("gzip", "brotli", "zstd"):
         pages = {"max_rows_per_page": 30, "write_page_index": codec == "gzip"}
+        pages["bloom_filter_options"] = {"id": True} if codec == "zstd" else None
         pq.write_table(table, root / f"{codec}.parquet", compression=codec, **pages)
     return root
 
@@ -104,6 +105,13 @@ def test_every_step_of_reading_parquet_may_fail(parquet_folder, fault, mode):
     options = {"io": "pread", "io_threads": 1, "threads": 2, "morsel_rows": 64}
     _, errors = sweep(fault, mode, parquet_folder, QUERIES["rows"], **options)
     assert errors > 10
+
+
+@pytest.mark.parametrize("fault", ["allocation", "error"])
+def test_every_step_of_probing_parquet_may_fail(parquet_folder, fault):
+    sql = "SELECT id FROM t WHERE id IN (7, 8, 9)"
+    _, errors = sweep(fault, "once", parquet_folder, sql, io="pread", io_threads=1, threads=2)
+    assert errors > 5
 
 
 @pytest.mark.parametrize(("fault", "mode"), [("short", "once"), ("retry", "once")])

@@ -85,6 +85,20 @@ def test_encodings(hr, tmp_path, encoding, kinds):
     assert_rows(hr.on(t=path).table("SELECT * FROM t"), table)
 
 
+@pytest.mark.parametrize("encoding", ["PLAIN", "DELTA_LENGTH_BYTE_ARRAY"])
+def test_each_string_must_be_utf8_by_itself(hr, tmp_path, encoding):
+    def read(values):
+        column = pa.array(values, pa.binary()).view(pa.string())
+        options = {"use_dictionary": False, "column_encoding": encoding, "write_statistics": False}
+        return hr.on(t=write(tmp_path / "t.parquet", {"s": column}, **options)).run("FROM t")
+
+    around = ["é".encode() * size for size in range(150)]
+    assert read(around).returncode == 0
+    # In the second, the next value's length would complete the character.
+    for halves in ([b"a\xc3", b"", b"\xa9b"], [b"a\xc3", b"b" * 0xA9]):
+        assert b"not valid UTF-8" in read(around + halves + around).stderr
+
+
 def test_the_arrow_schema_restores_types(hr, tmp_path):
     table = pa.table(
         {

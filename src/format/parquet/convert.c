@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "format/parquet/encoding.h"
 #include "ipc/flat_reader.h"
 #include "text/utf8.h"
 #include "vector/decimal.h"
@@ -16,12 +17,6 @@ static int64_t integer_at(const char *stored, size_t width_bytes, size_t index) 
     }
     memcpy(&wide, stored + index * width_bytes, sizeof wide);
     return wide;
-}
-
-static hr_bytes bytes_at(const hr_parquet_leaf *leaf, const void *stored, size_t index) {
-    return leaf->physical == HR_PARQUET_BYTE_ARRAY
-               ? ((const hr_bytes *)stored)[index]
-               : (hr_bytes){(const char *)stored + index * leaf->width_bytes, leaf->width_bytes};
 }
 
 // Checks as many values as it can in one pass, together with the lengths between them. A length
@@ -45,7 +40,7 @@ static bool is_text(const hr_bytes *values, size_t count) {
 static hr_status convert_bytes(const hr_parquet_leaf *leaf, const void *stored, size_t count,
                                hr_bytes *out, hr_error *err) {
     for (size_t i = 0; i < count; i++) {
-        out[i] = bytes_at(leaf, stored, i);
+        out[i] = hr_parquet_value_bytes(leaf, stored, i);
     }
     const char *end = out[count - 1].data + out[count - 1].size;
     return leaf->type->kind != HR_TYPE_STRING ||
@@ -94,7 +89,8 @@ static hr_status convert_decimals(const hr_parquet_leaf *leaf, const void *store
             ((hr_i256 *)out)[i] = hr_i256_of(integer_at(stored, width, i));
         } else {
             const size_t size = is_wide ? sizeof(hr_i256) : sizeof(hr_i128);
-            if (!widen_decimal(bytes_at(leaf, stored, i), size, (uint8_t *)out + i * size)) {
+            if (!widen_decimal(hr_parquet_value_bytes(leaf, stored, i), size,
+                               (uint8_t *)out + i * size)) {
                 return hr_fail(err, HR_CORRUPT, "a decimal is too large for its type");
             }
         }

@@ -9,3 +9,11 @@
 HR_MUST_USE hr_status hr_parquet_decode_values(const hr_parquet_leaf *leaf, int32_t encoding,
                                                hr_bytes bytes, size_t count, hr_arena *arena,
                                                hr_arena *scratch, const void **out, hr_error *err);
+
+// The bytes of one of those values.
+static inline hr_bytes hr_parquet_value_bytes(const hr_parquet_leaf *leaf, const void *values,
+                                              size_t index) {
+    return leaf->physical == HR_PARQUET_BYTE_ARRAY
+               ? ((const hr_bytes *)values)[index]
+               : (hr_bytes){(const char *)values + index * leaf->width_bytes, leaf->width_bytes};
+}

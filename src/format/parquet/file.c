@@ -5,6 +5,7 @@
 #include "format/parquet/assemble.h"
 #include "format/parquet/codec.h"
 #include "format/parquet/page_index.h"
+#include "format/parquet/probe.h"
 
 // The leaves that are read for a column.
 typedef struct {
@@ -291,5 +292,6 @@ const hr_file_format hr_parquet_format = {
     .stored_bytes = stored_bytes,
     .prepare = prepare,
     .bounds = bounds,
+    .probe = hr_parquet_probe,
     .list_dictionaries = list_dictionaries,
 };

@@ -2,6 +2,7 @@
 //
 //   footer.c       reads the metadata, with schema.c, element.c and statistics.c
 //   page_index.c   finds the pages of a chunk that is too large to load whole
+//   probe.c        rules chunks out by their Bloom filters and dictionaries
 //   file.c         cuts columns into units at the borders of pages, and loads them:
 //   leaf.c         pages to levels and values, with page.c, codec.c, encoding.c and convert.c
 //   assemble.c     levels and values to vectors
@@ -41,7 +42,9 @@ typedef struct {
     uint64_t value_count; // Nulls and empty lists included.
     hr_parquet_index_place offset_index;
     hr_parquet_index_place column_index; // Only if it can be trusted.
+    hr_parquet_index_place bloom_filter; // Its size is only the most that it can have.
     int32_t codec;
+    bool is_all_coded;           // Its dictionary is known to hold all its values.
     double load_bytes;           // About how much memory it takes to load.
     const hr_extremes *extremes; // NULL unless they are known and trusted.
     // If it needs an index, it has one from the time that a scan of it first opens.
@@ -49,11 +52,14 @@ typedef struct {
     const hr_parquet_page_index *_Atomic index;
 } hr_parquet_chunk;
 
+typedef struct hr_parquet_answers hr_parquet_answers;
+
 typedef struct {
     hr_file common;
     hr_parquet_schema schema;
     const hr_parquet_node **nodes; // One for each of the columns in `common`.
     hr_parquet_chunk *chunks;      // By group, and then by leaf.
+    hr_parquet_answers **answers;  // For each leaf: see probe.c. The record's lock guards them.
     hr_inflater_pool *inflaters;
     bool mislabels_v2_pages; // Its writer compressed them even where it says that it did not.
 } hr_parquet_file;

@@ -25,9 +25,10 @@ typedef struct {
 } footer_reader;
 
 typedef struct {
-    int64_t numbers[HR_COLUMN_DICTIONARY_START + 1]; // Of ColumnMetaData, by id.
+    int64_t numbers[HR_COLUMN_BLOOM_START + 1];      // Of ColumnMetaData, by id.
     int64_t places[HR_CHUNK_COLUMN_INDEX_BYTES + 1]; // Of ColumnChunk, by id.
     bool may_use_dictionary;
+    bool is_all_coded;
     hr_thrift statistics; // Zero if there are none.
     const char *refusal;
 } chunk_fields;
@@ -38,18 +39,49 @@ static hr_status fail_damaged(footer_reader *self, const char *what) {
 
 // ---- Chunks ----
 
+// PLAIN here may be only that of the dictionary's own page, which the counts of pages then tell.
+static void read_encodings(hr_thrift *in, chunk_fields *out) {
+    uint32_t left = hr_thrift_list(in);
+    out->may_use_dictionary = left == 0;
+    for (out->is_all_coded = left > 0; left > 0; left--) {
+        const int32_t encoding = hr_thrift_i32(in);
+        out->may_use_dictionary |= hr_parquet_is_coded(encoding);
+        out->is_all_coded &= hr_parquet_is_coded(encoding) || encoding == HR_PARQUET_RLE ||
+                             encoding == HR_PARQUET_BIT_PACKED;
+    }
+}
+
+// Whether they count some data pages, and all of those use the dictionary.
+static bool read_page_counts(hr_thrift *in) {
+    enum { PAGE_KIND = 1, ENCODING };
+    bool has_coded = false;
+    bool has_other = false;
+    for (uint32_t left = hr_thrift_list(in); left > 0; left--) {
+        int32_t numbers[ENCODING + 1] = {0};
+        HR_THRIFT_FIELDS(in, id) {
+            if (id == PAGE_KIND || id == ENCODING) {
+                numbers[id] = hr_thrift_i32(in);
+            } else {
+                hr_thrift_skip(in);
+            }
+        }
+        if (numbers[PAGE_KIND] != HR_PARQUET_DICTIONARY_PAGE) {
+            *(hr_parquet_is_coded(numbers[ENCODING]) ? &has_coded : &has_other) = true;
+        }
+    }
+    return has_coded && !has_other;
+}
+
 static void read_column_metadata(hr_thrift *in, chunk_fields *out) {
     HR_THRIFT_FIELDS(in, id) {
         if (id == HR_COLUMN_TYPE || (id >= HR_COLUMN_CODEC && id <= HR_COLUMN_STORED_BYTES) ||
-            id == HR_COLUMN_DATA_START || id == HR_COLUMN_DICTIONARY_START) {
+            id == HR_COLUMN_DATA_START || id == HR_COLUMN_DICTIONARY_START ||
+            id == HR_COLUMN_BLOOM_START) {
             out->numbers[id] = hr_thrift_i64(in);
         } else if (id == HR_COLUMN_ENCODINGS) {
-            uint32_t left = hr_thrift_list(in);
-            for (out->may_use_dictionary = left == 0; left > 0; left--) {
-                const int32_t encoding = hr_thrift_i32(in);
-                out->may_use_dictionary |= encoding == HR_PARQUET_PLAIN_DICTIONARY ||
-                                           encoding == HR_PARQUET_RLE_DICTIONARY;
-            }
+            read_encodings(in, out);
+        } else if (id == HR_COLUMN_ENCODING_STATS) {
+            out->is_all_coded = read_page_counts(in);
         } else {
             out->statistics = id == HR_COLUMN_STATISTICS ? *in : out->statistics;
             hr_thrift_skip(in);
@@ -107,6 +139,12 @@ static hr_status place_chunk(footer_reader *self, const chunk_fields *fields,
     out->needs_index =
         (fields->may_use_dictionary && !has_dictionary) || out->data_start >= out->end;
     out->offset_index = place_index(self, &fields->places[HR_CHUNK_INDEX_START]);
+    const int64_t bloom_start = fields->numbers[HR_COLUMN_BLOOM_START];
+    if (is_inside(self, bloom_start, 1)) {
+        out->bloom_filter =
+            (hr_parquet_index_place){(uint64_t)bloom_start, self->data_end - (uint64_t)bloom_start};
+    }
+    out->is_all_coded = fields->is_all_coded;
     return HR_OK;
 }
 
@@ -119,6 +157,16 @@ static double estimate_load_bytes(const hr_parquet_leaf *leaf, const chunk_field
                (double)(hr_storage_bytes(storage) + level_bytes) +
            (storage == HR_STORAGE_BYTES ? (double)HR_MAX(fields->numbers[HR_COLUMN_PLAIN_BYTES], 0)
                                         : 0);
+}
+
+// A local offset index makes cutting cheap, and a filter then spares the pages without a match.
+static bool should_cut(const footer_reader *self, const hr_parquet_chunk *chunk, uint64_t rows) {
+    const hr_unit_limits *limits = &self->opening->limits;
+    const bool is_cheap =
+        chunk->offset_index.size_bytes > 0 && !hr_io_file_is_copy(self->file->common.io);
+    return chunk->load_bytes > self->whole_bytes_max ||
+           rows > HR_MAX(limits->rows, limits->compressed_rows) ||
+           (is_cheap && rows > 2 * (uint64_t)limits->rows);
 }
 
 static hr_status read_chunk(footer_reader *self, hr_thrift *in, uint32_t leaf_index, uint64_t rows,
@@ -138,9 +186,7 @@ static hr_status read_chunk(footer_reader *self, hr_thrift *in, uint32_t leaf_in
     out->value_count = (uint64_t)values;
     out->codec = (int32_t)fields.numbers[HR_COLUMN_CODEC];
     out->load_bytes = estimate_load_bytes(leaf, &fields);
-    const hr_unit_limits *limits = &self->opening->limits;
-    out->needs_index |= out->load_bytes > self->whole_bytes_max ||
-                        rows > HR_MAX(limits->rows, limits->compressed_rows);
+    out->needs_index |= should_cut(self, out, rows);
     hr_extremes extremes;
     if (fields.statistics.at != NULL &&
         hr_parquet_statistics_read(fields.statistics, leaf, rows, self->writer,
@@ -151,7 +197,7 @@ static hr_status read_chunk(footer_reader *self, hr_thrift *in, uint32_t leaf_in
         }
         *kept = extremes;
         out->extremes = kept;
-        if (hr_parquet_trusts_column_index(leaf, kept, self->writer, self->has_order[leaf_index])) {
+        if (hr_parquet_trusts_column_index(kept, self->writer, self->has_order[leaf_index])) {
             out->column_index = place_index(self, &fields.places[HR_CHUNK_COLUMN_INDEX_START]);
         }
     }
@@ -210,7 +256,9 @@ static hr_status read_groups(footer_reader *self, hr_thrift in) {
     }
     hr_row_group *groups = HR_NEW(self->arena, hr_row_group, count, self->err);
     self->file->chunks = HR_NEW(self->arena, hr_parquet_chunk, chunk_count, self->err);
-    if (groups == NULL || self->file->chunks == NULL) {
+    self->file->answers =
+        HR_NEW(self->arena, hr_parquet_answers *, self->file->schema.leaf_count, self->err);
+    if (groups == NULL || self->file->chunks == NULL || self->file->answers == NULL) {
         return HR_NO_MEMORY;
     }
     self->file->common.groups = groups;

@@ -19,11 +19,6 @@ typedef struct {
     hr_error *err;
 } leaf_reader;
 
-static bool is_coded(const hr_parquet_page *page) {
-    return page->encoding == HR_PARQUET_PLAIN_DICTIONARY ||
-           page->encoding == HR_PARQUET_RLE_DICTIONARY;
-}
-
 static bool holds_bytes(const hr_parquet_leaf *leaf) {
     return hr_type_storage(leaf->type) == HR_STORAGE_BYTES;
 }
@@ -49,7 +44,7 @@ static hr_status list_pages(leaf_reader *self, uint64_t *entry_count, bool *is_a
         if (hr_parquet_page_has_data(&page) && page.value_count > 0) {
             hr_buffer_append(&self->headers, &page, sizeof page);
             *entry_count += (uint64_t)page.value_count;
-            *is_all_coded &= is_coded(&page);
+            *is_all_coded &= hr_parquet_is_coded(page.encoding);
         }
     }
     if (*entry_count > count_max || *entry_count == 0 ||
@@ -76,8 +71,9 @@ static hr_status decode_codes(leaf_reader *self, hr_bytes bytes, size_t count, v
 
 // Strings point into their page, which is then put in `arena`. Any other is needed only briefly.
 static hr_arena *arena_for(leaf_reader *self, const hr_parquet_page *page) {
-    const bool is_kept = self->pages->wants_values && holds_bytes(self->pages->leaf) &&
-                         (page->kind == HR_PARQUET_DICTIONARY_PAGE || !is_coded(page));
+    const bool is_kept =
+        self->pages->wants_values && holds_bytes(self->pages->leaf) &&
+        (page->kind == HR_PARQUET_DICTIONARY_PAGE || !hr_parquet_is_coded(page->encoding));
     return is_kept ? self->decoding->arena : &self->page_arena;
 }
 
@@ -131,8 +127,9 @@ static hr_status decode_page(leaf_reader *self, const hr_parquet_page *page) {
     if (count == 0 || !self->pages->wants_values) {
         return HR_OK;
     }
-    return is_coded(page) ? decode_codes(self, bytes, count, values)
-                          : decode_values(self, page, page->encoding, bytes, count, values);
+    return hr_parquet_is_coded(page->encoding)
+               ? decode_codes(self, bytes, count, values)
+               : decode_values(self, page, page->encoding, bytes, count, values);
 }
 
 // The entry that begins a row, counting rows from the entry `from`; or else the end.
@@ -208,9 +205,7 @@ static hr_status decode_entries(leaf_reader *self) {
     size_t at = 0;
     hr_parquet_page page;
     HR_TRY(next_page(self->pages, &at, &page, self->err));
-    // No entry takes less than a bit.
-    if (page.kind != HR_PARQUET_DICTIONARY_PAGE || page.value_count / 8 > page.plain_bytes ||
-        (page.encoding != HR_PARQUET_PLAIN && page.encoding != HR_PARQUET_PLAIN_DICTIONARY)) {
+    if (!hr_parquet_page_is_dictionary(&page)) {
         return hr_fail(self->err, HR_CORRUPT, "the header of its page is damaged");
     }
     hr_bytes bytes;

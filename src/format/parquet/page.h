@@ -27,6 +27,12 @@ static inline bool hr_parquet_page_has_data(const hr_parquet_page *page) {
     return page->kind == HR_PARQUET_DATA_PAGE || page->kind == HR_PARQUET_DATA_PAGE_V2;
 }
 
+// No entry takes less than a bit.
+static inline bool hr_parquet_page_is_dictionary(const hr_parquet_page *page) {
+    return page->kind == HR_PARQUET_DICTIONARY_PAGE && page->value_count / 8 <= page->plain_bytes &&
+           (page->encoding == HR_PARQUET_PLAIN || page->encoding == HR_PARQUET_PLAIN_DICTIONARY);
+}
+
 // Where the levels of a page go, a byte each. Those that the leaf does not have are left alone.
 typedef struct {
     uint8_t *repetitions;

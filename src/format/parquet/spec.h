@@ -1,6 +1,8 @@
 // spec.h: the numbers that parquet.thrift gives to types, encodings, codecs, pages and fields.
 #pragma once
 
+#include "base/base.h"
+
 #define HR_PARQUET_MAGIC "PAR1"
 #define HR_PARQUET_ENCRYPTED_MAGIC "PARE"
 #define HR_PARQUET_MAGIC_BYTES 4
@@ -53,6 +55,10 @@ enum {
     HR_PARQUET_RLE_DICTIONARY,
     HR_PARQUET_BYTE_STREAM_SPLIT,
 };
+
+static inline bool hr_parquet_is_coded(int32_t encoding) {
+    return encoding == HR_PARQUET_PLAIN_DICTIONARY || encoding == HR_PARQUET_RLE_DICTIONARY;
+}
 
 enum {
     HR_PARQUET_UNCOMPRESSED,
@@ -125,4 +131,6 @@ enum {
     HR_COLUMN_DATA_START = 9,
     HR_COLUMN_DICTIONARY_START = 11,
     HR_COLUMN_STATISTICS,
+    HR_COLUMN_ENCODING_STATS,
+    HR_COLUMN_BLOOM_START,
 };

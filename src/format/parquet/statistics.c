@@ -103,13 +103,17 @@ static bool read_number(const hr_parquet_leaf *leaf, hr_bytes stored, double zer
 static bool read_numbers(const hr_parquet_leaf *leaf, hr_bytes min, hr_bytes max,
                          hr_extremes *out) {
     const hr_storage storage = hr_type_storage(leaf->type);
-    // Writers have disagreed on the order of decimals in bytes, and INT96 long had none.
+    // INT96 long had no order. Bytes may have been cut short, which shows only in a fixed length.
+    const bool is_fixed_decimal =
+        leaf->physical == HR_PARQUET_FIXED_BYTES && leaf->type->kind == HR_TYPE_DECIMAL;
     if (leaf->physical == HR_PARQUET_BOOLEAN || leaf->physical == HR_PARQUET_INT96 ||
-        leaf->physical >= HR_PARQUET_BYTE_ARRAY || !hr_storage_in(storage, HR_STORAGES_NUMBER) ||
-        !read_number(leaf, min, -0.0, &out->min) || !read_number(leaf, max, 0.0, &out->max)) {
+        (leaf->physical >= HR_PARQUET_BYTE_ARRAY && !is_fixed_decimal) ||
+        !hr_storage_in(storage, HR_STORAGES_NUMBER) || !read_number(leaf, min, -0.0, &out->min) ||
+        !read_number(leaf, max, 0.0, &out->max)) {
         return false;
     }
-    // This also catches unsigned numbers that were compared as signed, wherever that matters.
+    // This also catches unsigned numbers that were compared as signed, and the reverse, wherever
+    // that matters.
     return hr_vector_compare(&(hr_vector){.storage = storage, .length = 1, .data = &out->min}, 0,
                              &(hr_vector){.storage = storage, .length = 1, .data = &out->max},
                              0) <= 0;
@@ -142,14 +146,13 @@ bool hr_parquet_statistics_read(hr_thrift in, const hr_parquet_leaf *leaf, uint6
         return has_count && (uint64_t)found.null_count == rows;
     }
     out->has_nan = hr_type_is_float(leaf->type) && found.nan_count != 0;
-    return (leaf->type->kind != HR_TYPE_STRING || (is_new && is_sound(writer))) &&
+    return (leaf->physical < HR_PARQUET_BYTE_ARRAY || (is_new && is_sound(writer))) &&
            read_bounds(leaf, min, max, found.is_max_exact, out);
 }
 
-// Writers have differed on what a page with a NaN should say.
-bool hr_parquet_trusts_column_index(const hr_parquet_leaf *leaf, const hr_extremes *extremes,
-                                    hr_parquet_writer writer, bool has_order) {
-    return extremes->has_value && has_order && is_sound(writer) && !hr_type_is_float(leaf->type);
+bool hr_parquet_trusts_column_index(const hr_extremes *extremes, hr_parquet_writer writer,
+                                    bool has_order) {
+    return extremes->has_value && has_order && is_sound(writer);
 }
 
 // Some writers call a page all null when they only lack its bounds, so that flag is taken to
@@ -173,7 +176,7 @@ void hr_parquet_column_index_read(hr_bytes bytes, const hr_parquet_leaf *leaf,
         const uint8_t *flag = hr_thrift_take(&lists[NULL_PAGES], 1);
         const hr_bytes min = hr_thrift_binary(&lists[MINS]);
         const hr_bytes max = hr_thrift_binary(&lists[MAXES]);
-        pages[i] = (hr_extremes){.has_null = chunk->has_null};
+        pages[i] = (hr_extremes){.has_null = chunk->has_null, .has_nan = chunk->has_nan};
         if (!is_whole || flag == NULL || *flag == HR_THRIFT_TRUE ||
             !read_bounds(leaf, min, max, false, &pages[i])) {
             pages[i] = *chunk;

@@ -20,8 +20,8 @@ bool hr_parquet_statistics_read(hr_thrift in, const hr_parquet_leaf *leaf, uint6
                                 hr_parquet_writer writer, bool has_order, hr_extremes *out);
 
 // Whether the bounds of pages may be used, in a chunk whose own `extremes` are trusted.
-bool hr_parquet_trusts_column_index(const hr_parquet_leaf *leaf, const hr_extremes *extremes,
-                                    hr_parquet_writer writer, bool has_order);
+bool hr_parquet_trusts_column_index(const hr_extremes *extremes, hr_parquet_writer writer,
+                                    bool has_order);
 
 // Gives extremes to each page from a ColumnIndex. A page for which that has no valid bounds gets
 // those of its chunk.
