@@ -8,7 +8,7 @@ else()
     foreach(pair liburing:liburing-dev liblz4:liblz4-dev libzstd:libzstd-dev
                  libxxhash:libxxhash-dev libutf8proc:libutf8proc-dev libpcre2-8:libpcre2-dev
                  zlib:zlib1g-dev yajl:libyajl-dev expat:libexpat1-dev nettle:nettle-dev
-                 uchardet:libuchardet-dev snappy:libsnappy-dev libbrotlidec:libbrotli-dev
+                 uchardet:libuchardet-dev libbrotlidec:libbrotli-dev
                  libcurl:libcurl4-openssl-dev libmicrohttpd:libmicrohttpd-dev)
         string(REPLACE ":" ";" pair ${pair})
         list(POP_FRONT pair module package)

@@ -65,6 +65,7 @@ static hr_status prepare(hr_scan *scan, hr_error *err) {
     scan->depth = scan->depth_max = HR_MAX(2 * request->lane_count, DEPTH_MIN);
     size_sequences(scan);
     HR_TRY(hr_summary_open(scan, err));
+    HR_TRY(hr_scan_probe(scan, err));
     HR_TRY(open_downloads(scan, err));
     return hr_order_open(&scan->order, scan->store, request, &scan->list, scan->downloads,
                          &scan->arena, err);

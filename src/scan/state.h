@@ -136,6 +136,7 @@ struct hr_scan {
     hr_morsel_list list;
     hr_downloads *downloads;  // Or NULL.
     hr_scan_summary *summary; // Or NULL.
+    bool *is_ruled_out;       // For each morsel, by hr_scan_probe; or NULL.
     bool *in_filter;
     bool can_be_late;
     hr_scan_lane *lanes;
@@ -187,10 +188,12 @@ void hr_read_ahead_retire(hr_scan *scan, hr_slot *slot, bool has_matched);
 // Wakes a lane if there is anything for it to do.
 void hr_read_ahead_share_work(hr_scan *scan);
 
-// ---- jobs.c and skip.c: without it ----
+// ---- jobs.c, skip.c and probe.c: without it ----
 
+// Asks the files' Bloom filters and dictionaries. It blocks, and comes before any lane polls.
+HR_MUST_USE hr_status hr_scan_probe(hr_scan *scan, hr_error *err);
 HR_MUST_USE hr_status hr_job_run(hr_scan *scan, hr_scan_lane *lane, hr_job *job, hr_error *err);
-// Whether the morsel's zone maps rule out every row.
+// Whether the probe or the morsel's zone maps rule out every row.
 bool hr_lane_can_skip(const hr_scan *scan, hr_scan_lane *lane, const hr_morsel *morsel);
 // Exact ones, from either kind of zone map, for a column of the morsel's file. False if it has
 // none.
