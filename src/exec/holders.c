@@ -1,5 +1,6 @@
 // holders.c: counts the operators among which a statement's memory is shared out.
 #include "exec/compile.h"
+#include "plan/recognition.h"
 
 // An operator that never has more rows than this is not counted among those that hold memory.
 #define FEW_ROWS_MAX HR_CHUNK_ROWS
@@ -76,7 +77,8 @@ static holders weigh(const hr_plan *plan, uint32_t *lasting_count) {
         first.rows_max = HR_MIN(first.rows_max, plan->sort.keep);
         return weigh_sink(first, are_many(first.rows_max), first.rows_max);
     case HR_PLAN_WINDOW:
-        return weigh_sink(first, are_many(first.rows_max), first.rows_max);
+        return weigh_sink(first, are_many(first.rows_max),
+                          hr_window_may_repeat_rows(&plan->window) ? UINT64_MAX : first.rows_max);
     case HR_PLAN_JOIN:
         return weigh_join(first, weigh(plan->join.build, lasting_count));
     case HR_PLAN_ASOF:

@@ -62,7 +62,11 @@ typedef enum {
     HR_WINDOW_FIRST_VALUE,
     HR_WINDOW_LAST_VALUE,
     HR_WINDOW_NTH_VALUE,
+    HR_WINDOW_MATCH, // A part of MATCH_RECOGNIZE; see recognition.h.
 } hr_window_function;
+
+typedef struct hr_recognition hr_recognition;
+typedef struct hr_match_term hr_match_term;
 
 // The caller fills the members above the gap, and zeroes the rest. After binding, only
 // call.arguments, call.filter and the frame's offsets read columns, and call.type is the type of
@@ -77,6 +81,8 @@ typedef struct {
     int64_t number;     // The argument of lag, lead, ntile or nth_value,
     bool number_varies; // unless it is not a constant, or is null.
     bool has_default;
+    const hr_recognition *recognition; // HR_WINDOW_MATCH has one of these two.
+    const hr_match_term *term;
 } hr_window_call;
 
 // The operator gives the input's `columns`, then one for each call. Its rows come in no set order.

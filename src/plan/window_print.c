@@ -1,7 +1,7 @@
 // window_print.c: window calls as SQL, for EXPLAIN.
 #include <inttypes.h>
 
-#include "plan/window.h"
+#include "plan/recognition.h"
 
 static void print_bound(const char *before, hr_frame_bound bound, hr_buffer *out) {
     hr_buffer_append_text(out, before);
@@ -66,9 +66,13 @@ static void print_call(const hr_window_call *call, hr_buffer *out) {
 }
 
 void hr_window_print(const hr_window_plan *plan, hr_buffer *out) {
-    for (uint32_t i = 0; i < plan->call_count; i++) {
-        hr_buffer_append_text(out, i == 0 ? "" : ", ");
-        print_call(&plan->calls[i], out);
+    if (plan->calls->recognition != NULL) {
+        hr_recognition_print(plan, out);
+    } else {
+        for (uint32_t i = 0; i < plan->call_count; i++) {
+            hr_buffer_append_text(out, i == 0 ? "" : ", ");
+            print_call(&plan->calls[i], out);
+        }
     }
     const hr_window *over = &plan->over;
     hr_buffer_append_text(out, " OVER (");

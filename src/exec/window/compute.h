@@ -83,11 +83,6 @@ HR_MUST_USE hr_status hr_window_aggregate(hr_window_computer *self, const hr_win
 HR_MUST_USE hr_status hr_window_holistic(hr_window_computer *self, const hr_window_step *step,
                                          hr_step_state *state, hr_vector *out, hr_error *err);
 
-// Appends a column's values at up to HR_CHUNK_ROWS positions. A negative one gets any value.
-HR_MUST_USE hr_status hr_window_fetch(hr_window_computer *self, uint32_t column,
-                                      const int64_t *positions, uint32_t count, hr_builder *builder,
-                                      hr_error *err);
-
 // The number of lag, lead, ntile or nth_value for a row of the page. False if it is null.
 static inline bool hr_window_number(const hr_window_computer *self, const hr_window_step *step,
                                     uint32_t row, int64_t *out) {

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "aggregate/percentile.h"
+#include "exec/window/fetch.h"
 #include "exec/window/sorted_frame.h"
 
 static hr_status count_distinct(hr_window_computer *self, const hr_window_step *step,
@@ -42,7 +43,7 @@ static hr_status read_picks(hr_window_computer *self, const hr_sorted_frame *sor
     }
     hr_builder *builder = NULL;
     HR_TRY(hr_builder_open_in(&self->heap, type, &builder, err));
-    HR_TRY(hr_window_fetch(self, sorted->step->arguments[0], positions, count, builder, err));
+    HR_TRY(hr_fetch_append(&self->reader, self->page, sorted->step->arguments[0], positions, count, builder, err));
     *out = *hr_builder_vector(builder);
     return HR_OK;
 }

@@ -100,6 +100,9 @@ static hr_status make_step(hr_window_layout *layout, hr_expr_builder *builder,
     }
     step->call = call;
     step->arguments = arguments;
+    if (call->function == HR_WINDOW_MATCH) {
+        return HR_OK;
+    }
     step->filter = place(layout, written->filter, true);
     const uint32_t first_key = written->argument_count - written->order_count;
     step->number =

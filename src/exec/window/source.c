@@ -5,6 +5,7 @@
 // particular lane.
 #include "exec/window/source.h"
 
+#include "exec/match/matcher.h"
 #include "exec/sort/sort.h"
 #include "exec/wait_list.h"
 #include "exec/window/fold.h"
@@ -32,7 +33,8 @@ typedef struct {
     size_t next;      // The held chunks or the pages that are left of its morsel.
     size_t end;
     hr_window_splitter splitter;
-    hr_window_computer *computer; // Opened at first use.
+    hr_window_computer *computer; // One of these two is opened at first use.
+    hr_matcher *matcher;
     char own_cache_line[64];
 } lane_state;
 
@@ -189,6 +191,23 @@ static const hr_page_list *page_list_of(const window_source *self, const lane_st
     return lane->phase == PHASE_EDGES ? &self->edges.page_list : &lane->splitter.page_list;
 }
 
+static hr_status open_lane(const window_source *self, lane_state *own, hr_error *err) {
+    if (own->computer != NULL || own->matcher != NULL) {
+        return HR_OK;
+    }
+    return self->layout->plan->calls->recognition != NULL
+               ? hr_matcher_open(self->layout, &own->matcher, err)
+               : hr_window_computer_open(self->layout, &own->computer, err);
+}
+
+static void begin_pages(lane_state *own, const hr_page_list *page_list, size_t first, size_t end) {
+    if (own->matcher != NULL) {
+        hr_matcher_begin(own->matcher, page_list, first, end);
+    } else {
+        hr_window_computer_begin(own->computer, page_list);
+    }
+}
+
 static hr_status poll_source(hr_source *source, hr_lane *lane, hr_source_state *state,
                              hr_error *err) {
     window_source *self = (window_source *)source;
@@ -209,10 +228,10 @@ static hr_status poll_source(hr_source *source, hr_lane *lane, hr_source_state *
         }
         return HR_OK;
     }
-    if (own->computer == NULL) {
-        HR_TRY(hr_window_computer_open(self->layout, &own->computer, err));
+    HR_TRY(open_lane(self, own, err));
+    if (own->phase != PHASE_HELD) {
+        begin_pages(own, page_list_of(self, own), own->next, own->end);
     }
-    hr_window_computer_begin(own->computer, page_list_of(self, own));
     pthread_mutex_lock(&self->mutex);
     lane->morsel = self->next_morsel++;
     pthread_mutex_unlock(&self->mutex);
@@ -224,7 +243,10 @@ static hr_status next_held(window_source *self, uint32_t lane, const hr_chunk **
                            hr_error *err) {
     lane_state *own = &self->lanes[lane];
     hr_page_list *page_list = &own->splitter.page_list;
-    while (own->next < own->end) {
+    if (own->matcher != NULL) {
+        HR_TRY(hr_matcher_next(own->matcher, chunk, err));
+    }
+    while (*chunk == NULL && own->next < own->end) {
         hr_page_list_clear(page_list);
         hr_arena_reset(&own->splitter.scratch);
         hr_chunk whole;
@@ -234,11 +256,14 @@ static hr_status next_held(window_source *self, uint32_t lane, const hr_chunk **
             HR_TRY(hr_page_list_add(
                 page_list, hr_page_make(self->layout, whole.columns, whole.length, 0), err));
             hr_page_list_index(page_list);
-            hr_window_computer_begin(own->computer, page_list);
-            return hr_window_compute(own->computer, hr_page_list_items(page_list), chunk, err);
+            begin_pages(own, page_list, 0, 1);
+            HR_TRY(own->matcher != NULL ? hr_matcher_next(own->matcher, chunk, err) :
+                   hr_window_compute(own->computer, hr_page_list_items(page_list), chunk, err));
         }
     }
-    end_item(self, false);
+    if (*chunk == NULL) {
+        end_item(self, false);
+    }
     return HR_OK;
 }
 
@@ -249,6 +274,9 @@ static hr_status next_chunk(hr_source *source, const hr_lane *lane, const hr_chu
     *chunk = NULL;
     if (own->phase == PHASE_HELD) {
         return next_held(self, lane->index, chunk, err);
+    }
+    if (own->matcher != NULL) {
+        return hr_matcher_next(own->matcher, chunk, err);
     }
     if (own->next == own->end) {
         return HR_OK;
@@ -281,6 +309,7 @@ static void close_source(hr_source *source) {
     }
     for (uint32_t i = 0; i < context->lane_count; i++) {
         hr_window_computer_close(self->lanes[i].computer);
+        hr_matcher_close(self->lanes[i].matcher);
         hr_window_splitter_release(&self->lanes[i].splitter);
     }
     hr_page_list_release(&self->edges.page_list);

@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "base/checkpoint.h"
+#include "exec/window/fetch.h"
 #include "exec/window/sorted_frame.h"
-#include "vector/interleave.h"
 
 // For each row of the page, the position of the row to read; or -1 if it has none.
 typedef struct {
@@ -178,92 +178,6 @@ static hr_status search_targets(const search *job, targets *out) {
     return HR_OK;
 }
 
-// Writes the rows on `page` of the positions at the start of the list, and returns how many. A
-// negative position is given the page's first row.
-static uint32_t find_rows(const hr_page *page, const int64_t *positions, uint32_t count,
-                          uint32_t *rows) {
-    for (uint32_t i = 0; i < count; i++) {
-        const uint64_t row = positions[i] < 0 ? 0 : (uint64_t)(positions[i] - page->first);
-        if (row >= page->row_count) {
-            return i;
-        }
-        rows[i] = (uint32_t)row;
-    }
-    return count;
-}
-
-hr_status hr_window_fetch(hr_window_computer *self, uint32_t column, const int64_t *positions,
-                          uint32_t count, hr_builder *builder, hr_error *err) {
-    uint32_t index[HR_CHUNK_ROWS];
-    for (uint32_t done = 0; done < count;) {
-        const hr_page *page = positions[done] < 0
-                                  ? self->page
-                                  : hr_page_list_page_at(self->reader.page_list, positions[done]);
-        const hr_rows rows = {index, find_rows(page, positions + done, count - done, index)};
-        const hr_vector *columns = NULL;
-        HR_TRY(hr_page_list_read(&self->reader, page, &columns, err));
-        HR_TRY(hr_builder_append(builder, &columns[column], rows, err));
-        done += rows.count;
-    }
-    return HR_OK;
-}
-
-static hr_status fetch(hr_window_computer *self, uint32_t column, const int64_t *positions,
-                       hr_builder *builder, hr_vector *out, hr_error *err) {
-    const uint32_t count = self->page->row_count;
-    uint32_t index[HR_CHUNK_ROWS];
-    if (find_rows(self->page, positions, count, index) == count) {
-        return hr_vector_gather(&self->columns[column], (hr_rows){index, count}, &self->scratch,
-                                out, err);
-    }
-    hr_builder_reset(builder);
-    HR_TRY(hr_window_fetch(self, column, positions, count, builder, err));
-    *out = *hr_builder_vector(builder);
-    return HR_OK;
-}
-
-// For values without children, whose nulls need not be passed down.
-static hr_status mask(hr_window_computer *self, const uint8_t *found, hr_vector *values,
-                      hr_error *err) {
-    if (values->encoding == HR_CONSTANT) {
-        HR_TRY(hr_vector_flatten(values, hr_rows_all(values->length), &self->scratch, values, err));
-    }
-    const size_t size = hr_bits_size(values->length);
-    uint8_t *validity = hr_arena_alloc(&self->scratch, size, err);
-    if (validity == NULL) {
-        return HR_NO_MEMORY;
-    }
-    for (size_t i = 0; i < size; i++) {
-        validity[i] = found[i] & (values->validity == NULL ? UINT8_MAX : values->validity[i]);
-    }
-    values->validity = validity;
-    return HR_OK;
-}
-
-// Replaces the values that were not found with `defaults`, or with nulls if that is NULL.
-static hr_status fill_missing(hr_window_computer *self, const hr_aggregate *call,
-                              const uint8_t *found, const hr_vector *defaults, hr_vector *values,
-                              hr_error *err) {
-    const uint32_t count = values->length;
-    if (defaults == NULL && !hr_type_is_nested(call->type)) {
-        return mask(self, found, values, err);
-    }
-    hr_vector sources[2] = {{0}, *values};
-    if (defaults == NULL) {
-        HR_TRY(hr_vector_null(call->type, count, &self->scratch, &sources[0], err));
-    } else {
-        sources[0] = *defaults;
-    }
-    hr_pick picks[HR_CHUNK_ROWS];
-    for (uint32_t row = 0; row < count; row++) {
-        picks[row] = (hr_pick){hr_bit_get(found, row), row};
-    }
-    hr_interleaver *interleaver = NULL;
-    const hr_vector *const tables[] = {&sources[0], &sources[1]};
-    HR_TRY(hr_interleaver_open(&self->scratch, call->type, tables, 2, 0, &interleaver, err));
-    return hr_interleave(interleaver, picks, count, &self->scratch, values, err);
-}
-
 hr_status hr_window_value(hr_window_computer *self, const hr_window_step *step,
                           hr_step_state *state, hr_vector *out, hr_error *err) {
     const hr_window_call *call = step->call;
@@ -275,15 +189,16 @@ hr_status hr_window_value(hr_window_computer *self, const hr_window_step *step,
     } else {
         HR_TRY(search_targets(&(search){self, step, state, err}, &wanted));
     }
-    HR_TRY(fetch(self, step->arguments[0], wanted.positions, state->builder, out, err));
+    HR_TRY(hr_fetch_any(&self->reader, self->page, step->arguments[0], wanted.positions,
+                        self->page->row_count, state->builder, &self->scratch, out, err));
     if (wanted.all_found) {
         return HR_OK;
     }
     const hr_vector *defaults = call->has_default ? &self->columns[step->arguments[1]] : NULL;
-    HR_TRY(fill_missing(self, &call->call, wanted.found, defaults, out, err));
+    HR_TRY(hr_fill_missing(call->call.type, wanted.found, defaults, &self->scratch, out, err));
     // A null offset gives null, and not the default.
     const uint8_t *has_number = call->number_varies ? self->columns[step->number].validity : NULL;
     return defaults != NULL && has_number != NULL
-               ? fill_missing(self, &call->call, has_number, NULL, out, err)
+               ? hr_fill_missing(call->call.type, has_number, NULL, &self->scratch, out, err)
                : HR_OK;
 }

@@ -7,6 +7,7 @@
 #include "sql/bind/join.h"
 #include "sql/bind/macro.h"
 #include "sql/bind/query.h"
+#include "sql/bind/recognize.h"
 #include "sql/bind/row_marker.h"
 #include "sql/bind/sample.h"
 #include "sql/bind/table.h"
@@ -70,6 +71,9 @@ static hr_status bind_relation(hr_binder *binder, const hr_ast *node, const hr_s
             return hr_bind_table_macro(binder, node, setting, out);
         }
         return hr_bind_table_function(binder, node, setting, out);
+    case HR_AST_RECOGNIZE:
+        HR_TRY(hr_bind_recognize(binder, node, setting, &out->query));
+        return hr_make_names_unique(binder, &out->query.outputs);
     case HR_AST_SET_OPERATION: // The parser puts one under a SELECT * to give it an ORDER BY.
         return hr_bind_query(binder, node, setting, &out->query);
     default:

@@ -69,7 +69,7 @@ hr_status hr_bind_check_windows(hr_binder *binder, const hr_ast *windows) {
     return HR_OK;
 }
 
-static hr_status bind_over(const hr_place *inside, const hr_ast_window *from, hr_window *out) {
+hr_status hr_bind_over(const hr_place *inside, const hr_ast_window *from, hr_window *out) {
     hr_binder *binder = inside->binder;
     *out = (hr_window){0};
     if (from->partition != NULL) {
@@ -152,7 +152,7 @@ static hr_status add_call(hr_binder *binder, hr_node *node, hr_window_call *call
                              column);
 }
 
-static hr_node *make_window(hr_binder *binder, hr_window over, hr_node *input, int32_t position) {
+hr_node *hr_bind_window_node(hr_binder *binder, hr_window over, hr_node *input, int32_t position) {
     hr_node *node = hr_bind_count_join(binder, position) == HR_OK
                         ? hr_logical_node(&binder->logical, HR_PLAN_WINDOW, input)
                         : NULL;
@@ -163,7 +163,7 @@ static hr_node *make_window(hr_binder *binder, hr_window over, hr_node *input, i
 }
 
 hr_node *hr_bind_row_numbers(hr_binder *binder, hr_window over, hr_node *input, int32_t position) {
-    hr_node *node = make_window(binder, over, input, position);
+    hr_node *node = hr_bind_window_node(binder, over, input, position);
     hr_window_call call = {.call = {.name = "row_number", .position = position},
                            .frame = default_frame};
     uint32_t column;
@@ -178,7 +178,7 @@ static hr_node *find_window(const hr_place *place, hr_window over, int32_t posit
             return place->needs->windows.items[i];
         }
     }
-    hr_node *node = make_window(binder, over, NULL, position);
+    hr_node *node = hr_bind_window_node(binder, over, NULL, position);
     return node != NULL &&
                    HR_APPEND(binder->scratch, &place->needs->windows, binder->err, node) == HR_OK
                ? node
@@ -196,7 +196,7 @@ static hr_status bind_call(const hr_place *place, const hr_ast *call, uint32_t *
     hr_window_call bound = {.ignores_nulls = call->flags & HR_WITH_IGNORE_NULLS};
     HR_TRY(gather_parts(binder, windows, hr_ast_count(windows), call->call->window, &from));
     HR_TRY(hr_bind_call_parts(&inside, call, &bound.call));
-    HR_TRY(bind_over(&inside, &from, &over));
+    HR_TRY(hr_bind_over(&inside, &from, &over));
     HR_TRY(bind_frame(&inside, from.frame, &bound.frame));
     hr_node *node = find_window(place, over, bound.call.position);
     return node != NULL ? add_call(binder, node, &bound, column) : hr_bind_failure(binder);

@@ -351,6 +351,38 @@ static hr_status add_repeater(hr_cutter *cutter, const hr_plan *like) {
     return insert_file_field(cutter, &plan->schema, plan->schema.field_count);
 }
 
+// Sends each partition of a window whole to one engine. An exchange takes its keys from the first
+// columns, so they are put there for it, and dropped again afterwards.
+static hr_status gather_partitions(hr_cutter *cutter, const hr_plan *plan) {
+    const hr_window *over = &plan->window.over;
+    const hr_schema rows = plan->input->schema;
+    const uint32_t count = over->partition_count + rows.field_count;
+    const hr_expr **sent = HR_NEW(cutter->arena, const hr_expr *, count, cutter->err);
+    const hr_expr **kept = HR_NEW(cutter->arena, const hr_expr *, rows.field_count, cutter->err);
+    hr_field *fields = HR_NEW(cutter->arena, hr_field, count, cutter->err);
+    if (sent == NULL || kept == NULL || fields == NULL) {
+        return HR_NO_MEMORY;
+    }
+    for (uint32_t i = 0; i < count; i++) {
+        const bool is_key = i < over->partition_count;
+        sent[i] = is_key ? over->partition[i] : read_top(cutter, i - over->partition_count);
+        if (sent[i] == NULL) {
+            return HR_NO_MEMORY;
+        }
+        fields[i] = is_key ? (hr_field){.name = "key", .type = sent[i]->type, .nullable = true}
+                           : rows.fields[i - over->partition_count];
+    }
+    HR_TRY(hr_cutter_project(cutter, sent, (hr_schema){.fields = fields, .field_count = count}));
+    HR_TRY(hr_cutter_exchange(cutter, over->partition_count));
+    for (uint32_t i = 0; i < rows.field_count; i++) {
+        kept[i] = read_top(cutter, over->partition_count + i);
+        if (kept[i] == NULL) {
+            return HR_NO_MEMORY;
+        }
+    }
+    return hr_cutter_project(cutter, kept, rows);
+}
+
 // Adds an operator of one input, over rows that are divided.
 __attribute__((noinline)) static hr_status divide(hr_cutter *cutter, const hr_plan *plan) {
     switch (plan->kind) {
@@ -377,6 +409,10 @@ __attribute__((noinline)) static hr_status divide(hr_cutter *cutter, const hr_pl
         HR_TRY(keep_first(cutter, plan));
         break;
     case HR_PLAN_WINDOW:
+        if (plan->window.calls->recognition != NULL) {
+            HR_TRY(gather_partitions(cutter, plan));
+            return add_passing(cutter, plan);
+        }
         if (has_groups(cutter)) {
             break;
         }
@@ -395,7 +431,8 @@ static bool input_needs_order(const hr_plan *plan, bool wants_order) {
     if (plan->kind == HR_PLAN_AGGREGATE) {
         return hr_grouping_uses_order(plan);
     }
-    return wants_order || plan->kind == HR_PLAN_SORT || plan->kind == HR_PLAN_LIMIT;
+    return wants_order || plan->kind == HR_PLAN_SORT || plan->kind == HR_PLAN_LIMIT ||
+           (plan->kind == HR_PLAN_WINDOW && plan->window.calls->recognition != NULL);
 }
 
 static hr_status cut(hr_cutter *cutter, const hr_plan *plan, bool wants_order) {

@@ -28,6 +28,8 @@ typedef enum {
     HR_AST_CTE,       // `definition`, and flags.
     HR_AST_PIVOT_KEY, // `pair`: left IN right, which is a LIST of ITEMs, a query, or NULL.
     HR_AST_MACRO,     // `lambda`: the parameters are ITEMs, whose values are their defaults; flags.
+    HR_AST_PATTERN,   // hr_pattern_variant, of its children. A variable in a pattern is a NAME.
+    HR_AST_SKIP,      // `operand`: a NAME, or NULL for NEXT ROW; `variant` is 1 for FIRST.
 
     // Types.
     HR_AST_TYPE,      // `text`, with what is in its brackets: literals; TYPEs for a map or a list;
@@ -70,6 +72,7 @@ typedef enum {
     HR_AST_LATERAL,        // LATERAL `operand`.
     HR_AST_SAMPLE,         // `sample`, and flags. USING SAMPLE is one around the whole of FROM.
     HR_AST_JOIN,           // `join`, hr_join_variant, and flags. A comma is a CROSS JOIN.
+    HR_AST_RECOGNIZE,      // `recognize`, hr_recognize_variant.
 
     // Queries. Only SELECT has WITH, ORDER BY and LIMIT; any other query that is written with one
     // of them becomes SELECT * FROM query.
@@ -131,6 +134,22 @@ typedef enum {
     HR_POSITIONAL_JOIN,
 } hr_join_variant;
 typedef enum { HR_UNION, HR_INTERSECT, HR_EXCEPT } hr_set_variant;
+typedef enum {
+    HR_ROWS_IN_SEQUENCE,
+    HR_ROWS_OF_EITHER,
+    HR_ROWS_PERMUTED,
+    HR_ROWS_GREEDY, // These two have a `repeat`.
+    HR_ROWS_RELUCTANT,
+    HR_ROWS_EXCLUDED,
+    HR_ROWS_AT_BEGIN,
+    HR_ROWS_AT_END,
+} hr_pattern_variant;
+typedef enum {
+    HR_GIVES_ONE_ROW,
+    HR_GIVES_ALL_ROWS,
+    HR_GIVES_NO_EMPTY_MATCHES,
+    HR_GIVES_UNMATCHED_ROWS,
+} hr_recognize_variant;
 
 // Each flag is a word that was written. Its comment gives the kinds that may have it.
 enum {
@@ -159,6 +178,8 @@ enum {
     HR_WITH_OR_REPLACE = 1 << 22,       // CREATE_VIEW, CREATE_MACRO
     HR_WITH_IF = 1 << 23,               // IF NOT EXISTS in those two; IF EXISTS in a DROP
     HR_WITH_TABLE = 1 << 24,            // MACRO: its body is a query; DROP_MACRO
+    HR_WITH_RUNNING = 1 << 29,          // CALL
+    HR_WITH_FINAL = 1 << 30,            // CALL
 };
 
 // The children of each kind. These structs hold nothing but pointers to nodes.
@@ -289,6 +310,25 @@ typedef struct {
     const hr_ast *values; // NAMEs.
 } hr_ast_unpivot;
 
+// source MATCH_RECOGNIZE (...)
+typedef struct {
+    const hr_ast *source;
+    const hr_ast *partition;
+    const hr_ast *order;    // ORDER_KEYs.
+    const hr_ast *measures; // ITEMs.
+    const hr_ast *skip;     // NULL for PAST LAST ROW.
+    const hr_ast *pattern;
+    const hr_ast *subsets;     // ITEMs whose values are LISTs of NAMEs.
+    const hr_ast *definitions; // ITEMs.
+} hr_ast_recognize;
+
+// part{min,max}, where an absent NUMBER is no bound.
+typedef struct {
+    const hr_ast *part;
+    const hr_ast *min;
+    const hr_ast *max;
+} hr_ast_repeat;
+
 struct hr_ast {
     hr_ast_kind kind;
     uint16_t variant;
@@ -320,6 +360,8 @@ struct hr_ast {
         const hr_ast_select *select;
         const hr_ast_pivot *pivot;
         const hr_ast_unpivot *unpivot;
+        const hr_ast_recognize *recognize;
+        const hr_ast_repeat *repeat;
     };
 };
 

@@ -85,11 +85,16 @@ const hr_ast *hr_parse_sample(hr_parser *p, const hr_token *first, const hr_ast 
     return node;
 }
 
+// In `t match_recognize (a, b)`, it is an alias with names for the columns.
+static bool sees_recognize(const hr_parser *p) {
+    return sees(p, "MATCH_RECOGNIZE (") && !hr_token_is_any(peek(p, 3), ", )");
+}
+
 // A word of a join is no alias even where no join follows, or `a OUTER JOIN b` would be inner.
 static bool sees_bare_alias(const hr_parser *p) {
     return hr_token_is_name(p->next) && !hr_token_starts_join(p->next) &&
            !hr_token_is_any(p->next, "INNER LEFT RIGHT FULL OUTER CROSS NATURAL TABLESAMPLE") &&
-           !hr_parse_sees_qualify(p) && !hr_parse_sees_pivot_clause(p);
+           !hr_parse_sees_qualify(p) && !hr_parse_sees_pivot_clause(p) && !sees_recognize(p);
 }
 
 // `name` is that of `name: source`, or NULL.
@@ -152,6 +157,9 @@ static const hr_ast *parse_side(hr_parser *p) {
         source = hr_parse_wrap(p, HR_AST_LATERAL, first, source);
     }
     source = parse_alias(p, first, source, name);
+    while (sees_recognize(p)) {
+        source = parse_alias(p, first, hr_parse_recognize(p, first, source), NULL);
+    }
     return sees(p, "TABLESAMPLE") ? hr_parse_sample(p, first, source) : source;
 }
 

@@ -97,7 +97,8 @@ static const hr_ast *parse_primary(hr_parser *p) {
         return literal;
     }
     if (hr_token_is_name(first)) {
-        return parse_named(p);
+        const hr_ast *call = hr_parse_running_or_final(p);
+        return call != NULL ? call : parse_named(p);
     }
     if (sees(p, "(")) {
         return parse_brackets(p);

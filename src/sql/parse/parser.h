@@ -20,6 +20,7 @@ typedef struct {
     const hr_token *end; // The token of kind END.
     uint32_t depth;
     bool in_item;                // An alias without AS may follow the expression being read.
+    bool in_recognize;           // RUNNING or FINAL may come before a call.
     uint32_t question_marks;     // Parameters that were written ?.
     bool has_labelled_parameter; // One was written with a number or a name.
     hr_status status;
@@ -193,6 +194,13 @@ const hr_ast *hr_parse_table(hr_parser *p);
 // Reads USING SAMPLE or TABLESAMPLE, and puts it around `source`.
 const hr_ast *hr_parse_sample(hr_parser *p, const hr_token *first, const hr_ast *source);
 bool hr_token_starts_join(const hr_token *token);
+
+// recognize.c
+
+// Reads MATCH_RECOGNIZE and its brackets, and puts it around `source`.
+const hr_ast *hr_parse_recognize(hr_parser *p, const hr_token *first, const hr_ast *source);
+// A call with one of those words before it; NULL if none comes next.
+const hr_ast *hr_parse_running_or_final(hr_parser *p);
 
 // pivot.c
 
