@@ -14,8 +14,8 @@
 
 typedef enum {
     DONE,
-    TAKE,       // Takes a row in the state `operand`.
-    SPLIT,      // Prefers `next` to `other`.
+    TAKE,  // Takes a row in the state `operand`.
+    SPLIT, // Prefers `next` to `other`.
     AT_BEGIN,
     AT_END,
     TURN_BEGIN, // Of a loop that has `operand` loops around it.
@@ -27,7 +27,7 @@ typedef struct {
     uint32_t next;
     uint32_t other;
     uint32_t operand;
-    uint32_t visit;        // The number of the last search that came here,
+    uint32_t visit;       // The number of the last search that came here,
     uint32_t visit_loops; // and a bit for each `fresh_loop` with which it did.
 } instruction;
 
@@ -122,7 +122,8 @@ static uint32_t compile_repeat(compiler *c, const hr_pattern *repeat, uint32_t n
 // A variable matches in only one way, so orders that have the same variables left can share their
 // ends without a change in which is preferred. It is not inlined, to keep its table out of the
 // recursion.
-__attribute__((noinline)) static uint32_t permute_variables(compiler *c, const hr_pattern *permute, uint32_t next) {
+__attribute__((noinline)) static uint32_t permute_variables(compiler *c, const hr_pattern *permute,
+                                                            uint32_t next) {
     const uint32_t all = (1U << permute->part_count) - 1;
     uint32_t begins[1U << PERMUTED_MAX] = {next}; // By the set of parts that are left.
     for (uint32_t left = 1; left <= all; left++) {
@@ -321,7 +322,8 @@ static hr_status tabulate_sources(hr_automaton *out, hr_arena *arena, hr_error *
     }
     for (uint32_t i = 0; i < out->state_count; i++) {
         for (uint32_t byte = 0; byte < 256; byte++) {
-            out->sources_by_byte[i / 8][byte] |= (byte >> (i % 8)) & 1 ? *out->states[i].sources : 0;
+            out->sources_by_byte[i / 8][byte] |=
+                (byte >> (i % 8)) & 1 ? *out->states[i].sources : 0;
         }
     }
     return HR_OK;

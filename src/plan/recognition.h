@@ -2,8 +2,8 @@
 //
 // It is a window whose calls are all HR_WINDOW_MATCH, and which gives the rows of its matches in
 // place of each row once. The first call has the hr_recognition, and as its arguments all that the
-// conditions read; its value is true. Each of the others is one term of the measures. So the planner
-// sees only the arguments of calls, and the expressions here are never renumbered.
+// conditions read; its value is true. Each of the others is one term of the measures. So the
+// planner sees only the arguments of calls, and the expressions here are never renumbered.
 #pragma once
 
 #include "plan/automaton.h"

@@ -350,9 +350,10 @@ static bool bounds_equal(hr_frame_bound a, hr_frame_bound b) {
 }
 
 bool hr_window_call_equal(const hr_window_call *a, const hr_window_call *b) {
-    return a->function == b->function && a->recognition == b->recognition && a->term == b->term && a->number == b->number &&
-           a->number_varies == b->number_varies && a->ignores_nulls == b->ignores_nulls &&
-           a->frame.unit == b->frame.unit && a->frame.exclusion == b->frame.exclusion &&
+    return a->function == b->function && a->recognition == b->recognition && a->term == b->term &&
+           a->number == b->number && a->number_varies == b->number_varies &&
+           a->ignores_nulls == b->ignores_nulls && a->frame.unit == b->frame.unit &&
+           a->frame.exclusion == b->frame.exclusion &&
            bounds_equal(a->frame.start, b->frame.start) &&
            bounds_equal(a->frame.end, b->frame.end) && hr_aggregate_equal(&a->call, &b->call);
 }

@@ -146,8 +146,9 @@ static hr_status update(hr_match_fold *self, taken_rows *taken, uint32_t end, hr
     while (taken->done < taken->count && taken->queued[taken->done] < end) {
         taken->done++;
     }
-    const hr_grouped_rows rows = {
-        .index = taken->index + first, .groups = taken->groups + first, .count = taken->done - first};
+    const hr_grouped_rows rows = {.index = taken->index + first,
+                                  .groups = taken->groups + first,
+                                  .count = taken->done - first};
     return rows.count == 0 ? HR_OK
                            : self->term->aggregate->function->update(&self->states, self->arguments,
                                                                      &rows, err);
@@ -180,8 +181,8 @@ static hr_status empty_queue(hr_match_fold *self, hr_error *err) {
 
 hr_status hr_match_fold_restart(hr_match_fold *self, hr_error *err) {
     const hr_aggregate *aggregate = self->term->aggregate;
-    self->group =
-        hr_arena_array(&self->heap, 1, sizeof(group_header) + aggregate->function->state_bytes, err);
+    self->group = hr_arena_array(&self->heap, 1,
+                                 sizeof(group_header) + aggregate->function->state_bytes, err);
     self->has_changed = true;
     if (self->group == NULL) {
         return HR_NO_MEMORY;

@@ -7,8 +7,8 @@
 
 typedef struct hr_match_fold hr_match_fold;
 
-// Borrows its arguments. `inputs` has the columns of the arguments of the term's call. *out lives in
-// `arena`.
+// Borrows its arguments. `inputs` has the columns of the arguments of the term's call. *out lives
+// in `arena`.
 HR_MUST_USE hr_status hr_match_fold_open(hr_match_rows *rows, const hr_match_term *term,
                                          const uint32_t *inputs, hr_arena *arena,
                                          hr_match_fold **out, hr_error *err);

@@ -109,7 +109,8 @@ static hr_status mark_states(hr_liveness *self, const hr_vector *columns, const 
     const size_t words = self->automaton->word_count;
     const uint32_t count = count_rows(live);
     for (uint32_t i = 0; i < recognition->term_count; i++) {
-        HR_TRY(recognition->terms[i].nearby_readers != 0 ? fetch_nearby(self, live, i, err) : HR_OK);
+        HR_TRY(recognition->terms[i].nearby_readers != 0 ? fetch_nearby(self, live, i, err)
+                                                         : HR_OK);
     }
     uint64_t *states = live->states;
     memset(states, 0, count * words * sizeof *states);
@@ -190,10 +191,10 @@ static hr_status compute(hr_liveness *self, const hr_page *page, int64_t end, co
     rows->reader.pinned = NULL;
     for (uint32_t i = 0; i < live->partition_count && live->partitions[i].begin < end; i++) {
         const hr_span own = hr_page_rows(page, live->partitions[i]);
-        (words == 1 ? pass_back_word : pass_back_words)(
-            self->automaton, live->states + ((size_t)own.begin * words),
-            (uint32_t)(own.end - own.begin),
-            live->partitions[i].end > hr_page_end(page) ? after : NULL);
+        (words == 1 ? pass_back_word
+                    : pass_back_words)(self->automaton, live->states + ((size_t)own.begin * words),
+                                       (uint32_t)(own.end - own.begin),
+                                       live->partitions[i].end > hr_page_end(page) ? after : NULL);
     }
     rows->step_count += count_rows(live);
     return hr_checkpoint((size_t)count_rows(live) * (self->automaton->state_count + 1), err);

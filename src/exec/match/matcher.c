@@ -114,7 +114,8 @@ static hr_status take_up(hr_matcher *self, hr_error *err) {
     } else if (found->begin == self->end) {
         self->has_ended = true;
     } else {
-        const bool is_omitted = found->length == 0 && self->recognition->rows == HR_ALL_ROWS_BUT_EMPTY;
+        const bool is_omitted =
+            found->length == 0 && self->recognition->rows == HR_ALL_ROWS_BUT_EMPTY;
         self->covered = HR_MAX(self->covered, found->begin + HR_MAX(found->length, 1));
         self->match = is_omitted ? NULL : found;
         self->found = NULL;

@@ -14,7 +14,8 @@ typedef struct {
     int64_t seen_count; // The rows that the term sees.
     int64_t row;        // The one that it navigates to; or -1.
 
-    int64_t targets[HR_CHUNK_ROWS]; // As hr_term_values takes them, or places among a fold's results.
+    int64_t
+        targets[HR_CHUNK_ROWS]; // As hr_term_values takes them, or places among a fold's results.
 } hr_measure;
 
 // Borrows its arguments. `inputs` has the columns of the arguments of the term's call.

@@ -108,7 +108,8 @@ hr_status hr_path_open(hr_match_rows *rows, const hr_row_match *match, hr_arena 
     }
     HR_TRY(hr_arena_defer(arena, release, self, err));
     for (uint32_t i = 0; i < recognition->term_count; i++) {
-        HR_TRY(recognition->terms[i].dependent_readers != 0 ? add_term(self, i, arena, err) : HR_OK);
+        HR_TRY(recognition->terms[i].dependent_readers != 0 ? add_term(self, i, arena, err)
+                                                            : HR_OK);
     }
     return hr_term_builders_open(recognition, arena, &self->builders, err);
 }

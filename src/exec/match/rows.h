@@ -62,8 +62,8 @@ static inline int64_t hr_term_target(const hr_match_term *term, const hr_row_mat
 }
 
 // The values of a term that is no aggregate, from `count` of these: what hr_term_target gives, a
-// count, or a match number; -1 is null. `inputs` has the columns of its call's arguments. *out lives
-// in `arena`, and may borrow from `targets` and `builder`, which only an HR_TERM_VALUE needs.
+// count, or a match number; -1 is null. `inputs` has the columns of its call's arguments. *out
+// lives in `arena`, and may borrow from `targets` and `builder`, which only an HR_TERM_VALUE needs.
 HR_MUST_USE hr_status hr_term_values(hr_match_rows *rows, const hr_match_term *term,
                                      const uint32_t *inputs, const int64_t *targets, uint32_t count,
                                      hr_builder *builder, hr_arena *arena, hr_vector *out,

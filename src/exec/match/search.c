@@ -270,7 +270,8 @@ static int64_t find_start(const hr_search *self) {
     const size_t count = (size_t)(end - self->next) * words;
     size_t at = 0;
     if (words == 1) {
-        for (const uint64_t starting = *automaton->starting; at < count && !(live[at] & starting);) {
+        for (const uint64_t starting = *automaton->starting;
+             at < count && !(live[at] & starting);) {
             at++;
         }
         return self->next + (int64_t)at;

@@ -43,7 +43,8 @@ static hr_status read_picks(hr_window_computer *self, const hr_sorted_frame *sor
     }
     hr_builder *builder = NULL;
     HR_TRY(hr_builder_open_in(&self->heap, type, &builder, err));
-    HR_TRY(hr_fetch_append(&self->reader, self->page, sorted->step->arguments[0], positions, count, builder, err));
+    HR_TRY(hr_fetch_append(&self->reader, self->page, sorted->step->arguments[0], positions, count,
+                           builder, err));
     *out = *hr_builder_vector(builder);
     return HR_OK;
 }

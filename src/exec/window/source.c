@@ -257,8 +257,10 @@ static hr_status next_held(window_source *self, uint32_t lane, const hr_chunk **
                 page_list, hr_page_make(self->layout, whole.columns, whole.length, 0), err));
             hr_page_list_index(page_list);
             begin_pages(own, page_list, 0, 1);
-            HR_TRY(own->matcher != NULL ? hr_matcher_next(own->matcher, chunk, err) :
-                   hr_window_compute(own->computer, hr_page_list_items(page_list), chunk, err));
+            HR_TRY(
+                own->matcher != NULL
+                    ? hr_matcher_next(own->matcher, chunk, err)
+                    : hr_window_compute(own->computer, hr_page_list_items(page_list), chunk, err));
         }
     }
     if (*chunk == NULL) {

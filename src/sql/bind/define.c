@@ -83,8 +83,9 @@ static hr_status join_parts(binding *b, const hr_match_inputs parts[REACH_COUNT]
     const hr_expr *all =
         own->count == 1 ? own->items[0] : hr_expr_call(builder, "and", own->items, own->count, -1);
     b->reach = kind;
-    *out = all != NULL ? hr_expr_rewrite(builder, all, kind == OWN_ROW ? to_input : to_term_index, b)
-                       : NULL;
+    *out = all != NULL
+               ? hr_expr_rewrite(builder, all, kind == OWN_ROW ? to_input : to_term_index, b)
+               : NULL;
     return *out != NULL ? HR_OK : hr_bind_failure(b->binder);
 }
 
@@ -124,7 +125,8 @@ hr_status hr_bind_definitions(hr_match_scope *scope, const hr_ast *definitions, 
     }
     for (uint32_t i = 0; i < names->variable_count; i++) {
         const char *name = names->sets.items[i].name;
-        variables[i] = (hr_pattern_variable){.name = {name, strlen(name)}, .own_input = HR_NO_COLUMN};
+        variables[i] =
+            (hr_pattern_variable){.name = {name, strlen(name)}, .own_input = HR_NO_COLUMN};
     }
     binding b = {.scope = scope, .binder = binder, .inputs = inputs};
     uint64_t defined = 0;

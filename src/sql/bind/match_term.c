@@ -248,7 +248,8 @@ static hr_status to_folded_column(void *context, const hr_expr *expr, const hr_e
     uint32_t place = column != NULL ? place_in_set(b->scope, column) : HR_FOLDED_INPUTS;
     if (place >= HR_FOLDED_INPUTS) {
         const hr_expr *input =
-            column != NULL ? hr_expr_rewrite(binder->builder, expr, to_real_column, b->scope) : expr;
+            column != NULL ? hr_expr_rewrite(binder->builder, expr, to_real_column, b->scope)
+                           : expr;
         HR_TRY(hr_match_inputs_add(binder, &b->made.inputs, input, &place));
         place += HR_FOLDED_INPUTS;
     }
@@ -273,7 +274,8 @@ static hr_status check_call(hr_binder *binder, const hr_ast *call, uint32_t coun
                             uint32_t count_max, const char *usage) {
     const uint32_t count = call->call->arguments->count;
     if (count < count_min || count > count_max || call->call->order != NULL ||
-        call->call->filter != NULL || (call->flags & ~(uint32_t)(HR_WITH_RUNNING | HR_WITH_FINAL))) {
+        call->call->filter != NULL ||
+        (call->flags & ~(uint32_t)(HR_WITH_RUNNING | HR_WITH_FINAL))) {
         return hr_bind_fail(binder, call->position, "in MATCH_RECOGNIZE, write %s(%s)", call->text,
                             usage);
     }

@@ -70,7 +70,8 @@ static hr_status bind_counts(hr_binder *binder, const hr_ast *node, hr_pattern *
     int32_t min = 0;
     int32_t max = INT32_MAX;
     if ((repeat->min != NULL && !hr_ast_is_whole_number(repeat->min, &min)) ||
-        (repeat->max != NULL && !hr_ast_is_whole_number(repeat->max, &max)) || max < HR_MAX(min, 1)) {
+        (repeat->max != NULL && !hr_ast_is_whole_number(repeat->max, &max)) ||
+        max < HR_MAX(min, 1)) {
         return hr_bind_fail(binder, node->position,
                             "the bounds of a repeat must be whole numbers, with the upper one at "
                             "least 1 and no less than the lower");

@@ -51,7 +51,8 @@ static hr_status add_pattern_call(binding *b) {
     const hr_type *type = hr_type_of(HR_TYPE_BOOL);
     hr_match_inputs inputs = {0};
     HR_TRY(hr_bind_definitions(&b->scope, b->clause->definitions, b->recognition, &inputs));
-    HR_TRY(add_call(b, (hr_window_call){.call.type = type, .recognition = b->recognition}, &inputs));
+    HR_TRY(
+        add_call(b, (hr_window_call){.call.type = type, .recognition = b->recognition}, &inputs));
     uint32_t column = 0;
     HR_TRY(hr_logical_define(logical, b->window, "recognized", type, NULL, &column));
     const hr_expr *read = hr_logical_read(logical, column, -1);
@@ -71,7 +72,8 @@ static hr_status add_term_calls(binding *b) {
             return HR_NO_MEMORY;
         }
         *term = bound->term;
-        HR_TRY(add_call(b, (hr_window_call){.call.type = term->type, .term = term}, &bound->inputs));
+        HR_TRY(
+            add_call(b, (hr_window_call){.call.type = term->type, .term = term}, &bound->inputs));
         binder->logical.columns.items[bound->column].source = b->window;
         HR_TRY(HR_APPEND(binder->scratch, &b->window->columns, binder->err, bound->column));
     }

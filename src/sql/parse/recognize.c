@@ -153,8 +153,9 @@ static hr_recognize_variant parse_rows_per_match(hr_parser *p) {
     if (take(p, "OMIT EMPTY MATCHES")) {
         return HR_GIVES_NO_EMPTY_MATCHES;
     }
-    return !take(p, "SHOW EMPTY MATCHES") && take(p, "WITH UNMATCHED ROWS") ? HR_GIVES_UNMATCHED_ROWS
-                                                                            : HR_GIVES_ALL_ROWS;
+    return !take(p, "SHOW EMPTY MATCHES") && take(p, "WITH UNMATCHED ROWS")
+               ? HR_GIVES_UNMATCHED_ROWS
+               : HR_GIVES_ALL_ROWS;
 }
 
 // NULL for the default, which is PAST LAST ROW.
