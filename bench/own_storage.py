@@ -3,16 +3,19 @@
     python -m bench.own_storage ENGINE JOB
 
 JOB is a JSON file. Its `folder` has a folder of Arrow files for each table, which headrace reads in
-place and a peer first copies. It prints one line of JSON for each of the job's `queries`.
+place. A peer first copies them to the folder `storage`, unless an earlier job did. It prints one
+line of JSON for each of the job's `queries`.
 """
 
 import datetime as dt
 import json
+import shutil
 import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -32,6 +35,22 @@ def tables(job: Job) -> dict[str, Path]:
     return {path.name: path for path in sorted(Path(job["folder"]).iterdir())}
 
 
+class StoppedError(Exception):
+    """A peer's query reached the job's limit for it."""
+
+
+@contextmanager
+def storage(job: Job) -> Iterator[tuple[Path, bool]]:
+    """The peer's folder, and whether it is yet to be loaded. A load that was cut short is undone."""
+    folder = Path(job["storage"])
+    marker = folder / "loaded"
+    if not marker.exists():
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(parents=True)
+    yield folder, not marker.exists()
+    marker.touch()
+
+
 def timed(answer: Callable[[str], Any]) -> Runner:
     def run(sql: str, runs: int) -> tuple[list[float], Any]:
         seconds = []
@@ -44,9 +63,9 @@ def timed(answer: Callable[[str], Any]) -> Runner:
     return run
 
 
-def headrace_runner(job: Job, scratch: Path) -> Runner:
+def headrace_runner(job: Job) -> Runner:
     command = [job["binary"], "query", "--format=arrow", "--stats=json"]
-    command += [f"--timeout={QUERY_LIMIT_S}"]
+    command += [f"--timeout={QUERY_LIMIT_S}", *job.get("flags", ())]
     command += [f"--table={name}={path}" for name, path in tables(job).items()]
 
     def run(sql: str, runs: int) -> tuple[list[float], Any]:
@@ -59,29 +78,64 @@ def headrace_runner(job: Job, scratch: Path) -> Runner:
     return run
 
 
-def duckdb_runner(job: Job, scratch: Path) -> Runner:
+def duckdb_runner(job: Job) -> Runner:
     connection = open_duckdb()
-    connection.execute(f"RESET disabled_optimizers; ATTACH '{scratch}/own.duckdb'; USE own")
-    for name, path in tables(job).items():
-        connection.register("source", pyarrow.dataset.dataset(path, format="ipc"))
-        connection.execute(f'CREATE TABLE "{name}" AS FROM source')
-    connection.execute("CHECKPOINT")
+    with storage(job) as (folder, is_empty):
+        connection.execute(f"RESET disabled_optimizers; ATTACH '{folder}/own.duckdb'; USE own")
+        for name, path in tables(job).items() if is_empty else ():
+            connection.register("source", pyarrow.dataset.dataset(path, format="ipc"))
+            connection.execute(f'CREATE TABLE "{name}" AS FROM source')
+        connection.execute("CHECKPOINT")
     return timed(lambda sql: connection.sql(sql).to_arrow_table())
 
 
-def chdb_runner(job: Job, scratch: Path) -> Runner:
-    """For tables without nulls. Each is a MergeTree, in the job's `order`."""
+def load_merge_tree(connection: Any, name: str, path: Path, order: str | None) -> None:
+    """Only columns that hold nulls are Nullable. Without an `order`, it is by the first column."""
+    files = f"'{path}/*.arrow', Arrow"
+    inferred = f"DESCRIBE file({files}) SETTINGS schema_inference_make_columns_nullable = 0"
+    columns = json.loads(connection.query(inferred, "JSONCompact").bytes())["data"]
+    with_nulls = {
+        column
+        for batch in pyarrow.dataset.dataset(path, format="ipc").to_batches()
+        for column in batch.schema.names
+        if batch[column].null_count
+    }
+    structure = ", ".join(
+        f"{column} Nullable({type_})" if column in with_nulls else f"{column} {type_}"
+        for column, type_, *_ in columns
+    )
+    connection.query(
+        f"CREATE TABLE {name} ENGINE = MergeTree ORDER BY ({order or columns[0][0]}) "
+        f"SETTINGS allow_nullable_key = 1 AS SELECT * FROM file({files}, $${structure}$$)"
+    )
+    connection.query(f"OPTIMIZE TABLE {name} FINAL")
+
+
+def chdb_runner(job: Job) -> Runner:
+    """Each table is a MergeTree, in the job's `orders`. Each query has a limit in `limits_s`."""
     import chdb
 
-    connection = chdb.connect(str(scratch / "chdb"))
-    connection.query("SET session_timezone = 'UTC', use_query_condition_cache = 0")
-    connection.query("SET schema_inference_make_columns_nullable = 0")
-    for name, path in tables(job).items():
-        rows = f"SELECT * FROM file('{path}/*.arrow', Arrow)"
-        order = f"ORDER BY ({job['order']})"
-        connection.query(f"CREATE TABLE {name} ENGINE = MergeTree {order} AS {rows}")
-        connection.query(f"OPTIMIZE TABLE {name} FINAL")
-    return timed(lambda sql: pa.ipc.open_file(connection.query(sql, "Arrow").bytes()).read_all())
+    with storage(job) as (folder, is_empty):
+        connection = chdb.connect(str(folder / "chdb"))
+        connection.query("SET session_timezone = 'UTC', use_query_condition_cache = 0")
+        connection.query("SET join_use_nulls = 1")  # As the standard has outer joins.
+        connection.query("CREATE DATABASE IF NOT EXISTS own")
+        connection.query("USE own")
+        for name, path in tables(job).items() if is_empty else ():
+            load_merge_tree(connection, name, path, job["orders"].get(name))
+    limits_s = {job["queries"][name]: limit for name, limit in job["limits_s"].items()}
+    run = timed(lambda sql: pa.ipc.open_file(connection.query(sql, "Arrow").bytes()).read_all())
+
+    def run_within_limit(sql: str, runs: int) -> tuple[list[float], Any]:
+        connection.query(f"SET max_execution_time = {limits_s.get(sql, QUERY_LIMIT_S)}")
+        try:
+            return run(sql, runs)
+        except RuntimeError as error:
+            if "TIMEOUT_EXCEEDED" in str(error):
+                raise StoppedError from error
+            raise
+
+    return run_within_limit
 
 
 def plain(value: Any) -> Any:
@@ -101,12 +155,14 @@ def main() -> None:
     engine, job_file = sys.argv[1], Path(sys.argv[2])
     job = json.loads(job_file.read_text())
     runners = {"headrace": headrace_runner, "duckdb": duckdb_runner, "chdb": chdb_runner}
-    run = runners[engine](job, job_file.parent)
+    run = runners[engine](job)
     for name, sql in job["queries"].items():
         try:
             seconds, table = run(sql, 1 + job["repeats"])
             rows = plain(list(zip(*(c.to_pylist() for c in table.columns), strict=True)))
-            result = {"warm_s": statistics.median(seconds[1:]), "rows": rows}
+            result = {"warm_s": statistics.median(seconds[1:] or seconds), "rows": rows}
+        except StoppedError:
+            result = {}
         except Exception as error:  # Each engine has its own, and one query must not end the rest.
             result = {"error": " ".join(str(error).split())[:300]}
         print(json.dumps({"name": name, **result}))

@@ -6,7 +6,7 @@ import re
 import statistics
 import sys
 import tempfile
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,17 +19,29 @@ from bench.session import Figure, Session
 # Added to each time, as ClickBench does, so that a query that takes no time decides nothing.
 ALLOWANCE_S = 0.01
 ENGINE_LIMIT_S = 3600
-Results = dict[str, dict[str, Any]]  # By query: `warm_s` and `rows`, or `error`.
+# Only the fastest peer counts, so ClickHouse is stopped once it is well behind DuckDB.
+PATIENCE_S, PATIENCE_TIMES = 1, 3
+SMALL_MEMORY = "256M"
+# By query: `warm_s` and `rows`; or `error`; or neither, if a peer was stopped.
+Results = dict[str, dict[str, Any]]
 
 
 def measure(
-    session: Session, engine: str, data: DataSet, queries: dict[str, str], order: str = ""
+    session: Session, engine: str, data: DataSet, queries: dict[str, str], **settings: Any
 ) -> Results:
-    print(f"{data.path.name}: {engine}", file=sys.stderr)
-    job = {"folder": str(data.path), "binary": str(session.binary), "order": order}
+    """`settings` go into the job of bench.own_storage."""
+    print(f"{data.path.name}: {engine}", *settings.get("flags", ()), file=sys.stderr)
     with tempfile.TemporaryDirectory(dir=session.store.folder) as scratch:
+        home = session.store.folder if session.store.keep else Path(scratch)
+        job = {
+            "folder": str(data.path),
+            "storage": str(home / f"{data.path.name}-in-{engine}"),
+            "binary": str(session.binary),
+            "queries": queries,
+            "repeats": session.query_repeats,
+        }
         file = Path(scratch, "job.json")
-        file.write_text(json.dumps({**job, "queries": queries, "repeats": session.query_repeats}))
+        file.write_text(json.dumps(job | settings))
         try:
             child = run_child(python_module("own_storage", engine, file), limit_s=ENGINE_LIMIT_S)
         except ReaderError as error:
@@ -61,7 +73,8 @@ class Workload:
     must: float
     aim: float
     file: str  # Of queries: in bench/, or for the product log beside its generator.
-    order: str = ""  # Of ClickHouse's tables. Without one, ClickHouse does not run.
+    # Of those of ClickHouse's tables that are not by their first column. With None it does not run.
+    orders: Mapping[str, str] | None = None
     unchecked: Collection[str] = ()  # Queries whose answers may rightly differ from DuckDB's.
 
     @property
@@ -76,27 +89,48 @@ class Workload:
             re.findall(r"^-- (\w\d+)\b.*\n([^;]+);$", (folder / self.file).read_text(), re.M)
         )
 
+    def measure_peers(
+        self, session: Session, data: DataSet, queries: dict[str, str]
+    ) -> dict[str, Results]:
+        peers = {"duckdb": measure(session, "duckdb", data, queries)}
+        if self.orders is not None and session.includes("chdb"):
+            limits_s = {
+                name: PATIENCE_S + PATIENCE_TIMES * run["warm_s"]
+                for name, run in peers["duckdb"].items()
+                if "warm_s" in run
+            }
+            peers["chdb"] = measure(
+                session, "chdb", data, queries, orders=self.orders, limits_s=limits_s
+            )
+        return peers
+
     def run(self, session: Session) -> None:
         if not session.store.can_make(self.shape):
             print(f"skipping {self.title}: its generator is missing", file=sys.stderr)
             return
         data, queries = session.data(self.shape), self.queries(session)
-        engines = ["headrace", "duckdb"] + ["chdb"] * bool(self.order and session.includes("chdb"))
-        results = {e: measure(session, e, data, queries, self.order) for e in engines}
+        ours = {
+            "headrace": measure(session, "headrace", data, queries),
+            f"headrace in {SMALL_MEMORY}": measure(
+                session, "headrace", data, queries, flags=[f"--memory={SMALL_MEMORY}"], repeats=0
+            ),
+        }
+        peers = self.measure_peers(session, data, queries)
         table = session.compare(f"Against peers on their own storage: {self.title}")
         for name in queries:
-            runs = {engine: results[engine][name] for engine in engines}
-            for engine in (e for e in engines if "error" in runs[e]):
-                table.fail(f"{engine} on {name}", runs[engine]["error"])
-            ours, judge = runs["headrace"].get("rows"), runs["duckdb"].get("rows")
-            is_checked = ours is not None and judge is not None and name not in self.unchecked
-            if is_checked and not same_rows_in_any_order(ours, judge):
-                table.fail(f"headrace on {name}", "its answer differs from DuckDB's")
-            seconds = runs.pop("headrace").get("warm_s", math.nan)
-            peers = {f"{e}_s": run["warm_s"] for e, run in runs.items() if "warm_s" in run}
-            fastest = min(peers.values(), default=math.nan)
+            judge = None if name in self.unchecked else peers["duckdb"][name].get("rows")
+            for engine, results in (ours | peers).items():
+                run = results[name]
+                is_checked = engine in ours and judge is not None
+                if "error" in run:
+                    table.fail(f"{engine} on {name}", run["error"])
+                elif is_checked and not same_rows_in_any_order(run["rows"], judge):
+                    table.fail(f"{engine} on {name}", "its answer differs from DuckDB's")
+            seconds = ours["headrace"][name].get("warm_s", math.nan)
+            theirs = {f"{e}_s": r[name]["warm_s"] for e, r in peers.items() if "warm_s" in r[name]}
+            fastest = min(theirs.values(), default=math.nan)
             speedup = (fastest + ALLOWANCE_S) / (seconds + ALLOWANCE_S)
-            table.rows[name] = {"warm_speedup": speedup, "warm_s": seconds, **peers}
+            table.rows[name] = {"warm_speedup": speedup, "warm_s": seconds, **theirs}
         ratios = [row["warm_speedup"] for row in table.rows.values()]
         mean = math.exp(statistics.fmean(map(math.log, ratios)))
         worst = math.nan if math.isnan(mean) else min(ratios)
@@ -111,9 +145,19 @@ class Workload:
         )
 
 
-WEB_LOG = Workload("the web log", WebLog(20_000_000, files=1), 1.3, 2, "web_log.sql", "site, day")
-TPCH = Workload("TPC-H", TpcH(3 * TpcH.UNIT_ROWS, files=1), 1.5, 2.5, "tpch.sql")
-STARS = Workload("the star joins", TpcDs(TpcDs.UNIT_ROWS, files=1), 1.4, 2, "tpcds.sql")
+WEB_LOG = Workload(
+    "the web log", WebLog(20_000_000, files=1), 1.3, 2, "web_log.sql", {"hits": "site, day"}
+)
+TPCH = Workload(
+    "TPC-H",
+    TpcH(3 * TpcH.UNIT_ROWS, files=1),
+    1.5,
+    2.5,
+    "tpch.sql",
+    {"lineitem": "l_orderkey, l_linenumber", "partsupp": "ps_partkey, ps_suppkey"},
+)
+# A table of facts has its date first.
+STARS = Workload("the star joins", TpcDs(TpcDs.UNIT_ROWS, files=1), 1.4, 2, "tpcds.sql", {})
 # P18 averages intervals, which DuckDB rounds, and P49 is a summary with estimates in it.
 PRODUCT_LOG = Workload(
     "the product log",
