@@ -11,13 +11,15 @@
 #define UNITED_ENTRY_BYTES_MAX 256
 #define ROWS_PER_ENTRY_MIN 4 // Looking up an entry costs about as much as decoding so many rows.
 #define RECENT_DICTIONARIES 256
+// Longer lists are copied whole, which is quicker, and keeps the items that they share.
+#define PICKED_ITEMS_PER_LIST_MAX 16
 
 // Where a source keeps the value of a row, in a form that needs no branch on the encoding.
 typedef struct {
     const char *values; // Once united, the new code of each entry, as uint16_t.
     const uint8_t *validity;
     const hr_vector *vector;
-    uint32_t row_mask; // Zero for a constant.
+    uint32_t row_mask; // Zero for a constant, and for the fields of one.
 } source;
 
 struct hr_interleaver {
@@ -27,19 +29,75 @@ struct hr_interleaver {
     bool has_nulls;
     bool decodes;        // Some sources are dictionaries, and the result is not.
     bool recodes;        // All are, and the result has their union.
-    hr_builder *builder; // For nested values, whose children must be brought together.
+    hr_builder *builder; // For nested values that cannot be picked child by child.
+    hr_interleaver *children;
+    uint32_t child_count;
 };
 
-static bool share_dictionary(const hr_vector *const *tables, uint32_t count, uint32_t column) {
+static bool share_dictionary(const source *sources, uint32_t count) {
     for (uint32_t i = 0; i < count; i++) {
-        const hr_vector *vector = &tables[i][column];
+        const hr_vector *vector = sources[i].vector;
         if (vector->encoding != HR_DICTIONARY ||
-            vector->dictionary != tables[0][column].dictionary ||
-            vector->code_bytes != tables[0][column].code_bytes) {
+            vector->dictionary != sources->vector->dictionary ||
+            vector->code_bytes != sources->vector->code_bytes) {
             return false;
         }
     }
     return count > 0;
+}
+
+static hr_status prepare(hr_interleaver *self, const hr_type *type, hr_arena *arena, hr_error *err);
+
+static hr_status prepare_children(hr_interleaver *self, const hr_type *type, hr_arena *arena,
+                                  hr_error *err) {
+    const bool is_struct = self->shape.storage == HR_STORAGE_STRUCT;
+    bool has_all = type->field_count > 0 && self->shape.storage != HR_STORAGE_UNION;
+    for (uint32_t i = 0; i < self->source_count; i++) {
+        has_all &= !self->decodes && self->sources[i].vector->child_count == type->field_count;
+    }
+    HR_TRY(has_all && is_struct ? HR_OK : hr_builder_open_in(arena, type, &self->builder, err));
+    if (!has_all) {
+        return HR_OK;
+    }
+    self->children = HR_NEW(arena, hr_interleaver, type->field_count, err);
+    if (self->children == NULL) {
+        return HR_NO_MEMORY;
+    }
+    self->child_count = type->field_count;
+    for (uint32_t field = 0; field < type->field_count; field++) {
+        hr_interleaver *child = &self->children[field];
+        child->sources = HR_NEW(arena, source, self->source_count, err);
+        if (child->sources == NULL) {
+            return HR_NO_MEMORY;
+        }
+        child->source_count = self->source_count;
+        for (uint32_t i = 0; i < self->source_count; i++) {
+            const source *parent = &self->sources[i];
+            child->sources[i] = (source){.vector = &parent->vector->children[field],
+                                         .row_mask = is_struct ? parent->row_mask : UINT32_MAX};
+        }
+        HR_TRY(prepare(child, type->fields[field].type, arena, err));
+    }
+    return HR_OK;
+}
+
+// Each source has its vector, and its parent's mask.
+static hr_status prepare(hr_interleaver *self, const hr_type *type, hr_arena *arena,
+                         hr_error *err) {
+    const bool encoded = share_dictionary(self->sources, self->source_count);
+    self->shape = encoded ? *self->sources->vector : (hr_vector){.storage = hr_type_storage(type)};
+    for (source *from = self->sources; from < self->sources + self->source_count; from++) {
+        const hr_vector *vector = from->vector;
+        const bool decodes = !encoded && vector->encoding == HR_DICTIONARY;
+        from->values = decodes ? vector->dictionary->values.data : vector->data;
+        from->validity = vector->validity;
+        from->row_mask = vector->encoding == HR_CONSTANT ? 0 : from->row_mask;
+        self->decodes |= decodes;
+        self->has_nulls |= vector->validity != NULL;
+    }
+    return !encoded && hr_type_is_nested(type)
+               ? prepare_children(self, hr_type_value(type), arena, err)
+               : HR_OK;
 }
 
 hr_status hr_interleaver_open(hr_arena *arena, const hr_type *type, const hr_vector *const *tables,
@@ -50,25 +108,12 @@ hr_status hr_interleaver_open(hr_arena *arena, const hr_type *type, const hr_vec
     if (sources == NULL) {
         return HR_NO_MEMORY;
     }
-    self->sources = sources;
-    self->source_count = table_count;
-    const bool encoded = share_dictionary(tables, table_count, column);
-    self->shape = encoded ? tables[0][column] : (hr_vector){.storage = hr_type_storage(type)};
+    *self = (hr_interleaver){.sources = sources, .source_count = table_count};
     for (uint32_t i = 0; i < table_count; i++) {
-        const hr_vector *vector = &tables[i][column];
-        const bool decodes = !encoded && vector->encoding == HR_DICTIONARY;
-        sources[i] = (source){.values = decodes ? vector->dictionary->values.data : vector->data,
-                              .validity = vector->validity,
-                              .vector = vector,
-                              .row_mask = vector->encoding == HR_CONSTANT ? 0 : UINT32_MAX};
-        self->decodes |= decodes;
-        self->has_nulls |= vector->validity != NULL;
-    }
-    if (!encoded && hr_type_is_nested(type)) {
-        HR_TRY(hr_builder_open_in(arena, type, &self->builder, err));
+        sources[i] = (source){.vector = &tables[i][column], .row_mask = UINT32_MAX};
     }
     *out = self;
-    return HR_OK;
+    return prepare(self, type, arena, err);
 }
 
 // The distinct entries of some dictionaries.
@@ -152,6 +197,9 @@ static hr_status make_dictionary(const entry_set *set, hr_arena *arena, hr_dicti
 
 hr_status hr_interleaver_unite(hr_interleaver *interleaver, uint32_t row_count, hr_arena *arena,
                                hr_error *err) {
+    for (uint32_t i = 0; i < interleaver->child_count; i++) {
+        HR_TRY(hr_interleaver_unite(&interleaver->children[i], row_count, arena, err));
+    }
     bool fit = interleaver->decodes && interleaver->shape.storage == HR_STORAGE_BYTES;
     for (uint32_t i = 0; fit && i < interleaver->source_count; i++) {
         fit = interleaver->sources[i].vector->encoding == HR_DICTIONARY;
@@ -185,7 +233,8 @@ static void pick_codes(const source *sources, const hr_pick *picks, uint32_t cou
     for (uint32_t i = 0; i < count; i++) {
         const source *from = &sources[picks[i].source];
         const uint16_t code =
-            ((const uint16_t *)from->values)[hr_vector_code(from->vector, picks[i].row)];
+            ((const uint16_t *)
+                 from->values)[hr_vector_code(from->vector, picks[i].row & from->row_mask)];
         if (width == 1) {
             ((uint8_t *)to)[i] = (uint8_t)code;
         } else {
@@ -255,7 +304,7 @@ static hr_status build(hr_interleaver *self, const hr_pick *picks, uint32_t coun
     hr_builder_reset(self->builder);
     for (uint32_t start = 0, end = 0; start < count; start = end) {
         for (; end < count && picks[end].source == picks[start].source; end++) {
-            index[end] = picks[end].row;
+            index[end] = picks[end].row & self->sources[picks[end].source].row_mask;
         }
         const hr_rows rows = {.index = index + start, .count = end - start};
         HR_TRY(
@@ -265,9 +314,48 @@ static hr_status build(hr_interleaver *self, const hr_pick *picks, uint32_t coun
     return HR_OK;
 }
 
+// *out has its validity, and `data` the entries of its sources if it is a list.
+static hr_status pick_children(hr_interleaver *self, const hr_pick *picks, void *data,
+                               hr_arena *arena, hr_vector *out, hr_error *err) {
+    uint64_t count = out->length;
+    if (out->storage == HR_STORAGE_LIST) {
+        hr_list_entry *entries = data;
+        count = 0;
+        for (uint32_t i = 0; i < out->length; i++) {
+            entries[i].size = hr_vector_is_valid(out, i) ? entries[i].size : 0;
+            count += entries[i].size;
+        }
+        if (count > HR_MIN((uint64_t)out->length * PICKED_ITEMS_PER_LIST_MAX, INT32_MAX)) {
+            return build(self, picks, out->length, arena, out, err);
+        }
+        hr_pick *items = hr_arena_alloc(arena, count * sizeof *items, err);
+        if (items == NULL) {
+            return HR_NO_MEMORY;
+        }
+        for (uint32_t i = 0, next = 0; i < out->length; i++) {
+            const hr_list_entry entry = entries[i];
+            entries[i].offset = next;
+            for (uint32_t item = 0; item < entry.size; item++) {
+                items[next++] = (hr_pick){picks[i].source, entry.offset + item};
+            }
+        }
+        picks = items;
+    }
+    hr_vector *children = HR_NEW(arena, hr_vector, self->child_count, err);
+    if (children == NULL) {
+        return HR_NO_MEMORY;
+    }
+    out->children = children;
+    out->child_count = self->child_count;
+    for (uint32_t i = 0; i < self->child_count; i++) {
+        HR_TRY(hr_interleave(&self->children[i], picks, (uint32_t)count, arena, &children[i], err));
+    }
+    return HR_OK;
+}
+
 hr_status hr_interleave(hr_interleaver *interleaver, const hr_pick *picks, uint32_t count,
                         hr_arena *arena, hr_vector *out, hr_error *err) {
-    if (interleaver->builder != NULL) {
+    if (interleaver->builder != NULL && interleaver->children == NULL) {
         return build(interleaver, picks, count, arena, out, err);
     }
     const size_t width = hr_vector_row_bytes(&interleaver->shape);
@@ -277,7 +365,7 @@ hr_status hr_interleave(hr_interleaver *interleaver, const hr_pick *picks, uint3
     }
     if (interleaver->recodes) {
         pick_codes(interleaver->sources, picks, count, width, data);
-    } else {
+    } else if (width > 0) {
         pick_values(interleaver, picks, count, width, data);
     }
     uint8_t *bits = (uint8_t *)data + (count * width);
@@ -287,5 +375,6 @@ hr_status hr_interleave(hr_interleaver *interleaver, const hr_pick *picks, uint3
     out->length = count;
     out->data = data;
     out->validity = all_valid ? NULL : bits;
-    return HR_OK;
+    return interleaver->children != NULL ? pick_children(interleaver, picks, data, arena, out, err)
+                                         : HR_OK;
 }

@@ -22,6 +22,7 @@ HR_MUST_USE hr_status hr_interleaver_unite(hr_interleaver *interleaver, uint32_t
                                            hr_arena *arena, hr_error *err);
 
 // *out borrows from the sources and from `arena`, and is lent until the next call. It stays
-// encoded when all sources share one dictionary or were united, and is flat otherwise.
+// encoded when all sources share one dictionary or were united, and is flat otherwise. The same
+// goes for its fields and items.
 HR_MUST_USE hr_status hr_interleave(hr_interleaver *interleaver, const hr_pick *picks,
                                     uint32_t count, hr_arena *arena, hr_vector *out, hr_error *err);
