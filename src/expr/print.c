@@ -1,7 +1,13 @@
 #include "expr/print.h"
 
+#include <inttypes.h>
+
 #include "expr/lambda.h"
 #include "text/format.h"
+#include "vector/hash.h"
+#include "vector/weight.h"
+
+#define SHOWN_SIZE_MAX 4096 // Of a constant, in items and bytes.
 
 static void print_value(const hr_type *type, const hr_vector *vector, uint32_t row,
                         hr_buffer *out) {
@@ -23,6 +29,32 @@ static void print_value(const hr_type *type, const hr_vector *vector, uint32_t r
         hr_text_append_value(out, type, vector, row);
     }
     hr_buffer_append_byte(out, '\'');
+}
+
+// Stops counting once it has too many to show.
+static size_t count_items_and_bytes(const hr_vector *vector) {
+    vector = vector->encoding == HR_DICTIONARY ? &vector->dictionary->values : vector;
+    size_t count = vector->length;
+    if (count <= SHOWN_SIZE_MAX && vector->storage == HR_STORAGE_BYTES) {
+        count += hr_vectors_weight(vector, 1, hr_rows_all(vector->length));
+    }
+    for (uint32_t i = 0; count <= SHOWN_SIZE_MAX && i < vector->child_count; i++) {
+        count += count_items_and_bytes(&vector->children[i]);
+    }
+    return count;
+}
+
+// Folding can make a huge constant of a few words. Its hash then stands for it, so that plans which
+// differ still print differently.
+static void print_constant(const hr_expr *expr, hr_buffer *out) {
+    if (!hr_vector_is_valid(&expr->value, 0) ||
+        count_items_and_bytes(&expr->value) <= SHOWN_SIZE_MAX) {
+        print_value(expr->type, &expr->value, 0, out);
+        return;
+    }
+    uint64_t hash = 0;
+    hr_vector_hash(&expr->value, hr_rows_all(1), &hash);
+    hr_buffer_printf(out, "<large %s %016" PRIx64 ">", hr_type_name(expr->type).text, hash);
 }
 
 typedef struct {
@@ -139,7 +171,7 @@ void hr_expr_print(const hr_expr *expr, hr_buffer *out) {
         }
         break;
     case HR_EXPR_CONSTANT:
-        print_value(expr->type, &expr->value, 0, out);
+        print_constant(expr, out);
         break;
     case HR_EXPR_CALL:
     case HR_EXPR_CAST:
