@@ -58,8 +58,30 @@ const hr_expr *hr_site_finish_list(hr_site *site, hr_routine routine) {
                           routine);
 }
 
+// For flat items. Most strings that differ do so in their size or their last byte.
+static uint32_t find_text(const hr_vector *items, hr_list_entry list, hr_bytes wanted) {
+    const hr_bytes *texts = items->data;
+    const size_t size = wanted.size;
+    for (uint32_t place = list.offset; place < list.offset + list.size; place++) {
+        if (texts[place].size == size && texts[place].data[size - 1] == wanted.data[size - 1] &&
+            memcmp(texts[place].data, wanted.data, size) == 0 && hr_vector_is_valid(items, place)) {
+            return place;
+        }
+    }
+    return HR_NO_ITEM;
+}
+
 uint32_t hr_list_find(const hr_vector *items, hr_list_entry list, const hr_vector *wanted,
                       uint32_t row) {
+    if (items->storage == HR_STORAGE_BYTES && items->encoding == HR_FLAT &&
+        hr_vector_is_valid(wanted, row)) {
+        uint32_t at = row;
+        const hr_bytes *values = hr_vector_resolve(wanted, &at)->data;
+        // Any more work than this must pass checkpoints.
+        if (values[at].size > 0 && (uint64_t)values[at].size * list.size < HR_KIB) {
+            return find_text(items, list, values[at]);
+        }
+    }
     for (uint32_t i = 0; i < list.size && !hr_vector_walk_must_stop(1); i++) {
         if (hr_vector_compare(items, list.offset + i, wanted, row) == 0) {
             return list.offset + i;
