@@ -84,12 +84,14 @@ static hr_status end_round(hr_join *self, hr_error *err) {
 // For the first round, whose table has all the build rows, before the probe side is first polled.
 static void set_filters(const hr_join *self) {
     const hr_join_layout *layout = &self->layout;
-    for (uint32_t i = 0; self->table->row_count <= FILTERED_ROWS_MAX && i < layout->plan->key_count;
-         i++) {
+    // With no memory a filter has only the range of the keys, which is quick to find.
+    const size_t size_bytes =
+        self->table->row_count <= FILTERED_ROWS_MAX ? layout->limit_bytes / 8 : 0;
+    for (uint32_t i = 0; i < layout->plan->key_count; i++) {
         if (self->filters[i] != NULL) {
             hr_runtime_filter_set_keys(self->filters[i], &self->table->keys[i], HR_JOIN_NO_ROW + 1,
                                        layout->nulls_match[i],
-                                       layout->limit_bytes / 8 / layout->plan->key_count);
+                                       size_bytes / layout->plan->key_count);
         }
     }
 }
