@@ -8,6 +8,10 @@ from bench.suites.own_storage import measure
 
 SHAPES = [WebLog(500_000, files=1), WebLog(5_000_000, files=1)]
 LINEAR_GROWTH_MAX = 15
+# A fifth of the rows. Their places are as dense at either size, so each has as many matches.
+FEW = """WITH few AS (SELECT *, n * 1000 + (hash(n) % 1000)::int AS place
+    FROM (SELECT row_number() OVER () AS n, user_id, width FROM hits WHERE hash(url, ts) % 5 = 0))"""
+SLIDING = "ORDER BY n ROWS (n // 10) PRECEDING"  # The frames grow with the rows.
 QUERIES = {
     "ASOF": """SELECT count(*), max(v.ts - s.ts) FROM hits v
         ASOF JOIN (FROM hits WHERE phrase <> '') s ON v.user_id = s.user_id AND v.ts >= s.ts""",
@@ -18,6 +22,22 @@ QUERIES = {
     "JSON extraction": """SELECT sum((doc ->> '$.screen.width')::int), max(doc ->> 'title') FROM (
         SELECT '{"title": "' || title || '", "screen": {"width": ' || width || '}}' AS doc
         FROM hits)""",
+    "BETWEEN join": f"""{FEW} SELECT count(*) FROM few a
+        JOIN few b ON a.place BETWEEN b.place AND b.place + b.width""",
+    "band join": f"""{FEW} SELECT count(*) FROM few a
+        JOIN few b ON a.place > b.place - 500 AND a.place < b.place + 500""",
+    "band join within keys": f"""{FEW} SELECT count(*) FROM few a
+        JOIN few b ON a.width = b.width AND a.place BETWEEN b.place - 500 AND b.place""",
+    "join on OR": f"""{FEW} SELECT count(*) FROM few a
+        JOIN few b ON a.place = b.place + 1 OR a.n = b.n + 1""",
+    "(a, b) NOT IN": f"""{FEW} SELECT count(*) FROM few
+        WHERE (n, nullif(width, 1920)) NOT IN (SELECT nullif(n + 1, 9), width FROM few)""",
+    "running median": f"""{FEW} SELECT max(m)
+        FROM (SELECT median(user_id) OVER (ORDER BY n) AS m FROM few)""",
+    "sliding median": f"""{FEW} SELECT max(m)
+        FROM (SELECT median(user_id) OVER ({SLIDING}) AS m FROM few)""",
+    "sliding count(DISTINCT)": f"""{FEW} SELECT max(m)
+        FROM (SELECT count(DISTINCT user_id) OVER ({SLIDING}) AS m FROM few)""",
 }
 
 
