@@ -2,9 +2,11 @@
 
 #include <string.h>
 
+#include "expr/cast.h"
 #include "expr/function.h"
 #include "expr/node.h"
 #include "expr/typing.h"
+#include "vector/decimal.h"
 
 bool hr_condition_calls(const hr_expr *expr, const char *name) {
     return expr->kind == HR_EXPR_CALL && expr->function != NULL &&
@@ -144,4 +146,50 @@ hr_status hr_join_key_unify(hr_logical *logical, hr_join_key *key, bool nulls_co
 bool hr_equal_means_identical(const hr_type *type) {
     return !hr_type_is_float(type) && !hr_type_is_nested(type) &&
            hr_type_value(type)->kind != HR_TYPE_INTERVAL;
+}
+
+// Those before the point, which no value of an integer or decimal type has more of; otherwise -1.
+static int32_t count_whole_digits(const hr_type *type) {
+    if (hr_type_is_integer(type)) {
+        const size_t width_bytes = hr_storage_bytes(hr_type_storage(type));
+        return width_bytes == 1 ? 3 : width_bytes == 2 ? 5 : width_bytes == 4 ? 10 : 20;
+    }
+    return type->kind == HR_TYPE_DECIMAL ? type->precision - type->scale : -1;
+}
+
+// A cast or an operator whose result has room for whatever numbers it is given.
+static bool has_room(const hr_expr *expr) {
+    const hr_type *type = hr_type_value(expr->type);
+    if (expr->kind == HR_EXPR_CAST) {
+        const hr_type *from = hr_type_value(expr->arguments[0]->type);
+        const int32_t digits = count_whole_digits(from);
+        const bool rounds = from->kind == HR_TYPE_DECIMAL && type->scale < from->scale;
+        return digits >= 0 &&
+               (type->kind == HR_TYPE_FLOAT64 ||
+                (type->kind == HR_TYPE_DECIMAL && !rounds && count_whole_digits(type) >= digits));
+    }
+    if (type->kind == HR_TYPE_FLOAT64) {
+        return hr_condition_calls(expr, "/");
+    }
+    // These add digits to their result, until there are as many as a decimal can have.
+    return type->kind == HR_TYPE_DECIMAL && type->precision < HR_DECIMAL_DIGITS_MAX &&
+           (hr_condition_calls(expr, "+") || hr_condition_calls(expr, "-") ||
+            hr_condition_calls(expr, "*"));
+}
+
+bool hr_condition_cannot_fail(const hr_expr *expr) {
+    static const char *const tests[] = {
+        "=", "<>", "<", "<=", ">", ">=", "in", "not", "like", "is_null", "is_not_null"};
+    bool holds = (expr->kind != HR_EXPR_CALL && expr->kind != HR_EXPR_CAST) ||
+                 hr_expr_widens_integer(expr) || has_room(expr);
+    for (size_t i = 0; !holds && i < HR_COUNT_OF(tests); i++) {
+        holds = hr_condition_calls(expr, tests[i]);
+    }
+    if (hr_condition_calls(expr, "like")) { // A pattern that varies may be malformed.
+        holds = expr->argument_count == 2 && expr->arguments[1]->kind == HR_EXPR_CONSTANT;
+    }
+    for (uint32_t i = 0; holds && i < expr->argument_count; i++) {
+        holds = hr_condition_cannot_fail(expr->arguments[i]);
+    }
+    return holds;
 }

@@ -11,6 +11,8 @@ const hr_expr *hr_condition_simplify(const hr_expr *condition);
 bool hr_condition_is_equality(const hr_expr *condition, hr_join_key *pair);
 // The column, if all it does is compare one with constants, which cannot fail; else HR_NO_COLUMN.
 uint32_t hr_condition_bounded_column(const hr_expr *condition);
+// If so, it may be computed for rows that a condition or a join would have kept from it.
+bool hr_condition_cannot_fail(const hr_expr *expr);
 // The sides, as last marked, for which it cannot be true if all their columns are null.
 unsigned hr_condition_rejects_nulls(const hr_logical *logical, const hr_expr *condition);
 

@@ -102,6 +102,25 @@ const hr_expr *hr_logical_read(hr_logical *logical, uint32_t column, int32_t pos
     return hr_expr_column(&logical->builder, column, field->name, field->type, position);
 }
 
+uint32_t hr_logical_original(const hr_logical *logical, uint32_t column) {
+    for (;;) {
+        const hr_column *found = &logical->columns.items[column];
+        if (found->source->kind != HR_PLAN_PROJECT || found->definition->kind != HR_EXPR_COLUMN) {
+            return column;
+        }
+        column = found->definition->column;
+    }
+}
+
+uint32_t hr_logical_place(const hr_logical *logical, uint32_t column) {
+    const hr_node *source = logical->columns.items[column].source;
+    uint32_t place = 0;
+    while (source->columns.items[place] != column) {
+        place++;
+    }
+    return place;
+}
+
 static bool is_always_true(const hr_expr *condition) {
     return condition->kind == HR_EXPR_CONSTANT && hr_vector_is_valid(&condition->value, 0) &&
            *(const uint8_t *)condition->value.data != 0;

@@ -142,6 +142,7 @@ typedef struct {
     uint32_t stamp;
     uint64_t copied_terms; // Of conditions, into the branches of unions.
     hr_sampler sampler;    // Without a store, no sample is taken.
+    bool shows_estimates;  // Every node needs one, even if no choice rests on it.
     bool keeps_as_written; // The passes that only make a statement faster are left out.
 } hr_logical;
 
@@ -165,6 +166,11 @@ HR_MUST_USE hr_status hr_logical_add_key(hr_logical *logical, hr_node *node, con
                                          const char *name, uint32_t *column);
 // An expression that reads a column. NULL on failure.
 const hr_expr *hr_logical_read(hr_logical *logical, uint32_t column, int32_t position);
+// The column that this one only renames, or else itself. Projections pass on their input, so
+// whatever can read the one can read the other.
+uint32_t hr_logical_original(const hr_logical *logical, uint32_t column);
+// Where a column is among those of the node that defines it.
+uint32_t hr_logical_place(const hr_logical *logical, uint32_t column);
 // Appends the terms of a condition's top AND, leaving out those that are always true.
 HR_MUST_USE hr_status hr_conjuncts_add(hr_logical *logical, hr_conjuncts *conjuncts,
                                        hr_conjunct conjunct);

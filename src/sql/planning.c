@@ -1,10 +1,13 @@
 #include "sql/planning.h"
 
+#include "sql/bind/cte.h"
 #include "sql/bind/partition.h"
 #include "sql/bind/query.h"
 #include "sql/bind/values.h"
 #include "sql/limits.h"
 #include "sql/optimize/aggregates.h"
+#include "sql/optimize/eager_aggregation.h"
+#include "sql/optimize/late_columns.h"
 #include "sql/optimize/subexpressions.h"
 
 // The same CTEs, as if none had been used yet.
@@ -35,6 +38,10 @@ static hr_status attempt(const hr_planning *p, hr_binder *binder, hr_statement *
         corrections->whole_schemas = true; // An unknown name may be in a file that was skipped.
         return hr_bind_forgive(binder);
     }
+    if (status == HR_UNSUPPORTED && corrections->repeated_ctes.count > 0) {
+        corrections->repeated_ctes.count = 0; // Their copies made the statement too large.
+        return hr_bind_forgive(binder);
+    }
     if (status != HR_OK || corrections->shared_ctes.count > shared_count) {
         return status;
     }
@@ -54,8 +61,17 @@ static hr_status attempt(const hr_planning *p, hr_binder *binder, hr_statement *
         HR_TRY(hr_logical_share_subexpressions(&binder->logical, &query));
     }
     HR_TRY(hr_logical_plan_joins(&binder->logical, &query));
+    if (!corrections->has_weighed_ctes) {
+        corrections->has_weighed_ctes = true;
+        HR_TRY(hr_ctes_weigh(binder));
+        if (corrections->repeated_ctes.count > 0) {
+            return HR_OK;
+        }
+    }
+    HR_TRY(hr_logical_aggregate_eagerly(&binder->logical, &query));
     HR_TRY(hr_logical_prune_structs(&binder->logical, &query));
     hr_logical_find_readers(&binder->logical, &query);
+    HR_TRY(hr_logical_delay_columns(&binder->logical, &query));
     out->is_volatile = binder->builder->volatile_count > 0;
     return hr_logical_lower(&binder->logical, &query, &out->plan, &out->plan_count);
 }
@@ -65,7 +81,8 @@ hr_status hr_plan_query(const hr_planning *p, hr_statement *out, hr_error *err) 
     hr_corrections corrections = {.arena = p->memo->arena};
     out->plan = NULL;
     hr_status status = HR_OK;
-    // Each turn widens the schemas, once, or finds shared CTEs, or rules out a guess for good.
+    // Each turn finds shared CTEs, or rules out a guess for good, or makes a correction that is
+    // made only once.
     while (status == HR_OK && out->plan == NULL) {
         hr_arena scratch = hr_arena_make(context->arena->memory);
         hr_binder binder = {
@@ -82,6 +99,7 @@ hr_status hr_plan_query(const hr_planning *p, hr_statement *out, hr_error *err) 
                  .sampler = {context->is_for_cluster || context->keeps_as_written ? NULL
                                                                                   : context->store,
                              context->activity, &scratch},
+                 .shows_estimates = p->shows_estimates,
                  .keeps_as_written = context->keeps_as_written},
             .builder = &binder.logical.builder,
             .scratch = &scratch,

@@ -7,6 +7,7 @@ typedef struct {
     const hr_sql_context *context;
     hr_memo *memo;
     const hr_ast *query;
+    bool shows_estimates;
     bool describes; // The plan is to give the columns of `query`, in place of its rows.
 
     // What surrounds the query, if it is part of a statement that is being bound. It reads no

@@ -59,6 +59,7 @@ static hr_status plan(const hr_sql_context *context, hr_memo *memo, const char *
     }
     if (p.query->kind == HR_AST_EXPLAIN) {
         out->mode = p.query->flags & HR_WITH_ANALYZE ? HR_EXPLAIN_ANALYZE : HR_EXPLAIN;
+        p.shows_estimates = out->mode == HR_EXPLAIN_ANALYZE;
         p.query = hr_ast_operand(p.query);
     }
     // It is planned as far as the files that it skips, since they bear on its columns.

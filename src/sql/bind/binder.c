@@ -74,7 +74,7 @@ hr_status hr_bind_count_depth(hr_binder *binder, uint32_t levels, int32_t positi
 hr_status hr_bind_count_join(hr_binder *binder, int32_t position) {
     if (binder->joins_left == 0) {
         return hr_fail_at(binder->err, HR_UNSUPPORTED, position,
-                          "the statement is too large once its CTEs are expanded: the limit is %d "
+                          "the statement is too large: the limit is %d "
                           "joins, windows and subqueries in expressions",
                           HR_SQL_JOINS_MAX);
     }

@@ -68,7 +68,16 @@ typedef struct {
     bool whole_schemas; // Take columns from skipped files too.
     HR_ARRAY(hr_guess) wrong_guesses;
     HR_ARRAY(uint32_t) shared_ctes; // The numbers of those that are used more than once.
+    // Shared CTEs that cost more to store than to compute again, so that each use binds them.
+    HR_ARRAY(const hr_ast *) repeated_ctes;
+    bool has_weighed_ctes;
 } hr_corrections;
+
+// A materialized CTE that only joins tables, so that computing it again gives the same rows.
+typedef struct {
+    const hr_ast *written;
+    const hr_cte *cte;
+} hr_repeatable_cte;
 
 typedef struct {
     const hr_sql_context *context;
@@ -92,6 +101,7 @@ typedef struct {
 
     HR_ARRAY(const hr_node *) scans;
     HR_ARRAY(hr_guess) guesses;
+    HR_ARRAY(hr_repeatable_cte) repeatable_ctes;
     HR_ARRAY(const hr_expr *) resolved; // See HR_COLUMN_RESOLVED.
     const char *last_name; // Of the column, alias or field bound last, in its own spelling.
     bool met_aggregate;    // An aggregate or window function was refused for its place.

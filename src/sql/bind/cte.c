@@ -3,7 +3,8 @@
 // the same rows.
 //
 // Which it is shows only at the second use, when the first has been bound. That is then noted as a
-// correction, and the statement is bound again.
+// correction, and the statement is bound again. So is a join that turns out to give far more rows
+// than it reads: each use then computes its own, where its filters can reach the tables.
 #include "sql/bind/cte.h"
 
 #include "sql/bind/query.h"
@@ -11,6 +12,10 @@
 #include "sql/limits.h"
 #include "sql/match.h"
 #include "sql/rename.h"
+
+#define REPEATED_USES_MAX 3
+#define REPEATED_ROWS_MIN 100000
+#define REPEATED_GROWTH_MIN 2 // Its rows, for each that it scans.
 
 // A CTE is bound where it is used, but these faults are errors even if it never is.
 static hr_status check_ctes(hr_binder *binder, const hr_ast *with) {
@@ -63,6 +68,42 @@ static bool is_plain_scan(const hr_node *node) {
         node = node->input;
     }
     return node->kind == HR_PLAN_SCAN || node->kind == HR_PLAN_VALUES;
+}
+
+// Whether it has only joins, filters and projections of tables. Adds their estimates to *scanned.
+static bool only_joins(hr_node *node, double *scanned) {
+    *scanned += node->kind == HR_PLAN_SCAN ? node->rows : 0;
+    bool holds = node->kind == HR_PLAN_SCAN || node->kind == HR_PLAN_JOIN ||
+                 node->kind == HR_PLAN_FILTER || node->kind == HR_PLAN_PROJECT;
+    hr_node **link;
+    for (uint32_t i = 0; holds && (link = hr_node_link(node, i)) != NULL; i++) {
+        holds = only_joins(*link, scanned);
+    }
+    return holds;
+}
+
+hr_status hr_ctes_weigh(hr_binder *binder) {
+    hr_corrections *corrections = binder->corrections;
+    for (uint32_t i = 0; i < binder->repeatable_ctes.count; i++) {
+        const hr_repeatable_cte *shared = &binder->repeatable_ctes.items[i];
+        const hr_cte *cte = shared->cte;
+        double scanned = 0;
+        if (cte->uses.count <= REPEATED_USES_MAX && cte->rows >= REPEATED_ROWS_MIN &&
+            only_joins(cte->query.node, &scanned) && cte->rows >= REPEATED_GROWTH_MIN * scanned) {
+            HR_TRY(HR_APPEND(corrections->arena, &corrections->repeated_ctes, binder->err,
+                             shared->written));
+        }
+    }
+    return HR_OK;
+}
+
+static bool is_repeated(const hr_binder *binder, const hr_ast *written) {
+    for (uint32_t i = 0; i < binder->corrections->repeated_ctes.count; i++) {
+        if (binder->corrections->repeated_ctes.items[i] == written) {
+            return true;
+        }
+    }
+    return false;
 }
 
 static void note_lowest(void *context, uint32_t column, int32_t position) {
@@ -123,7 +164,8 @@ static hr_status bind_first_use(hr_binder *binder, const hr_ast *node, const hr_
         lowest_column_read(&binder->logical, out->node) < before.logical.columns.count;
     const bool is_volatile =
         binder->builder->volatile_count > before.logical.builder.volatile_count;
-    if (!is_materialized && !is_volatile && is_plain_scan(out->node)) {
+    const bool may_repeat = !is_materialized && !is_volatile;
+    if (may_repeat && (is_plain_scan(out->node) || is_repeated(binder, node))) {
         return HR_OK;
     }
     hr_cte *cte = binding->cte = HR_NEW(binder->scratch, hr_cte, 1, binder->err);
@@ -141,17 +183,20 @@ static hr_status bind_first_use(hr_binder *binder, const hr_ast *node, const hr_
     if (binding->is_inlined) {
         return HR_OK;
     }
+    // Without samples, the estimates are too rough to go by.
+    if (may_repeat && !is_correlated && binder->logical.sampler.store != NULL) {
+        HR_TRY(HR_APPEND(binder->scratch, &binder->repeatable_ctes, binder->err,
+                         (hr_repeatable_cte){node, cte}));
+    }
     return add_reader(binder, cte, out);
 }
 
 // The plan leads from each use to the definition, so whatever walks it meets the definition again.
+// But no way down the plan meets it twice, so its joins add to the work and not to the depth.
 static hr_status count_as_expanded(hr_binder *binder, const hr_cte_binding *binding,
                                    int32_t position) {
-    for (uint32_t i = 0; i < binding->terms; i++) {
+    for (uint32_t i = 0; i < binding->terms + binding->joins; i++) {
         HR_TRY(hr_bind_count_term(binder, position));
-    }
-    for (uint32_t i = 0; i < binding->joins; i++) {
-        HR_TRY(hr_bind_count_join(binder, position));
     }
     HR_TRY(hr_bind_count_columns(binder, binding->cte->query.outputs.count, position));
     return hr_bind_count_depth(binder, binding->depth, position);

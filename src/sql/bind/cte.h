@@ -11,3 +11,6 @@ bool hr_find_cte(const hr_ctes *ctes, const char *name, hr_ctes *before);
 // statement must be bound again.
 HR_MUST_USE hr_status hr_bind_cte_use(hr_binder *binder, const hr_ctes *before,
                                       const hr_filters *filters, hr_query_tree *out);
+
+// Once joins are planned: adds to the corrections the CTEs that are better computed at each use.
+HR_MUST_USE hr_status hr_ctes_weigh(hr_binder *binder);

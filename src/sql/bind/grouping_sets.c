@@ -1,9 +1,9 @@
 #include "sql/bind/grouping_sets.h"
 
-#include "aggregate/partial.h"
 #include "sql/bind/expr.h"
 #include "sql/bind/generator.h"
 #include "sql/bind/group.h"
+#include "sql/partial_call.h"
 
 #define SETS_MAX 4096
 #define GROUPING_ARGUMENTS_MAX 63 // Each is a bit of a signed integer.
@@ -254,26 +254,6 @@ static hr_status route_keys(hr_logical *logical, const hr_group_clause *grouping
     return has_key != NULL ? HR_OK : HR_NO_MEMORY;
 }
 
-// `below` takes the rows, and the call becomes one that merges its states. A row that is not real
-// has a null state, which is passed over.
-static hr_status split_call(hr_logical *logical, hr_node *below, const char *name,
-                            hr_aggregate *call) {
-    hr_arena *arena = logical->builder.arena;
-    hr_aggregate *whole = HR_NEW(arena, hr_aggregate, 1, logical->err);
-    if (whole == NULL) {
-        return HR_NO_MEMORY;
-    }
-    *whole = *call;
-    hr_aggregate first;
-    uint32_t column = 0;
-    HR_TRY(hr_aggregate_step(whole, NULL, false, arena, &first, logical->err));
-    HR_TRY(HR_APPEND(logical->scratch, &below->aggregate.calls, logical->err, first));
-    HR_TRY(hr_logical_define(logical, below, name, first.type, NULL, &column));
-    const hr_expr *states = hr_logical_read(logical, column, call->position);
-    return states != NULL ? hr_aggregate_step(whole, states, true, arena, call, logical->err)
-                          : HR_NO_MEMORY;
-}
-
 // Computes the call's arguments in `below`, once for all sets, and has it pass over rows that are
 // not real.
 static hr_status feed_call(hr_binder *binder, hr_node *below, const hr_node *expand,
@@ -300,9 +280,7 @@ static hr_status feed_call(hr_binder *binder, hr_node *below, const hr_node *exp
 // Whether the rows can be grouped once by all keys, so that only those groups are expanded.
 static bool merges_groups(const hr_node *aggregate) {
     for (uint32_t i = 0; i < aggregate->aggregate.calls.count; i++) {
-        const hr_aggregate *call = &aggregate->aggregate.calls.items[i];
-        if (call->distinct || call->order_count > 0 || hr_aggregate_uses_order(call) ||
-            !hr_aggregate_state_travels(call)) {
+        if (!hr_call_can_split(&aggregate->aggregate.calls.items[i])) {
             return false;
         }
     }
@@ -326,8 +304,8 @@ hr_status hr_stack_grouping(hr_binder *binder, const hr_group_clause *grouping, 
     aggregate->input = expand;
     for (uint32_t i = 0; i < aggregate->aggregate.calls.count; i++) {
         hr_aggregate *call = &aggregate->aggregate.calls.items[i];
-        const uint32_t column = aggregate->columns.items[aggregate->aggregate.key_count + i];
-        HR_TRY(merges ? split_call(logical, below, logical->columns.items[column].field.name, call)
+        // A row that is not real has a null state.
+        HR_TRY(merges ? hr_call_split(logical, aggregate, i, below)
                       : feed_call(binder, below, expand, call));
     }
     return HR_OK;

@@ -20,26 +20,39 @@
 
 // ---- Distinct values ----
 
-static uint32_t place_in_scan(const hr_logical *logical, uint32_t column) {
-    const hr_node *scan = logical->columns.items[column].source;
-    uint32_t place = 0;
-    while (scan->columns.items[place] != column) {
-        place++;
-    }
-    return place;
-}
-
 // Has no rows if there is none.
 static hr_column_sample sample_of(hr_logical *logical, uint32_t column) {
     const hr_node *scan = logical->columns.items[column].source;
     return logical->sampler.store != NULL ? hr_provider_sample(scan->scan.table, &logical->sampler,
-                                                               place_in_scan(logical, column))
+                                                               hr_logical_place(logical, column))
                                           : (hr_column_sample){0};
 }
 
 // How many of a table's values are left in a share of its rows that is picked at random.
 static double thin_out(double distinct_count, double rows, double share) {
     return distinct_count * (1 - pow(1 - HR_MIN(share, 1), HR_MAX(rows / distinct_count, 1)));
+}
+
+// How many values of a column a condition names as the only ones that pass; or INFINITY.
+static double count_named(const hr_expr *condition, uint32_t column) {
+    if (condition->kind == HR_EXPR_OR) {
+        double count = 0;
+        for (uint32_t i = 0; i < condition->argument_count; i++) {
+            count += count_named(condition->arguments[i], column);
+        }
+        return count;
+    }
+    if (condition->kind == HR_EXPR_AND) {
+        double count = INFINITY;
+        for (uint32_t i = 0; i < condition->argument_count; i++) {
+            count = fmin(count, count_named(condition->arguments[i], column));
+        }
+        return count;
+    }
+    const bool names = hr_condition_calls(condition, "=") || hr_condition_calls(condition, "in");
+    return names && hr_condition_bounded_column(condition) == column
+               ? (double)condition->argument_count - 1
+               : (double)INFINITY;
 }
 
 static double count_distinct(hr_logical *logical, const hr_expr *expr, uint32_t *steps_left);
@@ -59,9 +72,12 @@ static double count_in_column(hr_logical *logical, uint32_t column, uint32_t *st
         count = (double)sample_of(logical, column).distinct_count;
         count = count > 0 ? count
                           : (double)hr_provider_column_statistics(source->scan.table,
-                                                                  place_in_scan(logical, column))
+                                                                  hr_logical_place(logical, column))
                                 .distinct_count;
         count = count > 0 && source->rows > 0 ? thin_out(count, rows, source->rows / rows) : count;
+        for (uint32_t i = 0; source->rows > 0 && i < source->conjuncts.count; i++) {
+            count = fmin(count, count_named(source->conjuncts.items[i].condition, column));
+        }
     } else if (source->kind == HR_PLAN_CTE && source->cte->query.node != NULL) {
         const uint32_t index = column - source->columns.items[0]; // They are numbered in a row.
         count =
@@ -91,6 +107,10 @@ static double count_distinct(hr_logical *logical, const hr_expr *expr, uint32_t 
 
 static double distinct_values(hr_logical *logical, const hr_expr *expr) {
     return count_distinct(logical, expr, &(uint32_t){DEFINITIONS_MAX});
+}
+
+double hr_estimate_column_values(hr_logical *logical, uint32_t column) {
+    return count_in_column(logical, column, &(uint32_t){DEFINITIONS_MAX});
 }
 
 double hr_estimate_unfiltered_rows(const hr_node *node) {

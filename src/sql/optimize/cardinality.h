@@ -11,6 +11,8 @@
 void hr_estimate_rows(hr_logical *logical, hr_node *node);
 // What an estimated node would give if the table below it were not filtered.
 double hr_estimate_unfiltered_rows(const hr_node *node);
+// The distinct values of a column whose node is estimated; or 0, if nothing is known.
+double hr_estimate_column_values(hr_logical *logical, uint32_t column);
 // The share of rows, or of pairs of rows, that a conjunct outside a scan keeps.
 double hr_estimate_share(hr_logical *logical, hr_conjunct conjunct);
 

@@ -1,29 +1,9 @@
 #include "sql/optimize/disjunction.h"
 
-#include "expr/cast.h"
 #include "sql/condition.h"
 
 // Each term of the first branch is sought in all the others, so only so many are tried.
 #define SOUGHT_TERMS_MAX 64
-
-// Such a term may be computed for rows that the terms before it would have kept from it.
-static bool cannot_fail(const hr_expr *expr) {
-    static const char *const tests[] = {
-        "=", "<>", "<", "<=", ">", ">=", "in", "not", "like", "is_null", "is_not_null"};
-    bool holds = expr->kind == HR_EXPR_COLUMN || expr->kind == HR_EXPR_CONSTANT ||
-                 expr->kind == HR_EXPR_AND || expr->kind == HR_EXPR_OR ||
-                 hr_expr_widens_integer(expr);
-    for (size_t i = 0; !holds && i < HR_COUNT_OF(tests); i++) {
-        holds = hr_condition_calls(expr, tests[i]);
-    }
-    if (hr_condition_calls(expr, "like")) { // A pattern that varies may be malformed.
-        holds = expr->argument_count == 2 && expr->arguments[1]->kind == HR_EXPR_CONSTANT;
-    }
-    for (uint32_t i = 0; holds && i < expr->argument_count; i++) {
-        holds = cannot_fail(expr->arguments[i]);
-    }
-    return holds;
-}
 
 // Appends the operands of a tree of ANDs, or of ORs.
 static hr_status flatten(hr_logical *logical, const hr_expr *expr, hr_expr_kind kind,
@@ -109,7 +89,8 @@ static hr_status add_factored(hr_logical *logical, hr_conjunct conjunct, hr_conj
         hr_conjunct common = conjunct;
         common.condition = all.items[0].items[i];
         // The very first term is computed for every row as it is.
-        if ((i == 0 || cannot_fail(common.condition)) && is_in_all(&all, common.condition)) {
+        if ((i == 0 || hr_condition_cannot_fail(common.condition)) &&
+            is_in_all(&all, common.condition)) {
             HR_TRY(hr_conjuncts_add(logical, to, common));
             remove_from_all(&all, common.condition);
         } else {
@@ -146,7 +127,7 @@ hr_status hr_disjunction_imply(hr_logical *logical, hr_conjunct *conjunct, hr_te
         uint32_t kept = 0;
         for (uint32_t i = 0; i < branch->count; i++) {
             const hr_expr *term = branch->items[kept] = branch->items[i];
-            kept += cannot_fail(term) && can_move(context, term);
+            kept += hr_condition_cannot_fail(term) && can_move(context, term);
         }
         branch->count = kept;
     }

@@ -266,7 +266,7 @@ static bool has_join(hr_node *node) {
 }
 
 hr_status hr_logical_plan_joins(hr_logical *logical, hr_query_tree *query) {
-    bool has_any = has_join(query->node);
+    bool has_any = logical->shows_estimates || has_join(query->node);
     for (uint32_t i = 0; i < logical->ctes.count; i++) {
         has_any = has_any || has_join(logical->ctes.items[i]->query.node);
     }
@@ -275,5 +275,5 @@ hr_status hr_logical_plan_joins(hr_logical *logical, hr_query_tree *query) {
         HR_TRY(plan_tree(logical, &cte->query.node, true));
         cte->rows = cte->query.node->rows;
     }
-    return has_any ? plan_tree(logical, &query->node, false) : HR_OK;
+    return has_any ? plan_tree(logical, &query->node, logical->shows_estimates) : HR_OK;
 }

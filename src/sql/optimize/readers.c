@@ -126,6 +126,9 @@ static void note_tree(search *s, hr_node **link) {
 
 void hr_logical_find_readers(hr_logical *logical, hr_query_tree *query) {
     search s = {.logical = logical};
+    for (uint32_t i = 0; i < logical->columns.count; i++) {
+        logical->columns.items[i].reader = HR_NO_READER;
+    }
     for (uint32_t i = 0; i < query->outputs.count; i++) {
         note_column(&s, query->outputs.items[i].column, -1);
     }

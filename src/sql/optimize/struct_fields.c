@@ -14,18 +14,6 @@ typedef struct {
     HR_ARRAY(struct_column) structs; // By column.
 } pruning;
 
-// The column that this one only renames. Projections pass on their input, so whatever can read the
-// one can read the other.
-static uint32_t find_original(const hr_logical *logical, uint32_t column) {
-    for (;;) {
-        const hr_column *found = &logical->columns.items[column];
-        if (found->source->kind != HR_PLAN_PROJECT || found->definition->kind != HR_EXPR_COLUMN) {
-            return column;
-        }
-        column = found->definition->column;
-    }
-}
-
 static hr_status find_struct(pruning *p, uint32_t column, struct_column **out) {
     hr_logical *logical = p->logical;
     while (p->structs.count <= column) {
@@ -34,9 +22,7 @@ static hr_status find_struct(pruning *p, uint32_t column, struct_column **out) {
     *out = &p->structs.items[column];
     if ((*out)->fields == NULL) {
         const hr_column *whole = &logical->columns.items[column];
-        while (whole->source->columns.items[(*out)->place] != column) {
-            (*out)->place++;
-        }
+        (*out)->place = hr_logical_place(logical, column);
         (*out)->fields = HR_NEW(logical->scratch, uint32_t,
                                 hr_type_value(whole->field.type)->field_count, logical->err);
     }
@@ -48,7 +34,7 @@ static hr_status find_scanned(pruning *p, const hr_expr *expr, uint32_t *out) {
     hr_logical *logical = p->logical;
     *out = HR_NO_COLUMN;
     if (expr->kind == HR_EXPR_COLUMN) {
-        const uint32_t column = find_original(logical, expr->column);
+        const uint32_t column = hr_logical_original(logical, expr->column);
         *out = logical->columns.items[column].source->kind == HR_PLAN_SCAN ? column : HR_NO_COLUMN;
         return HR_OK;
     }
