@@ -1,6 +1,8 @@
 """Writes a made-up web log: page views in order of site and day, with many distinct strings."""
 
 import argparse
+import os
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -94,10 +96,15 @@ def make_rows(first: int, count: int, total: int) -> pa.RecordBatch:
 
 def write_web_log(out: Path, rows: int) -> None:
     out.mkdir(parents=True, exist_ok=True)
-    for first in range(0, rows, FILE_ROWS):
+
+    def write_file(first: int) -> None:
         batch = make_rows(first, min(FILE_ROWS, rows - first), rows)
         with pa.ipc.new_file(out / f"part-{first // FILE_ROWS:04}.arrow", batch.schema) as writer:
             writer.write_batch(batch)
+
+    # NumPy and Arrow release the interpreter's lock. Each thread holds about 1 GB.
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as threads:
+        list(threads.map(write_file, range(0, rows, FILE_ROWS)))
 
 
 def main() -> None:
