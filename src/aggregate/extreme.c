@@ -35,18 +35,12 @@ static void keep_top_ranks(const hr_states *states, const hr_vector *values, hr_
     }
 }
 
-#define HR_FOLD_STORAGES(X)                                                                        \
-    X(HR_STORAGE_BOOL)                                                                             \
-    X(HR_STORAGE_I8)                                                                               \
-    X(HR_STORAGE_I16)                                                                              \
-    X(HR_STORAGE_I32)                                                                              \
-    X(HR_STORAGE_I64)                                                                              \
-    X(HR_STORAGE_U8)                                                                               \
-    X(HR_STORAGE_U16)                                                                              \
-    X(HR_STORAGE_U32)                                                                              \
-    X(HR_STORAGE_U64)                                                                              \
-    X(HR_STORAGE_F32)                                                                              \
-    X(HR_STORAGE_F64)
+static void keep_better(number_state *state, const number_state *other) {
+    state->rank = HR_MAX(state->rank, other->rank);
+    state->seen |= other->seen;
+}
+
+#define HR_FOLD_STORAGES(X) HR_FOLD_INTEGERS(X) X(HR_STORAGE_F32) X(HR_STORAGE_F64)
 
 #define HR_FOLD_ONE(storage, state, data, row) keep_rank(state, hr_number_order(storage, data, row))
 #define HR_FOLD_SEGMENTS(...) keep_top_ranks(__VA_ARGS__, 0)
@@ -56,20 +50,9 @@ static void keep_top_ranks(const hr_states *states, const hr_vector *values, hr_
 #define HR_FOLD_ONE(storage, state, data, row)                                                     \
     keep_rank(state, ~hr_number_order(storage, data, row))
 #define HR_FOLD_SEGMENTS(...) keep_top_ranks(__VA_ARGS__, UINT64_MAX)
+#define HR_FOLD_MERGE keep_better
 #define HR_NAME update_min
 #include "aggregate/fold.inc"
-
-static hr_status merge_numbers(const hr_states *states, char *const *into, char *const *from,
-                               uint32_t count, hr_error *err) {
-    (void)err;
-    for (uint32_t i = 0; i < count; i++) {
-        number_state *target = hr_state(states, into[i]);
-        const number_state *source = hr_state(states, from[i]);
-        target->rank = HR_MAX(target->rank, source->rank);
-        target->seen |= source->seen;
-    }
-    return HR_OK;
-}
 
 static hr_status finish_numbers(const hr_states *states, char *const *groups, uint32_t count,
                                 hr_results results, hr_error *err) {
@@ -171,7 +154,7 @@ static hr_status finish_wide(const hr_states *states, char *const *groups, uint3
 #define NUMBER_EXTREME(update_function)                                                            \
     {                                                                                              \
         .state_bytes = sizeof(number_state), .ignores_repeats = true, .update = (update_function), \
-        .merge = merge_numbers, .finish = finish_numbers                                           \
+        .merge = merge, .finish = finish_numbers                                                   \
     }
 #define WIDE_EXTREME                                                                               \
     {                                                                                              \

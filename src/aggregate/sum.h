@@ -9,6 +9,10 @@ extern const hr_aggregate_function hr_sum_floats, hr_avg_floats;
 extern const hr_aggregate_function hr_sum_decimals, hr_avg_decimals;
 extern const hr_aggregate_function hr_sum_intervals, hr_avg_intervals;
 
+// What they all have, in a file that has included fold.inc for its `sum_state`.
+#define HR_SHARED_SUM                                                                              \
+    .state_bytes = sizeof(sum_state), .shares_state = true, .update = update, .merge = merge
+
 // For dates, timestamps and times.
 hr_aggregate_binder hr_bind_avg_of_times;
 

@@ -69,25 +69,19 @@ static void add_coded(const hr_states *states, const hr_vector *values,
     }
 }
 
+static void add_state(sum_state *state, const sum_state *more) {
+    state->sum += more->sum;
+    state->huge_sum += more->huge_sum;
+    state->count += more->count;
+}
+
 #define HR_FOLD_STORAGES(X) X(HR_STORAGE_F32) X(HR_STORAGE_F64)
 #define HR_FOLD_ONE add_one
 #define HR_FOLD_SEGMENTS add_segments
 #define HR_FOLD_CODED add_coded
+#define HR_FOLD_MERGE add_state
 #define HR_NAME update
 #include "aggregate/fold.inc"
-
-static hr_status merge(const hr_states *states, char *const *into, char *const *from,
-                       uint32_t count, hr_error *err) {
-    (void)err;
-    for (uint32_t i = 0; i < count; i++) {
-        sum_state *target = hr_state(states, into[i]);
-        const sum_state *source = hr_state(states, from[i]);
-        target->sum += source->sum;
-        target->huge_sum += source->huge_sum;
-        target->count += source->count;
-    }
-    return HR_OK;
-}
 
 static hr_status finish(const hr_states *states, char *const *groups, uint32_t count,
                         hr_results results, hr_error *err) {
@@ -108,15 +102,5 @@ static hr_status finish(const hr_states *states, char *const *groups, uint32_t c
     return HR_OK;
 }
 
-const hr_aggregate_function hr_sum_floats = {.state_bytes = sizeof(sum_state),
-                                             .shares_state = true,
-                                             .takes_codes = true,
-                                             .update = update,
-                                             .merge = merge,
-                                             .finish = finish};
-const hr_aggregate_function hr_avg_floats = {.state_bytes = sizeof(sum_state),
-                                             .shares_state = true,
-                                             .takes_codes = true,
-                                             .update = update,
-                                             .merge = merge,
-                                             .finish = finish};
+const hr_aggregate_function hr_sum_floats = {HR_SHARED_SUM, .takes_codes = true, .finish = finish};
+const hr_aggregate_function hr_avg_floats = {HR_SHARED_SUM, .takes_codes = true, .finish = finish};

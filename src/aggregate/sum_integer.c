@@ -42,33 +42,18 @@ static void add_coded(const hr_states *states, const hr_vector *values,
     }
 }
 
-#define HR_FOLD_STORAGES(X)                                                                        \
-    X(HR_STORAGE_BOOL)                                                                             \
-    X(HR_STORAGE_I8)                                                                               \
-    X(HR_STORAGE_I16)                                                                              \
-    X(HR_STORAGE_I32)                                                                              \
-    X(HR_STORAGE_I64)                                                                              \
-    X(HR_STORAGE_U8)                                                                               \
-    X(HR_STORAGE_U16)                                                                              \
-    X(HR_STORAGE_U32)                                                                              \
-    X(HR_STORAGE_U64)
+static void add_state(sum_state *state, const sum_state *more) {
+    state->sum += more->sum;
+    state->count += more->count;
+}
+
+#define HR_FOLD_STORAGES HR_FOLD_INTEGERS
 #define HR_FOLD_ONE add_one
 #define HR_FOLD_SEGMENTS add_segments
 #define HR_FOLD_CODED add_coded
+#define HR_FOLD_MERGE add_state
 #define HR_NAME update
 #include "aggregate/fold.inc"
-
-static hr_status merge(const hr_states *states, char *const *into, char *const *from,
-                       uint32_t count, hr_error *err) {
-    (void)err;
-    for (uint32_t i = 0; i < count; i++) {
-        sum_state *target = hr_state(states, into[i]);
-        const sum_state *source = hr_state(states, from[i]);
-        target->sum += source->sum;
-        target->count += source->count;
-    }
-    return HR_OK;
-}
 
 static hr_status finish_sum(const hr_states *states, char *const *groups, uint32_t count,
                             hr_results results, hr_error *err) {
@@ -142,24 +127,11 @@ static hr_status finish_avg_duration(const hr_states *states, char *const *group
     return HR_OK;
 }
 
-const hr_aggregate_function hr_sum_integers = {.state_bytes = sizeof(sum_state),
-                                               .shares_state = true,
-                                               .takes_codes = true,
-                                               .update = update,
-                                               .merge = merge,
-                                               .finish = finish_sum,
-                                               .gains = read_gains};
-const hr_aggregate_function hr_avg_integers = {.state_bytes = sizeof(sum_state),
-                                               .shares_state = true,
-                                               .takes_codes = true,
-                                               .update = update,
-                                               .merge = merge,
+const hr_aggregate_function hr_sum_integers = {HR_SHARED_SUM, .takes_codes = true,
+                                               .finish = finish_sum, .gains = read_gains};
+const hr_aggregate_function hr_avg_integers = {HR_SHARED_SUM, .takes_codes = true,
                                                .finish = finish_avg};
-const hr_aggregate_function hr_avg_durations = {.state_bytes = sizeof(sum_state),
-                                                .shares_state = true,
-                                                .takes_codes = true,
-                                                .update = update,
-                                                .merge = merge,
+const hr_aggregate_function hr_avg_durations = {HR_SHARED_SUM, .takes_codes = true,
                                                 .finish = finish_avg_duration};
 
 bool hr_sum_is_of_integers(const hr_aggregate *call) {
@@ -167,12 +139,8 @@ bool hr_sum_is_of_integers(const hr_aggregate *call) {
 }
 
 hr_status hr_sum_widen(hr_expr_builder *builder, hr_aggregate *sum) {
-    static const hr_aggregate_function wide = {.state_bytes = sizeof(sum_state),
-                                               .shares_state = true,
-                                               .takes_codes = true,
-                                               .update = update,
-                                               .merge = merge,
-                                               .finish = finish_wide_sum};
+    static const hr_aggregate_function wide = {HR_SHARED_SUM, .takes_codes = true,
+                                               .finish = finish_wide_sum, .gains = read_gains};
     HR_ASSERT(hr_sum_is_of_integers(sum));
     sum->function = &wide;
     sum->type = hr_type_decimal(builder->arena, WIDE_DIGITS, 0, builder->err);

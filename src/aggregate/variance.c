@@ -43,23 +43,18 @@ static void add_segments(const hr_states *states, const hr_vector *values, hr_se
     }
 }
 
+static void add_state(spread *state, const spread *more) {
+    if (more->count > 0) {
+        combine(state, *more);
+    }
+}
+
 #define HR_FOLD_STORAGES(X) X(HR_STORAGE_F64)
 #define HR_FOLD_ONE add_one
 #define HR_FOLD_SEGMENTS add_segments
+#define HR_FOLD_MERGE add_state
 #define HR_NAME update
 #include "aggregate/fold.inc"
-
-static hr_status merge(const hr_states *states, char *const *into, char *const *from,
-                       uint32_t count, hr_error *err) {
-    (void)err;
-    for (uint32_t i = 0; i < count; i++) {
-        const spread *source = hr_state(states, from[i]);
-        if (source->count > 0) {
-            combine(hr_state(states, into[i]), *source);
-        }
-    }
-    return HR_OK;
-}
 
 static hr_status finish(const hr_states *states, char *const *groups, uint32_t count,
                         hr_results results, hr_error *err) {
