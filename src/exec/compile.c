@@ -166,6 +166,7 @@ static hr_status compile_operator(hr_pipeline_set *set, const hr_plan *plan, hr_
         return hr_values_source_open(context, plan, out, err);
     case HR_PLAN_FILTER:
     case HR_PLAN_PROJECT:
+        HR_TRY(hr_filter_routes_add_having(&set->filters, plan, err));
         HR_TRY(compile_inputs(set, plan, demand, inputs, err));
         return hr_expression_source_open(context, plan, inputs[0], out, err);
     case HR_PLAN_JOIN:

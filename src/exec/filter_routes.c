@@ -1,13 +1,14 @@
 #include "exec/filter_routes.h"
 
 #include "expr/cast.h"
+#include "expr/range.h"
 
 #define STEPS_MAX 1000 // Equal keys fork the way down, and could do so at every join.
 
 struct hr_filter_route {
-    const hr_plan *target; // A scan; or a grouping, for a top-N by one of its aggregates.
+    const hr_plan *target; // A scan; or a grouping, for a filter on one of its aggregates.
     hr_scan_filter use;
-    bool wants_ties;
+    bool drops_ties;
     hr_filter_route *next;
 };
 
@@ -40,10 +41,16 @@ static hr_status reach(descent *d, const hr_plan *target, uint32_t column, bool 
     d->filter->memory = arena->memory;
     *route = (hr_filter_route){target,
                                {d->filter, column, is_required},
-                               d->sort != NULL && d->sort->sort.key_count > 1,
+                               d->sort != NULL && d->sort->sort.key_count == 1,
                                d->routes->waiting};
     d->routes->waiting = route;
     return HR_OK;
+}
+
+static bool takes_cutoff(const hr_plan *grouping, uint32_t column) {
+    const uint32_t key_count = grouping->aggregate.key_count;
+    return column >= key_count &&
+           hr_group_takes_cutoff(&grouping->aggregate.aggregates[column - key_count]);
 }
 
 static hr_status descend(descent *d, const hr_plan *plan, uint32_t column, bool is_required);
@@ -97,7 +104,7 @@ static hr_status descend(descent *d, const hr_plan *plan, uint32_t column, bool 
                        is_required);
     case HR_PLAN_AGGREGATE:
         if (d->sort != NULL) { // On a key, it would leave some groups in part.
-            return column >= plan->aggregate.key_count ? reach(d, plan, column, false) : HR_OK;
+            return takes_cutoff(plan, column) ? reach(d, plan, column, false) : HR_OK;
         }
         return column < plan->aggregate.key_count
                    ? descend(d, plan->input, column_behind(plan->aggregate.keys[column]), true)
@@ -125,6 +132,32 @@ static hr_status add(hr_filter_routes *routes, const hr_plan *input, uint32_t co
 hr_status hr_filter_routes_add_sort(hr_filter_routes *routes, const hr_plan *sort,
                                     hr_runtime_filter **out, hr_error *err) {
     return add(routes, sort->input, sort->sort.keys->column, sort, out, err);
+}
+
+static hr_status add_condition(hr_filter_routes *routes, const hr_plan *grouping,
+                               const hr_expr *condition, hr_error *err) {
+    for (uint32_t i = 0; condition->kind == HR_EXPR_AND && i < condition->argument_count; i++) {
+        HR_TRY(add_condition(routes, grouping, condition->arguments[i], err));
+    }
+    const hr_key_range *range = hr_expr_range(condition);
+    if (range == NULL || range->negated || range->low <= 1 ||
+        condition->arguments[0]->kind != HR_EXPR_COLUMN ||
+        !takes_cutoff(grouping, condition->arguments[0]->column)) {
+        return HR_OK;
+    }
+    descent d = {.routes = routes, .err = err};
+    HR_TRY(reach(&d, grouping, condition->arguments[0]->column, false));
+    const int64_t least = (int64_t)HR_MIN(range->low, INT64_MAX);
+    hr_runtime_filter_set_range(d.filter, hr_runtime_filter_order(HR_STORAGE_I64, &least, 0),
+                                UINT64_MAX, false);
+    return HR_OK;
+}
+
+hr_status hr_filter_routes_add_having(hr_filter_routes *routes, const hr_plan *plan,
+                                      hr_error *err) {
+    return plan->kind == HR_PLAN_FILTER && plan->input->kind == HR_PLAN_AGGREGATE
+               ? add_condition(routes, plan->input, plan->filter.condition, err)
+               : HR_OK;
 }
 
 hr_status hr_filter_routes_add_join(hr_filter_routes *routes, const hr_plan *join,
@@ -166,15 +199,19 @@ hr_status hr_filter_routes_take(hr_filter_routes *routes, const hr_plan *scan,
     return HR_OK;
 }
 
+// A top-N's route is the oldest, and so comes last. Its threshold has passed any HAVING.
 hr_group_cutoff hr_filter_routes_take_cutoff(hr_filter_routes *routes, const hr_plan *grouping) {
-    for (hr_filter_route **link = &routes->waiting; *link != NULL; link = &(*link)->next) {
+    hr_group_cutoff cutoff = {0};
+    for (hr_filter_route **link = &routes->waiting; *link != NULL;) {
         const hr_filter_route *route = *link;
         if (route->target == grouping) {
+            cutoff = (hr_group_cutoff){route->use.filter,
+                                       route->use.column - grouping->aggregate.key_count,
+                                       route->drops_ties};
             *link = route->next;
-            return (hr_group_cutoff){route->use.filter,
-                                     route->use.column - grouping->aggregate.key_count,
-                                     route->wants_ties};
+        } else {
+            link = &(*link)->next;
         }
     }
-    return (hr_group_cutoff){0};
+    return cutoff;
 }

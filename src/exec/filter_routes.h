@@ -1,7 +1,7 @@
 // filter_routes.h: leads runtime filters from the operators that set them to the scans below.
 //
 // An operator routes its filters before its inputs are compiled, and each scan then takes those
-// that have reached it. A top-N's filter on an aggregate stops at its grouping.
+// that have reached it. A filter on an aggregate stops at its grouping.
 #pragma once
 
 #include "exec/group/cutoff.h"
@@ -18,6 +18,9 @@ typedef struct {
 // if it would reach nothing.
 HR_MUST_USE hr_status hr_filter_routes_add_sort(hr_filter_routes *routes, const hr_plan *sort,
                                                 hr_runtime_filter **out, hr_error *err);
+// If `plan` is a filter on a grouping's results, gives the grouping the least that it passes.
+HR_MUST_USE hr_status hr_filter_routes_add_having(hr_filter_routes *routes, const hr_plan *plan,
+                                                  hr_error *err);
 // *out has a filter or NULL for each key of a join.
 HR_MUST_USE hr_status hr_filter_routes_add_join(hr_filter_routes *routes, const hr_plan *join,
                                                 hr_runtime_filter ***out, hr_error *err);

@@ -27,6 +27,7 @@ def engines(tmp_path_factory):
         "nearly": pa.array(random.permutation(ROWS) * SPREAD, mask=random.random(ROWS) < 0.06),
         "skewed": pa.array(skewed * SPREAD, mask=random.random(ROWS) < 0.05),
         "cycling": np.arange(ROWS) % 45_000 * SPREAD,  # Looks distinct, until it repeats.
+        "order_id": pa.array(np.cumsum(random.random(ROWS) < 0.4) * 4, mask=skewed % 50 == 7),
         "text": texts(skewed, np.where(is_huge, 40_000, skewed % 30)),
         "sparse": pc.if_else(random.random(ROWS) < 0.3, texts(skewed, skewed % 12), ""),
         "small": pa.array(random.integers(-3, 4, ROWS), pa.int16(), mask=random.random(ROWS) < 0.1),
@@ -44,10 +45,21 @@ def digest(keys):
 @pytest.mark.parametrize("flags", [{"threads": 1}, {"threads": 2, "memory": "64M"}], ids=str)
 def test_many_groups(hr, engines, flags):
     path, duck = engines
-    keys = ["id", "nearly", "skewed", "cycling", "text", "sparse", "small, text, skewed"]
+    keys = [
+        "id",
+        "nearly",
+        "skewed",
+        "cycling",
+        "order_id",
+        "text",
+        "sparse",
+        "small, text, skewed",
+    ]
     statements = [
         *map(digest, keys),
         "SELECT count(DISTINCT text), count(DISTINCT skewed), sum(length(text)) FROM t",
+        "SELECT count(DISTINCT nullif(text, '0/')), sum(DISTINCT small) FILTER (id > 9) FROM t",
+        "SELECT count(DISTINCT small), len(list(DISTINCT small)) FROM t WHERE small IS NULL",
         "SELECT small, count(DISTINCT text), count(*) FROM t GROUP BY 1 ORDER BY 1",
         "SELECT text, count(*) AS n FROM t GROUP BY 1 ORDER BY n, text DESC LIMIT 9",
         "SELECT small, skewed, id FROM t ORDER BY 1 NULLS FIRST, 2 DESC NULLS FIRST, 3 LIMIT 99",
@@ -88,3 +100,24 @@ def test_a_top_n_by_an_aggregate_misses_no_group(hr, engines, flags):
         f"SELECT sum(n) FROM ({top('nearly // 2000006', 'count(*)', 'ORDER BY n DESC')})",
     ]
     assert_agrees(hr.on(t=path).using(**flags), duck, statements)
+
+
+@pytest.mark.parametrize("keys", ["order_id", "text"])
+def test_having_misses_no_group(hr, engines, keys):
+    path, duck = engines
+    price = "sum((small * 100.25)::decimal(30, 2))"
+    conditions = [
+        "count(*) > 1",
+        "count(*) BETWEEN 3 AND 4 AND min(small) < 0",
+        "count(*) NOT BETWEEN 2 AND 4",
+        "count(*) > 6 OR count(*) < 2",
+        "sum(small) >= 3",
+        "sum(small + 1000) > 3000",
+        f"{price} >= 300.75",
+    ]
+    statements = [
+        f"SELECT count(*), sum(n), sum(p) FROM (SELECT count(*) AS n, {price} AS p FROM t "
+        f"GROUP BY {keys} HAVING {condition})"
+        for condition in conditions
+    ]
+    assert_agrees(hr.on(t=path).using(threads=2), duck, statements)

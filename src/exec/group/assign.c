@@ -8,6 +8,8 @@
 
 #define PAUSE_CHUNKS 32
 #define RUN_ROWS_MIN 4
+// Shorter runs still save lookups, if at most so many rows in a hundred start one.
+#define SHORT_RUN_PERCENT_MAX 60
 // The kernels for coded rows visit every row of a chunk, even those that the filter dropped. So
 // they are used only if at least one row in so many passed.
 #define CODED_SPARSENESS_MAX 3
@@ -176,6 +178,29 @@ static hr_status assign_runs(const assignment *job, hr_rows rows, const uint32_t
     return assign_segments(job, rows.index, segments, count, out);
 }
 
+// Short runs make loops over segments mispredict, so each row is given its run's group.
+static hr_status assign_short_runs(const assignment *job, hr_rows rows, const uint32_t *starts,
+                                   uint32_t count, hr_grouped_rows *out) {
+    uint32_t first_rows[HR_CHUNK_ROWS];
+    uint8_t is_first[HR_CHUNK_ROWS] = {0};
+    for (uint32_t i = 0; i < count; i++) {
+        first_rows[i] = hr_rows_at(rows, starts[i]);
+        is_first[starts[i]] = 1;
+    }
+    char **found = NULL;
+    HR_TRY(look_up(job, (hr_rows){first_rows, count}, &found));
+    char **groups = hr_arena_alloc(job->scratch, rows.count * sizeof *groups, job->err);
+    if (groups == NULL) {
+        return HR_NO_MEMORY;
+    }
+    for (size_t i = 0, run_count = 0; i < rows.count; i++) {
+        run_count += is_first[i];
+        groups[i] = found[run_count - 1];
+    }
+    *out = (hr_grouped_rows){.index = rows.index, .groups = groups, .count = rows.count};
+    return HR_OK;
+}
+
 // With very few keys it pays to sort the rows into a list for each, once for all aggregates.
 static hr_status assign_lists(const assignment *job, const uint16_t *codes, uint32_t code_count,
                               hr_grouped_rows *out) {
@@ -300,11 +325,12 @@ hr_status hr_assign_groups(hr_group_table *table, hr_assign_history *history, co
     const assignment job = {table, keys, rows, scratch, err};
     const uint32_t key_count = table->layout->column_count;
     uint16_t shape[HR_CHUNK_ROWS];
-    if (is_due(&history->runs_pause)) {
-        hr_rows ordered;
-        uint32_t starts[HR_CHUNK_ROWS + HR_MASK_INDEX_SLACK];
+    hr_rows ordered = rows;
+    uint32_t starts[HR_CHUNK_ROWS + HR_MASK_INDEX_SLACK];
+    uint32_t run_count = rows.count;
+    if (is_due(&history->runs_pause) && !has_many_empty_texts(&job, rows)) {
         HR_TRY(order_by_nulls(&job, shape, &ordered));
-        const uint32_t run_count = hr_keys_find_runs(keys, key_count, ordered, starts);
+        run_count = hr_keys_find_runs(keys, key_count, ordered, starts);
         if (run_count <= rows.count / RUN_ROWS_MIN + 1) {
             return assign_runs(&job, ordered, starts, run_count, out);
         }
@@ -326,6 +352,10 @@ hr_status hr_assign_groups(hr_group_table *table, hr_assign_history *history, co
                                                      : assign_codes(&job, shape, code_count, out);
         }
         history->codes_pause = PAUSE_CHUNKS;
+    }
+    if (run_count * 100 <= rows.count * SHORT_RUN_PERCENT_MAX) {
+        history->runs_pause = 0;
+        return assign_short_runs(&job, ordered, starts, run_count, out);
     }
     char **groups = NULL;
     HR_TRY(look_up(&job, rows, &groups));

@@ -52,10 +52,16 @@ static hr_status update(group_sink *self, uint32_t lane, uint32_t index, hr_aggr
                               self->lanes[lane].position, err);
 }
 
+// Rows with null arguments may be all that brings their group. Without keys it is there anyway.
+static bool drops_null_arguments(const hr_plan *plan, const hr_aggregate *distinct) {
+    return plan->aggregate.key_count == 0 && distinct->required_count == distinct->argument_count;
+}
+
 static hr_status note_distinct(group_sink *self, uint32_t lane, uint32_t index,
                                const hr_group_input *input, hr_error *err) {
     const uint32_t key_count = self->plan->aggregate.key_count;
-    const uint32_t argument_count = self->plan->aggregate.aggregates[index].argument_count;
+    const hr_aggregate *aggregate = &self->plan->aggregate.aggregates[index];
+    const uint32_t argument_count = aggregate->argument_count;
     hr_arena *scratch = &self->lanes[lane].scratch;
     hr_vector *keys = hr_arena_alloc(scratch, (key_count + argument_count) * sizeof *keys, err);
     uint32_t *kept = hr_arena_alloc(scratch, input->rows.count * sizeof *kept, err);
@@ -65,7 +71,6 @@ static hr_status note_distinct(group_sink *self, uint32_t lane, uint32_t index,
     memcpy(keys, input->keys, key_count * sizeof *keys);
     memcpy(keys + key_count, input->aggregates[index].arguments, argument_count * sizeof *keys);
 
-    // Rows with null arguments stay, since they may be all that brings their group.
     hr_rows rows = input->rows;
     hr_mask keep;
     if (hr_aggregate_input_mask(input->aggregates[index], 0, rows, &keep)) {
@@ -75,6 +80,9 @@ static hr_status note_distinct(group_sink *self, uint32_t lane, uint32_t index,
             kept[rows.count] = row;
             rows.count += hr_bit_get((const uint8_t *)keep.words, row);
         }
+    }
+    for (uint32_t i = 0; drops_null_arguments(self->plan, aggregate) && i < argument_count; i++) {
+        rows = hr_vector_valid_rows(&keys[i], rows, kept);
     }
     hr_grouped_rows unused;
     return rows.count == 0 ? HR_OK
@@ -319,7 +327,8 @@ static hr_status open_distinct(group_sink *self, uint32_t index, size_t memory_b
     const hr_aggregate *aggregate = &self->plan->aggregate.aggregates[index];
     const uint32_t key_count = self->plan->aggregate.key_count;
     hr_grouping_request request = {.key_count = key_count + aggregate->argument_count,
-                                   .memory_bytes = memory_bytes};
+                                   .memory_bytes = memory_bytes,
+                                   .has_no_null_keys = drops_null_arguments(self->plan, aggregate)};
     const hr_expr **keys = HR_NEW(&self->arena, const hr_expr *, request.key_count, err);
     if (keys == NULL) {
         return HR_NO_MEMORY;
@@ -346,9 +355,10 @@ static hr_status open_samples(group_sink *self, hr_error *err) {
 }
 
 static hr_status open_groupings(group_sink *self, hr_error *err) {
-    hr_grouping_request request = {self->plan->aggregate.keys, self->plan->aggregate.key_count,
-                                   self->plan->aggregate.aggregates,
-                                   self->plan->aggregate.aggregate_count, 0};
+    hr_grouping_request request = {.keys = self->plan->aggregate.keys,
+                                   .key_count = self->plan->aggregate.key_count,
+                                   .aggregates = self->plan->aggregate.aggregates,
+                                   .aggregate_count = self->plan->aggregate.aggregate_count};
     bool replay_brings_all = false;
     for (uint32_t i = 0; i < request.aggregate_count; i++) {
         const hr_aggregate *aggregate = &request.aggregates[i];
@@ -366,6 +376,12 @@ static hr_status open_groupings(group_sink *self, hr_error *err) {
     HR_TRY(open_samples(self, err));
     HR_TRY(hr_barrier_init(&self->replayed, self->context->lane_count, &self->arena, err));
     return hr_grouping_open(self->context, &request, &self->arena, &self->main, err);
+}
+
+bool hr_group_takes_cutoff(const hr_aggregate *aggregate) {
+    const hr_storage storage = hr_type_storage(aggregate->type);
+    return aggregate->function->gains != NULL &&
+           (storage == HR_STORAGE_I64 || storage == HR_STORAGE_I128);
 }
 
 void hr_group_set_cutoff(hr_sink *sink, hr_group_cutoff cutoff) {

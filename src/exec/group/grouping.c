@@ -107,8 +107,9 @@ hr_status hr_grouping_open(const hr_exec_context *context, const hr_grouping_req
     if (self == NULL || lanes == NULL) {
         return HR_NO_MEMORY;
     }
-    HR_TRY(hr_group_layout_make(request->keys, request->key_count, request->aggregates,
-                                request->aggregate_count, arena, &self->layout, err));
+    HR_TRY(hr_group_layout_make(request->keys, request->key_count, !request->has_no_null_keys,
+                                request->aggregates, request->aggregate_count, arena, &self->layout,
+                                err));
     self->context = context;
     self->lanes = lanes;
     // Half is for the overflow store. A lane's part of the rest holds its table, and a copy while
@@ -135,13 +136,7 @@ hr_status hr_grouping_open(const hr_exec_context *context, const hr_grouping_req
 }
 
 void hr_grouping_set_cutoff(hr_grouping *grouping, hr_group_cutoff cutoff) {
-    if (cutoff.filter != NULL) {
-        const hr_aggregate *aggregate = &grouping->layout.aggregates[cutoff.aggregate];
-        if (aggregate->function->gains != NULL &&
-            hr_type_storage(aggregate->type) == HR_STORAGE_I64) {
-            grouping->cutoff = cutoff;
-        }
-    }
+    grouping->cutoff = cutoff;
 }
 
 static hr_states states_of(hr_grouping *self, hr_group_table *table, uint32_t aggregate) {
@@ -422,7 +417,7 @@ static hr_status make_shortlist(hr_grouping *self, hr_group_table *table,
     const int64_t threshold = hr_runtime_filter_floor(self->cutoff.filter);
     const hr_shortlist_request request = {
         .states = &states,
-        .least = threshold + (!self->cutoff.wants_ties && threshold < INT64_MAX),
+        .least = threshold + (self->cutoff.drops_ties && threshold < INT64_MAX),
         .bytes_max = self->table_bytes_max};
     HR_TRY(hr_shortlist_make(reader, request, out, err));
     if (out->groups != NULL) {

@@ -20,7 +20,8 @@ typedef struct {
     uint32_t key_count;
     const hr_aggregate *aggregates;
     uint32_t aggregate_count;
-    size_t memory_bytes; // For all lanes.
+    size_t memory_bytes;   // For all lanes.
+    bool has_no_null_keys; // The caller gives no row that has one.
 } hr_grouping_request;
 
 // Borrows `context` and the aggregates. *out is closed when `arena` is released.

@@ -216,12 +216,14 @@ hr_status hr_keys_pack_nested(const hr_group_layout *layout, const hr_vector **c
 
 hr_status hr_keys_encode(const hr_group_layout *layout, const hr_vector *columns, hr_rows rows,
                          hr_arena *scratch, char *keys, hr_error *err) {
-    memset(keys, 0, (size_t)rows.count * layout->key_bytes);
+    if (layout->nulls_offset < layout->compared_words * sizeof(uint64_t)) { // Not all is values.
+        memset(keys, 0, (size_t)rows.count * layout->key_bytes);
+    }
     for (uint32_t column = 0; column < layout->column_count; column++) {
         const key_target to = {keys, layout->key_bytes, layout->columns[column]};
         const hr_vector *vector = &columns[column];
         HR_TRY(put_values(to, vector, rows, scratch, err));
-        if (vector->validity != NULL) {
+        if (vector->validity != NULL && layout->has_null_bits) {
             put_nulls(to, vector, rows, (size_t)layout->nulls_offset * 8 + column);
         }
     }
@@ -282,7 +284,7 @@ hr_status hr_keys_decode(const hr_group_layout *layout, char *const *groups, uin
         get_values(&layout->columns[column], groups, count, values);
         memset(validity, 0xFF, hr_bits_size(count));
         columns[column] = (hr_vector){.storage = storage, .length = count, .data = values};
-        for (uint32_t i = 0; i < count; i++) {
+        for (uint32_t i = 0; layout->has_null_bits && i < count; i++) {
             if (hr_bit_get((const uint8_t *)groups[i] + layout->nulls_offset, column)) {
                 hr_bit_clear(validity, i);
                 columns[column].validity = validity;

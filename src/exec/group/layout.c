@@ -25,7 +25,7 @@ static void lay_out_key(const hr_expr *const *keys, hr_key_column *columns, hr_k
         offset += (uint32_t)hr_storage_bytes(columns[i].storage);
     }
     layout->nulls_offset = offset;
-    offset += (uint32_t)hr_bits_size(layout->column_count);
+    offset += layout->has_null_bits ? (uint32_t)hr_bits_size(layout->column_count) : 0;
     offset = (uint32_t)hr_align_up(HR_MAX(offset, 1), WORD_BYTES);
     layout->compared_words = offset / WORD_BYTES;
     for (uint32_t i = 0; i < layout->column_count; i++) {
@@ -52,7 +52,7 @@ static uint32_t find_keeper(const hr_aggregate *aggregates, uint32_t index) {
     return index;
 }
 
-hr_status hr_group_layout_make(const hr_expr *const *keys, uint32_t key_count,
+hr_status hr_group_layout_make(const hr_expr *const *keys, uint32_t key_count, bool may_be_null,
                                const hr_aggregate *aggregates, uint32_t aggregate_count,
                                hr_arena *arena, hr_group_layout *out, hr_error *err) {
     hr_key_column *columns = HR_NEW(arena, hr_key_column, key_count, err);
@@ -72,6 +72,7 @@ hr_status hr_group_layout_make(const hr_expr *const *keys, uint32_t key_count,
         .columns = columns,
         .column_count = key_count,
         .texts = texts,
+        .has_null_bits = may_be_null,
         .aggregates = aggregates,
         .state_offsets = state_offsets,
         .borrows_state = borrows_state,

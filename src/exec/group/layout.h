@@ -44,6 +44,7 @@ typedef struct {
     const hr_key_column *texts; // The string columns again.
     uint32_t text_count;
     bool has_nested;
+    bool has_null_bits;
     uint32_t nulls_offset;
     uint32_t compared_words;
     uint32_t key_bytes;
@@ -58,10 +59,11 @@ typedef struct {
     uint32_t group_bytes;
 } hr_group_layout;
 
-// Borrows `aggregates`.
+// Borrows `aggregates`. Unless keys `may_be_null`, they have no null bits.
 HR_MUST_USE hr_status hr_group_layout_make(const hr_expr *const *keys, uint32_t key_count,
-                                           const hr_aggregate *aggregates, uint32_t aggregate_count,
-                                           hr_arena *arena, hr_group_layout *out, hr_error *err);
+                                           bool may_be_null, const hr_aggregate *aggregates,
+                                           uint32_t aggregate_count, hr_arena *arena,
+                                           hr_group_layout *out, hr_error *err);
 
 static HR_ALWAYS_INLINE uint64_t hr_fold_product(uint64_t a, uint64_t b) {
     const hr_u128 product = (hr_u128)a * b;

@@ -48,7 +48,7 @@ static HR_ALWAYS_INLINE char *hr_scatter_add(hr_group_scatter *scatter,
                                              uint64_t hash, uint32_t words) {
     const uint32_t partition = hr_partition_of(hash, 0);
     char *group = scatter->next[partition];
-    const bool carries = words > 2 && layout->key_bytes > words * sizeof(uint64_t);
+    const bool carries = words >= 2 && layout->key_bytes > words * sizeof(uint64_t);
     const size_t size_bytes =
         layout->group_bytes + (carries ? hr_packed_texts_bytes(layout, key) : 0);
     if (HR_UNLIKELY(size_bytes > (size_t)(hr_scatter_room(scatter, partition + 1) - group))) {

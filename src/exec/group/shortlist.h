@@ -1,4 +1,4 @@
-// shortlist.h: leaves out of a merge the partial groups that cannot be among a top-N.
+// shortlist.h: leaves out of a merge the partial groups that cannot pass a cutoff (cutoff.h).
 //
 // Under ORDER BY count(*) DESC LIMIT 10, nearly every group is merged only to be dropped. Once the
 // sort has a threshold, a partition's counts are first added up by hash alone, in an array of bytes

@@ -180,7 +180,7 @@ static void verify_texts(const hr_key_column *column, char *const *keys, char *c
 static HR_ALWAYS_INLINE bool keys_equal(const hr_group_table *table, char *a, char *b,
                                         uint32_t words) {
     return words_equal(a, b, words) &&
-           (words <= 2 || !table->has_long_texts || long_texts_equal(table->layout, a, b));
+           (words < 2 || !table->has_long_texts || long_texts_equal(table->layout, a, b));
 }
 
 // NULL with `err` filled on failure.
