@@ -126,8 +126,10 @@ static void note_tree(search *s, hr_node **link) {
 
 void hr_logical_find_readers(hr_logical *logical, hr_query_tree *query) {
     search s = {.logical = logical};
+    // Orders from an earlier search are stale. Zero is none of them: it marks what is always kept.
     for (uint32_t i = 0; i < logical->columns.count; i++) {
-        logical->columns.items[i].reader = HR_NO_READER;
+        uint32_t *reader = &logical->columns.items[i].reader;
+        *reader = *reader == 0 ? 0 : HR_NO_READER;
     }
     for (uint32_t i = 0; i < query->outputs.count; i++) {
         note_column(&s, query->outputs.items[i].column, -1);
