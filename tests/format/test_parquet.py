@@ -180,6 +180,16 @@ def test_a_row_group_far_larger_than_the_budget(hr, tmp_path, has_index):
     assert hr.on(t=path).rows(sql, memory="32M", threads=2) == [(rows, rows * (rows - 1) // 2)]
 
 
+def test_pages_of_changing_sizes_are_found_without_an_index(hr, tmp_path):
+    """Where the next headers lie is guessed from the last page, rightly and wrongly."""
+    rng = random.Random(1)
+    sizes = [rng.choice([0, 30, 300, 301, 310, 500]) for _ in range(20)]
+    strings = [str(i).ljust(size) for size in sizes for i in range(100 * rng.choice([1, 2, 25]))]
+    options = {"max_rows_per_page": 100, "use_dictionary": False, "compression": "none"}
+    path = write(tmp_path / "t.parquet", {"s": strings}, **options)
+    assert hr.on(t=path).table("FROM t", morsel_rows=256)["s"].to_pylist() == strings
+
+
 def test_loose_statistics_do_not_answer_min_and_max(hr, tmp_path):
     path = tmp_path / "t.parquet"
     pq.write_table(pa.table({"n": [123_456, 234_567]}), path)

@@ -14,6 +14,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.dataset as ds
+import pyarrow.parquet as pq
 import pytest
 
 import headrace
@@ -115,6 +116,15 @@ def test_min_max_skips_morsels(engine, events, over, condition, count):
     assert answer == [(count,)]
     assert cost["rows_returned"] == count
     assert cost["bytes_read"] + cost["cache_hit_bytes"] < 3 * 8 * MORSEL_ROWS
+
+
+def test_parquet_is_filtered_in_the_scan(engine, tmp_path, over):
+    n = np.arange(DAY_ROWS)
+    path = tmp_path / "t.parquet"
+    pq.write_table(pa.table({"n": n, "x": n / 2}), path, row_group_size=MORSEL_ROWS)
+    answer, counts = spent(engine, over(engine, path), "SELECT x FROM t WHERE n = 70001")
+    assert answer == [(35000.5,)]
+    assert counts["bytes_read"] < path.stat().st_size / 3
 
 
 def test_times_and_views_are_filtered_in_the_scan(engine, events):

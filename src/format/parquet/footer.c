@@ -245,7 +245,7 @@ static double choose_whole_bytes(const footer_reader *self) {
     if (hr_io_file_is_copy(self->file->common.io)) {
         return HR_MAX(share, budget / 32);
     }
-    return HR_MIN(share, 4 * (double)self->opening->limits.bytes);
+    return HR_MIN(share, (double)self->opening->limits.bytes);
 }
 
 static hr_status read_groups(footer_reader *self, hr_thrift in) {

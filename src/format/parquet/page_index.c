@@ -13,6 +13,10 @@
 #define HEADER_WINDOW_BYTES HR_KIB
 // Small pages are cheaper to read through than to step over.
 #define SMALL_PAGES_WINDOW_BYTES (64 * HR_KIB)
+// Neighbouring pages mostly have about one size. So a round also reads where the next headers would
+// then be, and the more of them, the longer that holds.
+#define GUESSES_MAX 63
+#define GUESS_BYTES (4 * HR_KIB)
 #define HEADER_BYTES_MAX (16 * HR_MIB)
 
 // The making of one chunk's index.
@@ -22,6 +26,8 @@ typedef struct {
     enum { READ_HEADERS, READ_OFFSET_INDEX, READ_COLUMN_INDEX } step;
     uint64_t offset; // Of the next read.
     size_t window_bytes;
+    size_t page_bytes; // Of the last page that was passed.
+    uint32_t guess_count;
     uint64_t rows;
     uint64_t values;
     hr_buffer places;
@@ -35,6 +41,7 @@ typedef struct {
     hr_arena page_arena;
     walk walks[WALKS_MAX];
     uint32_t walk_count;
+    size_t walk_count_max;
     hr_error *err;
 } indexer;
 
@@ -185,6 +192,7 @@ static hr_status walk_window(indexer *self, walk *chunk_walk, hr_bytes window) {
         }
         HR_TRY(has_values ? add_page(self, chunk_walk, &page) : HR_OK);
         chunk_walk->offset += size;
+        chunk_walk->page_bytes = size;
         chunk_walk->window_bytes =
             size < HR_FETCH_GAP_BYTES ? SMALL_PAGES_WINDOW_BYTES : HEADER_WINDOW_BYTES;
         const size_t passed = HR_MIN(size, window.size);
@@ -206,27 +214,75 @@ static hr_status take_step(indexer *self, walk *chunk_walk, hr_bytes window) {
     }
 }
 
-// Takes each walk one read further, and drops those that have ended.
+// Writes what a walk reads in this round, which is first what it needs, and returns how many.
+static uint32_t choose_ranges(const indexer *self, const walk *next, hr_file_range *out) {
+    out[0] = (hr_file_range){.offset = next->offset, .size_bytes = next->window_bytes};
+    if (next->step != READ_HEADERS) {
+        return 1;
+    }
+    // Guesses have the room of the walks that are not under way. In a bucket each is a request.
+    const size_t room = SMALL_PAGES_WINDOW_BYTES * self->walk_count_max / self->walk_count;
+    const bool may_guess =
+        self->leaf->max_repetition == 0 && !hr_io_file_is_copy(self->file->common.io);
+    const size_t guess_count = may_guess ? HR_MIN(next->guess_count, room / GUESS_BYTES) : 0;
+    const bool is_small = next->page_bytes < HR_FETCH_GAP_BYTES;
+    const uint64_t end = next->chunk->end;
+    out[0].size_bytes =
+        HR_MIN(next->window_bytes + is_small * guess_count * GUESS_BYTES, end - next->offset);
+    uint32_t count = 1;
+    for (; !is_small && count <= guess_count; count++) {
+        const uint64_t offset = next->offset + count * next->page_bytes - GUESS_BYTES / 2;
+        if (offset + GUESS_BYTES > end) {
+            break;
+        }
+        out[count] = (hr_file_range){.offset = offset, .size_bytes = GUESS_BYTES};
+    }
+    return count;
+}
+
+// Goes on for as long as each range holds the place that the one before it leads to.
+static hr_status take_steps(indexer *self, walk *next, const hr_file_range *ranges,
+                            uint32_t count) {
+    uint32_t taken = 0;
+    for (; taken < count && next->chunk->index == NULL; taken++) {
+        const uint64_t passed = next->offset - ranges[taken].offset;
+        if (passed >= ranges[taken].size_bytes && taken > 0) {
+            break;
+        }
+        const char *bytes = ranges[taken].into;
+        HR_TRY(
+            take_step(self, next, (hr_bytes){bytes + passed, ranges[taken].size_bytes - passed}));
+    }
+    next->guess_count = taken == count ? HR_MIN(4 * next->guess_count + 3, GUESSES_MAX) : taken;
+    return HR_OK;
+}
+
+// Takes each walk at least one read further, and drops those that have ended.
 static hr_status run_round(indexer *self) {
-    hr_file_range ranges[WALKS_MAX];
     hr_arena_reset(&self->round_arena);
+    size_t count_max = 0;
     for (uint32_t i = 0; i < self->walk_count; i++) {
-        const walk *next = &self->walks[i];
-        const size_t size = next->step != READ_HEADERS
-                                ? next->window_bytes
-                                : HR_MIN(next->window_bytes, next->chunk->end - next->offset);
-        ranges[i] = (hr_file_range){next->offset, size,
-                                    hr_arena_alloc(&self->round_arena, size, self->err)};
+        count_max += 1 + self->walks[i].guess_count;
+    }
+    hr_file_range *ranges = HR_NEW(&self->round_arena, hr_file_range, count_max, self->err);
+    if (ranges == NULL) {
+        return HR_NO_MEMORY;
+    }
+    uint32_t firsts[WALKS_MAX + 1] = {0};
+    for (uint32_t i = 0; i < self->walk_count; i++) {
+        firsts[i + 1] = firsts[i] + choose_ranges(self, &self->walks[i], ranges + firsts[i]);
+    }
+    const uint32_t count = firsts[self->walk_count];
+    for (uint32_t i = 0; i < count; i++) {
+        ranges[i].into = hr_arena_alloc(&self->round_arena, ranges[i].size_bytes, self->err);
         if (ranges[i].into == NULL) {
             return HR_NO_MEMORY;
         }
     }
-    HR_TRY(hr_io_file_read_many(self->file->common.io, ranges, self->walk_count, self->activity,
-                                self->err));
+    HR_TRY(hr_io_file_read_many(self->file->common.io, ranges, count, self->activity, self->err));
     for (uint32_t i = self->walk_count; i-- > 0;) {
         walk *next = &self->walks[i];
-        const hr_bytes window = {ranges[i].into, ranges[i].size_bytes};
-        HR_TRY(take_step(self, next, window));
+        HR_TRY(take_steps(self, next, ranges + firsts[i], firsts[i + 1] - firsts[i]));
         if (next->chunk->index != NULL) {
             hr_buffer_release(&next->places);
             memmove(next, next + 1, (--self->walk_count - i) * sizeof *next);
@@ -240,10 +296,10 @@ static hr_status index_chunks(indexer *self, uint32_t leaf) {
     hr_memory *memory = self->round_arena.memory;
     // Walks of lists read whole pages, and a small budget has no room for many windows.
     const size_t affordable = hr_memory_limit(memory) / 64 / SMALL_PAGES_WINDOW_BYTES;
-    const size_t count_max =
+    self->walk_count_max =
         self->leaf->max_repetition > 0 ? 1 : HR_MAX(HR_MIN(affordable, WALKS_MAX), 1);
     for (uint32_t group = 0; group < file->group_count || self->walk_count > 0;) {
-        for (; group < file->group_count && self->walk_count < count_max; group++) {
+        for (; group < file->group_count && self->walk_count < self->walk_count_max; group++) {
             hr_parquet_chunk *chunk = hr_parquet_chunk_of(self->file, group, leaf);
             const bool has_index = chunk->offset_index.size_bytes > 0;
             if (chunk->needs_index && chunk->index == NULL) {
