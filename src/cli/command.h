@@ -19,8 +19,12 @@ typedef struct {
 } cli_command;
 
 extern const cli_command cli_query_command;
+extern const cli_command cli_shell_command;
 extern const cli_command cli_serve_command;
 extern const cli_command cli_ingest_command;
 extern const cli_command cli_inspect_command;
 extern const cli_command cli_gen_command;
 extern const cli_command cli_doctor_command;
+
+// Whether a person is at a terminal.
+bool cli_shell_is_possible(void);

@@ -14,7 +14,7 @@
 #define HELP_WIDTH 80
 
 static const cli_command *const commands[] = {
-    &cli_query_command,   &cli_serve_command, &cli_ingest_command,
+    &cli_query_command,   &cli_shell_command, &cli_serve_command,  &cli_ingest_command,
     &cli_inspect_command, &cli_gen_command,   &cli_doctor_command,
 };
 
@@ -113,6 +113,12 @@ static int run_command(const cli_command *command, char **words, size_t word_cou
     return status;
 }
 
+// `words` starts with the program's name.
+static int run_shell(char **words, size_t word_count) {
+    words[0] = (char *)cli_shell_command.name;
+    return run_command(&cli_shell_command, words, word_count);
+}
+
 // If a standard descriptor is closed, the next file opened would take its number, and get what is
 // meant for it. This fills the gap with one that fails when used.
 static void fill_standard_descriptors(void) {
@@ -128,7 +134,8 @@ int main(int argc, char **argv) {
     setvbuf(stderr, NULL, _IOLBF, BUFSIZ);
     cli_signals_install();
     if (argc < 2) {
-        return cli_report_usage(NULL, "give a command, such as query");
+        return cli_shell_is_possible() ? run_shell(argv, 1)
+                                       : cli_report_usage(NULL, "give a command, such as query");
     }
     if (strcmp(argv[1], "--version") == 0) {
         return print_version();
@@ -144,6 +151,11 @@ int main(int argc, char **argv) {
             return wants_help ? print_help(commands[i])
                               : run_command(commands[i], argv + 1, (size_t)argc - 1);
         }
+    }
+    // A word that is no option and cannot be a path is more likely a command with a slip in it.
+    if (!wants_help && cli_shell_is_possible() &&
+        (name[0] == '-' || strpbrk(name, "/.*") != NULL || access(name, F_OK) == 0)) {
+        return run_shell(argv, (size_t)argc);
     }
     return cli_report_usage(NULL, "unknown command \"%s\"", name);
 }

@@ -15,7 +15,8 @@ def started(*arguments, **popen):
     """The running program, which is killed if it outlives the block."""
     popen = {"stdin": subprocess.DEVNULL, "stderr": subprocess.PIPE, **popen}
     command = [str(part) for part in (BINARY, *arguments)]
-    with subprocess.Popen(command, env={**os.environ, **SANITIZER_ENVIRONMENT}, **popen) as process:
+    popen["env"] = {**os.environ, **SANITIZER_ENVIRONMENT, **popen.get("env", {})}
+    with subprocess.Popen(command, **popen) as process:
         try:
             yield process
         finally:
