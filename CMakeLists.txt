@@ -48,7 +48,7 @@ set(ENGINE_LIBRARIES PkgConfig::DEPENDENCIES ${UCHARDET_LINK_LIBRARIES}
                      Threads::Threads m ${CMAKE_DL_LIBS})
 
 file(GLOB_RECURSE ENGINE_SOURCES CONFIGURE_DEPENDS src/*.c)
-list(FILTER ENGINE_SOURCES EXCLUDE REGEX "/src/(cli|server|tools|cluster)/")
+list(FILTER ENGINE_SOURCES EXCLUDE REGEX "/src/(cli|server|tools|cluster|postgres)/")
 add_library(engine STATIC ${ENGINE_SOURCES})
 target_include_directories(engine PUBLIC include src)
 target_link_libraries(engine PUBLIC ${ENGINE_LIBRARIES})
@@ -62,8 +62,8 @@ target_link_libraries(shared PRIVATE ${ENGINE_LIBRARIES})
 target_link_options(shared PRIVATE LINKER:--version-script=${EXPORT_LIST}
                     LINKER:--exclude-libs,ALL LINKER:-z,defs)
 
-# These stay out of the shared library. The program links one, and the Python extension the other.
-foreach(room tools cluster)
+# These stay out of the shared library. Only the program or the Python extension links them.
+foreach(room tools cluster postgres)
     file(GLOB ROOM_SOURCES CONFIGURE_DEPENDS src/${room}/*.c)
     add_library(${room} STATIC ${ROOM_SOURCES})
     target_link_libraries(${room} PUBLIC engine)
@@ -74,7 +74,7 @@ pkg_check_modules(EDITOR REQUIRED IMPORTED_TARGET libedit)
 pkg_check_modules(HTTP REQUIRED IMPORTED_TARGET libmicrohttpd)
 file(GLOB_RECURSE PROGRAM_SOURCES CONFIGURE_DEPENDS src/cli/*.c src/server/*.c)
 add_executable(headrace ${PROGRAM_SOURCES})
-target_link_libraries(headrace PRIVATE tools PkgConfig::EDITOR PkgConfig::HTTP)
+target_link_libraries(headrace PRIVATE tools postgres PkgConfig::EDITOR PkgConfig::HTTP)
 
 if(HEADRACE_PYTHON)
     add_subdirectory(python)
@@ -125,7 +125,7 @@ if(HEADRACE_FUZZ)
     foreach(source ${FUZZERS})
         get_filename_component(name ${source} NAME_WE)
         add_executable(${name} ${source})
-        target_link_libraries(${name} PRIVATE tools cluster)
+        target_link_libraries(${name} PRIVATE tools cluster postgres)
         target_link_options(${name} PRIVATE -fsanitize=fuzzer)
         add_dependencies(fuzzers ${name})
     endforeach()

@@ -9,7 +9,7 @@ from pathlib import Path
 LAYERS = [
     {"cli"},
     {"server"},
-    {"tools", "cluster"},
+    {"tools", "cluster", "postgres"},
     {"api"},
     {"ingest", "admission"},
     {"output"},
@@ -35,7 +35,7 @@ LAYERS = [
 ]
 DEPTHS = {folder: depth for depth, layer in enumerate(LAYERS) for folder in layer}
 FRONT_ENDS = {"cli", "server"}
-FRONT_END_HEADERS = ("api/tools.h", "tools/tools.h", "tools/prompt.h")
+FRONT_END_HEADERS = ("api/tools.h", "tools/tools.h", "tools/prompt.h", "postgres/postgres.h")
 # These work with every file format, so they see only the interface in format/ itself.
 FORMAT_BLIND = {"provider", "scan", "table", "catalog", "load", "zonemap", "cache", "segment"}
 ONE_FORMAT = re.compile(r"ipc/|format/\w+/")

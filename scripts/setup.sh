@@ -24,9 +24,9 @@ for job in "$@"; do
     arm) debian+=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user) ;;
     minio) wants_minio=1 ;;
     test)
-        debian+=(libcmocka-dev python3-dev)
-        python+=(chdb dask datafusion distributed duckdb hypothesis numpy pandas polars pyarrow
-            pytest pytest-xdist tpcgen-cli)
+        debian+=(libcmocka-dev postgresql-client python3-dev)
+        python+=(chdb dask datafusion distributed duckdb hypothesis numpy pandas polars psycopg
+            psycopg-binary pyarrow pytest pytest-xdist tpcgen-cli)
         ;;
     wheel)
         debian+=(ccache git patchelf python3-dev)

@@ -415,6 +415,10 @@ hr_status hr_query_start_revised(hr_query *query, hr_reviser *reviser, const hr_
     return status;
 }
 
+void hr_query_give_up_place(hr_query *query) {
+    hr_ticket_release(&query->ticket);
+}
+
 hr_status hr_query_set_aside(hr_query *query, hr_error *err) {
     const hr_status status = hr_runner_check(&query->runner, err);
     hr_ticket_release(&query->ticket);
@@ -617,6 +621,10 @@ const hr_schema *hr_query_schema(const hr_query *query) {
 
 hr_memory *hr_query_memory(hr_query *query) {
     return query->memory;
+}
+
+hr_activity *hr_query_activity(hr_query *query) {
+    return &query->activity;
 }
 
 void hr_query_cancel(hr_query *query) {

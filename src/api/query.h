@@ -4,6 +4,7 @@
 // outside, the engine may stop the query, or take back some of its memory.
 #pragma once
 
+#include "base/activity.h"
 #include "vector/vector.h"
 
 void hr_query_enter(hr_query *query);
@@ -12,8 +13,9 @@ void hr_query_leave(hr_query *query);
 // Waits for a place, and plans the query, once. *schema is lent until the query is closed.
 HR_MUST_USE hr_status hr_query_start(hr_query *query, const hr_schema **schema, hr_error *err);
 
-// For a reader that may be long in coming: fails now if the plan cannot be executed, and gives up
-// the query's place until the first call for a chunk.
+// For a reader that may be long in coming: gives up the query's place until the first call for a
+// chunk. The second also fails now if the plan cannot be executed.
+void hr_query_give_up_place(hr_query *query);
 HR_MUST_USE hr_status hr_query_set_aside(hr_query *query, hr_error *err);
 
 // Blocks, then lends a chunk until the next call. NULL at the end. A failure is final. After
@@ -43,6 +45,9 @@ void hr_query_stop(hr_query *query);
 // The columns of the query's result and its account, once it has started.
 const hr_schema *hr_query_schema(const hr_query *query);
 hr_memory *hr_query_memory(hr_query *query);
+
+// For checkpoints in the reader's own work.
+hr_activity *hr_query_activity(hr_query *query);
 
 // Each reference is dropped by hr_query_close.
 hr_query *hr_query_retain(hr_query *query);

@@ -52,35 +52,44 @@ static int parse_limits(const cli_arguments *arguments, serve_settings *settings
     return status;
 }
 
+static int parse_address(const char *option, const char *text, const server_options *options,
+                         server_address *out) {
+    if (!server_address_parse(text, true, out)) {
+        return cli_report_usage("serve",
+                                "--%s takes an IP address and a port, like " DEFAULT_ADDRESS
+                                " or [::1]:8642, not \"%s\"",
+                                option, text);
+    }
+    if (options->token == NULL && !options->allows_anyone && !server_address_is_loopback(out)) {
+        return cli_report_usage("serve",
+                                "%s is not a loopback address, so anyone who can reach it could "
+                                "read the tables: give a token with --token-file or "
+                                "HEADRACE_TOKEN, or accept that with --allow-no-token",
+                                text);
+    }
+    return STATUS_OK;
+}
+
 static int parse_access(const cli_arguments *arguments, serve_settings *settings) {
     server_options *options = &settings->options;
-    const char *address = cli_arguments_value(arguments, "listen");
-    address = address == NULL ? DEFAULT_ADDRESS : address;
-    if (!server_address_parse(address, true, &options->address)) {
-        return cli_report_usage("serve",
-                                "--listen takes an IP address and a port, like " DEFAULT_ADDRESS
-                                " or [::1]:8642, not \"%s\"",
-                                address);
-    }
     const char *opt_out = cli_arguments_value(arguments, "allow-no-token");
     if (opt_out != NULL && opt_out[0] != '\0') {
         return cli_report_usage("serve", "--allow-no-token takes no value");
     }
-    const int status = cli_token_read(arguments, settings->token);
+    int status = cli_token_read(arguments, settings->token);
     if (status != STATUS_OK) {
         return status;
     }
     options->token = settings->token[0] == '\0' ? NULL : settings->token;
     options->allows_anyone = opt_out != NULL;
-    if (options->token == NULL && !options->allows_anyone &&
-        !server_address_is_loopback(&options->address)) {
-        return cli_report_usage("serve",
-                                "%s is not a loopback address, so anyone who can reach it could "
-                                "read the tables: give a token with --token-file or "
-                                "HEADRACE_TOKEN, or accept that with --allow-no-token",
-                                address);
-    }
-    return STATUS_OK;
+    const char *address = cli_arguments_value(arguments, "listen");
+    status = parse_address("listen", address == NULL ? DEFAULT_ADDRESS : address, options,
+                           &options->address);
+    address = cli_arguments_value(arguments, "listen-pg");
+    options->speaks_postgres = address != NULL;
+    return status == STATUS_OK && address != NULL
+               ? parse_address("listen-pg", address, options, &options->postgres_address)
+               : status;
 }
 
 static int parse_lists(const cli_arguments *arguments, serve_settings *settings) {
@@ -169,7 +178,12 @@ static int serve(hr_engine *engine, const serve_settings *settings) {
         return cli_report_error(&err);
     }
     // Not an error if it cannot be written: a daemon may have no standard output.
-    printf("listening on http://%s\n", server_bound_address(running).text);
+    const server_options *bound = server_bound_options(running);
+    printf("listening on http://%s\n", server_address_show(&bound->address.any).text);
+    if (bound->speaks_postgres) {
+        printf("listening on postgresql://%s/headrace\n",
+               server_address_show(&bound->postgres_address.any).text);
+    }
     fflush(stdout);
     const int status = serve_until_stopped(running, &signals, settings->drain_s);
     server_close(running);
@@ -199,11 +213,17 @@ static int run_serve(const cli_arguments *arguments) {
 }
 
 static const cli_option options[] = {
-    {.name = "table", .letter = 't'}, {.name = "listen"},
-    {.name = "token-file"},           {.name = "allow-no-token", .implied_value = ""},
-    {.name = "allow-host"},           {.name = "max-connections"},
-    {.name = "max-request-bytes"},    {.name = "idle-timeout"},
-    {.name = "drain-timeout"},        {.name = NULL},
+    {.name = "table", .letter = 't'},
+    {.name = "listen"},
+    {.name = "listen-pg"},
+    {.name = "token-file"},
+    {.name = "allow-no-token", .implied_value = ""},
+    {.name = "allow-host"},
+    {.name = "max-connections"},
+    {.name = "max-request-bytes"},
+    {.name = "idle-timeout"},
+    {.name = "drain-timeout"},
+    {.name = NULL},
 };
 
 const cli_command cli_serve_command = {
@@ -222,6 +242,7 @@ const cli_command cli_serve_command = {
             "Options:\n"
             "  -t, --table NAME=PATH  a file, folder or glob; repeatable\n"
             "  --listen IP:PORT       default: " DEFAULT_ADDRESS "; port 0 picks a free one\n"
+            "  --listen-pg IP:PORT    also speak PostgreSQL's protocol, such as on 127.0.0.1:5433\n"
             "  --token-file FILE      the bearer token that clients must send;\n"
             "                         default: HEADRACE_TOKEN, if that is set\n"
             "  --allow-no-token       without a token, answer anyone who can connect;\n"

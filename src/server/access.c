@@ -1,6 +1,5 @@
 #include "server/access.h"
 
-#include <errno.h>
 #include <string.h>
 
 #include "server/peer.h"
@@ -40,22 +39,14 @@ static bool check_token(const char *token, struct MHD_Connection *connection,
 }
 
 static bool check_user(struct MHD_Connection *connection, server_refusal *refusal) {
-    static const char remedy[] =
-        "to let others in, start it with a token, or with --allow-no-token";
     const int fd =
         MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
-    uid_t user;
-    if (!server_peer_user(fd, &user)) {
-        char reason[128];
-        return server_refuse(refusal, MHD_HTTP_FORBIDDEN, "forbidden",
-                             "this server answers only its own user and root, and the kernel does "
-                             "not say whose this connection is (%s): %s",
-                             strerror_r(errno, reason, sizeof reason), remedy);
+    hr_error err;
+    if (server_peer_check(fd, &err) == HR_OK) {
+        return true;
     }
-    return server_user_is_trusted(user) ||
-           server_refuse(refusal, MHD_HTTP_FORBIDDEN, "forbidden",
-                         "this server answers only its own user and root, not user %u: %s", user,
-                         remedy);
+    *refusal = server_refusal_of(&err);
+    return false;
 }
 
 // The port does not count: a tunnel or a container may have changed it.

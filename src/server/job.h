@@ -1,32 +1,39 @@
-// job.h: queries that run on threads of their own, and the list of them.
-//
-// The engine pushes a result and libmicrohttpd pulls one, so each needs a thread, with a relay
-// between them. That also leaves the connection's thread free to notice a client that hangs up.
+// job.h: the queries of both protocols: those under way, and the last that ended. For any thread.
 #pragma once
 
+#include <pthread.h>
 #include <sys/queue.h>
 
 #include "server/metrics.h"
-#include "server/relay.h"
 
 #define SERVER_HISTORY_COUNT 256
 
+// Why a query ends, or is refused.
+#define SERVER_HUNG_UP "the client hung up"
+#define SERVER_STALLED "the client read nothing for --idle-timeout seconds"
+#define SERVER_SHUTTING_DOWN "the server is shutting down"
+#define SERVER_CROWDED "the server has as many connections as --max-connections allows"
+
 typedef struct server_jobs server_jobs;
+
+// Who sent a query.
+typedef struct {
+    const void *connection; // Only compared.
+    const struct sockaddr *address;
+} server_origin;
 
 typedef struct server_job {
     server_jobs *jobs;
-    hr_format format;
-    pthread_t thread;
-    bool has_thread;
-    uint64_t result_bytes; // For the job's thread.
+    const void *connection;
 
-    // Guarded by the list's lock until the relay has ended, and constant after that.
+    // Guarded by the list's lock until the job has ended, and constant after that.
     TAILQ_ENTRY(server_job) link;
     hr_query *query;       // NULL once the job has left the list.
     hr_error cancellation; // What to report in place of HR_CANCELLED, unless HR_OK.
     server_record record;
 
-    server_relay relay;
+    // Called under that lock when the job is cancelled; or NULL.
+    void (*interrupt)(struct server_job *job);
 } server_job;
 
 struct server_jobs {
@@ -42,16 +49,18 @@ struct server_jobs {
 void server_jobs_open(server_jobs *jobs);
 void server_jobs_close(server_jobs *jobs);
 
-// Takes over `query`, whatever the result. A query that is refused a place is a job like any
-// other: its relay has ended, and its record says why. NULL if the system lacks the means.
-server_job *server_job_start(server_jobs *jobs, hr_query *query, const char *sql, hr_format format,
-                             const struct sockaddr *client);
+// `job` starts as zeros, but for `interrupt`. Enqueues `query`, and takes it over. A query that is
+// refused a place is a job like any other, so end the job whatever the result.
+HR_MUST_USE hr_status server_job_begin(server_jobs *jobs, server_job *job, hr_query *query,
+                                       const char *sql, const server_origin *origin, hr_error *err);
 
-// Stops the job if it still runs, with `reason` as its error, and waits for it.
-void server_job_stop(server_job *job, const char *reason);
-// After server_job_stop.
-void server_job_free(server_job *job);
+// Closes the query. `outcome` is HR_OK for a whole result; the record has it as it is to be
+// reported. Unless it `is_logged`, the job leaves no trace.
+void server_job_end(server_job *job, const hr_error *outcome, uint64_t result_bytes,
+                    bool is_logged);
 
+// Cancels the queries of one connection, with `reason` as their error.
+void server_jobs_abandon(server_jobs *jobs, const void *connection, const char *reason);
 // Returns false if no query of that id is queued or running.
 bool server_jobs_cancel(server_jobs *jobs, uint64_t id);
 // Also refuses all later ones.

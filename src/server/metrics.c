@@ -94,7 +94,7 @@ static void print_queries(const server_metrics *metrics, FILE *out) {
          "Bytes that they took from the kernel's page cache."},
         {"headrace_spilled_bytes_total", totals->spilled_bytes,
          "Bytes that they wrote to temporary files."},
-        {"headrace_connections", metrics->connection_count, "Open HTTP connections."},
+        {"headrace_connections", metrics->connection_count, "Open connections, of both protocols."},
         {"headrace_refused_requests_total", metrics->refused_requests,
          "Requests turned away before they reached the engine."},
     };

@@ -9,7 +9,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "server/address.h"
+#include "server/system.h"
 
 typedef struct {
     struct nlmsghdr header;
@@ -52,7 +52,9 @@ static bool ask_kernel(const diag_request *request, diag_reply *reply) {
     return has_reply;
 }
 
-bool server_peer_user(int fd, uid_t *out) {
+// Fails, with errno, if the kernel will not tell, or if no process in this network namespace has
+// the peer's socket open: then it is ENOENT.
+static bool find_user(int fd, uid_t *out) {
     server_address ours = {0};
     server_address theirs = {0};
     if (getsockname(fd, &ours.any, &(socklen_t){sizeof ours}) != 0 ||
@@ -88,6 +90,20 @@ bool server_peer_user(int fd, uid_t *out) {
     return true;
 }
 
-bool server_user_is_trusted(uid_t user) {
-    return user == 0 || user == geteuid();
+hr_status server_peer_check(int fd, hr_error *err) {
+    static const char remedy[] =
+        "to let others in, start it with a token, or with --allow-no-token";
+    uid_t user;
+    if (!find_user(fd, &user)) {
+        char reason[128];
+        return server_fail(err, HR_FORBIDDEN,
+                           "this server answers only its own user and root, and the kernel does "
+                           "not say whose this connection is (%s): %s",
+                           strerror_r(errno, reason, sizeof reason), remedy);
+    }
+    return user == 0 || user == geteuid()
+               ? HR_OK
+               : server_fail(err, HR_FORBIDDEN,
+                             "this server answers only its own user and root, not user %u: %s",
+                             user, remedy);
 }

@@ -1,13 +1,8 @@
 // peer.h: which user of this machine is at the other end of a TCP connection.
 #pragma once
 
-#include <stdbool.h>
-#include <sys/types.h>
+#include "headrace.h"
 
-// `fd` is an accepted socket, of IPv4 or IPv6. Gives the user who made the peer's socket. Fails,
-// with errno, if the kernel will not tell, or if no process in this network namespace has that
-// socket open: then it is ENOENT. From any thread.
-bool server_peer_user(int fd, uid_t *out);
-
-// Whether that is this process's own user or root, who could both read its files anyway.
-bool server_user_is_trusted(uid_t user);
+// `fd` is an accepted socket, of IPv4 or IPv6. Fails with HR_FORBIDDEN unless the peer's socket was
+// made by this process's own user or root, who could both read its files anyway. From any thread.
+HR_MUST_USE hr_status server_peer_check(int fd, hr_error *err);

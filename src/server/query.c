@@ -93,14 +93,15 @@ static bool start_job(server_request *request, const server_format **format) {
         return false;
     }
     *format = arguments.format;
-    const struct sockaddr *client =
-        MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)
-            ->client_addr;
-    request->job = server_job_start(&request->owner->jobs, arguments.query, request->body,
-                                    arguments.format->format, client);
+    const server_origin origin = {
+        .connection = request,
+        .address = MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)
+                       ->client_addr};
+    request->pump = server_pump_start(&request->owner->jobs, arguments.query, request->body,
+                                      arguments.format->format, &origin);
     free(request->body);
     request->body = NULL;
-    return request->job != NULL ||
+    return request->pump != NULL ||
            server_refuse(&request->refusal, MHD_HTTP_SERVICE_UNAVAILABLE, "busy",
                          "the server is out of memory or file descriptors");
 }
@@ -109,10 +110,10 @@ static bool start_job(server_request *request, const server_format **format) {
 static server_relay_state await(server_request *request, server_relay_state wanted,
                                 int timeout_ms) {
     server_relay_state state;
-    if (server_relay_wait(&request->job->relay, wanted, request->socket_fd, timeout_ms, &state)) {
+    if (server_relay_wait(&request->pump->relay, wanted, request->socket_fd, timeout_ms, &state)) {
         return state;
     }
-    server_job_stop(request->job, SERVER_HUNG_UP);
+    server_pump_stop(request->pump, SERVER_HUNG_UP);
     return SERVER_RELAY_ENDED;
 }
 
@@ -124,14 +125,14 @@ static void set_idle_limit(server_request *request, uint64_t idle_s) {
 static ssize_t read_result(void *context, uint64_t position, char *out, size_t capacity) {
     (void)position;
     server_request *request = context;
-    server_job *job = request->job;
+    server_pump *pump = request->pump;
     for (;;) {
         bool is_exhausted;
-        const size_t size = server_relay_take(&job->relay, out, capacity, &is_exhausted);
+        const size_t size = server_relay_take(&pump->relay, out, capacity, &is_exhausted);
         if (size > 0) {
             return (ssize_t)size;
         }
-        if (is_exhausted && job->record.outcome.status == HR_OK) {
+        if (is_exhausted && pump->job.record.outcome.status == HR_OK) {
             return MHD_CONTENT_READER_END_OF_STREAM;
         }
         if (is_exhausted) {
@@ -188,17 +189,17 @@ enum MHD_Result server_query_answer(server_request *request) {
         await(request, SERVER_RELAY_STARTED, -1);
         state = await(request, SERVER_RELAY_FULL, HOLD_MS);
     }
-    server_job *job = request->job;
+    server_pump *pump = request->pump;
     char id[24];
-    snprintf(id, sizeof id, "%" PRIu64, job->record.id);
-    if (state == SERVER_RELAY_ENDED && job->record.outcome.status != HR_OK) {
-        server_refusal refusal = server_refusal_of(&job->record.outcome);
+    snprintf(id, sizeof id, "%" PRIu64, pump->job.record.id);
+    if (state == SERVER_RELAY_ENDED && pump->job.record.outcome.status != HR_OK) {
+        server_refusal refusal = server_refusal_of(&pump->job.record.outcome);
         refusal.head.header = ID_HEADER;
         refusal.head.header_value = id;
         return server_reply_refusal(request->connection, &refusal);
     }
     const server_head head = {MHD_HTTP_OK, format->content_type, ID_HEADER, id};
     return server_reply(request->connection, head,
-                        state == SERVER_RELAY_ENDED ? whole_response(&job->relay)
+                        state == SERVER_RELAY_ENDED ? whole_response(&pump->relay)
                                                     : streamed_response(request));
 }

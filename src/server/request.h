@@ -4,11 +4,13 @@
 
 #include <stdatomic.h>
 
-#include "server/job.h"
+#include "server/postgres.h"
+#include "server/pump.h"
 #include "server/reply.h"
 #include "server/server.h"
 
-#define SERVER_HUNG_UP "the client hung up"
+// So many connections beyond the limit are told why they are refused. Further ones are just closed.
+#define SERVER_SPARE_CONNECTION_COUNT 64
 
 typedef struct server_route server_route;
 
@@ -26,7 +28,7 @@ typedef struct server_request {
     uint64_t body_size; // Counts what is discarded after a refusal, too.
     size_t body_capacity;
 
-    server_job *job;
+    server_pump *pump;
 
     // Written under the server's lock.
     bool is_listed;
@@ -39,6 +41,7 @@ struct server {
     server_options options;
     struct MHD_Daemon *daemon;
     int listen_fd;
+    server_postgres *postgres; // Or NULL.
     atomic_bool is_draining;
     _Atomic uint64_t connection_count;
     _Atomic uint64_t refused_requests;
@@ -56,6 +59,9 @@ struct server_route {
     bool is_query;
     enum MHD_Result (*answer)(server_request *request);
 };
+
+// server.c: counts a new connection of either protocol, if it comes within the limit.
+bool server_count_connection(server *self);
 
 // routes.c: sets `route` and `query_id`, or the refusal.
 bool server_route_find(server_request *request, const char *method, const char *path);

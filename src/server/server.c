@@ -1,5 +1,4 @@
 // server.c: the daemon, and each request up to the point where its route answers it.
-#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,13 +7,12 @@
 
 #include "server/access.h"
 #include "server/request.h"
+#include "server/system.h"
 
 // For a request's headers, and for one chunk of its answer.
 #define CONNECTION_BYTES ((size_t)32 * 1024)
 // GET /tables reads schemas on it, and those nest.
 #define CONNECTION_STACK_BYTES ((size_t)1024 * 1024)
-// So many connections beyond the limit are told why they are refused. Further ones are just closed.
-#define SPARE_CONNECTION_COUNT 64
 // A client may not look for the answer until it has sent all, so this much of a refused body is
 // read and dropped.
 #define DISCARDED_BYTES_MAX ((uint64_t)64 * 1024 * 1024)
@@ -26,6 +24,14 @@ static const char *header(const server_request *request, const char *name) {
     return MHD_lookup_connection_value(request->connection, MHD_HEADER_KIND, name);
 }
 
+bool server_count_connection(server *self) {
+    if (++self->connection_count <= self->options.connection_count_max) {
+        return true;
+    }
+    self->connection_count--;
+    return false;
+}
+
 // A connection's context is not NULL if it came within the limit.
 static void count_connection(void *context, struct MHD_Connection *connection,
                              void **socket_context, enum MHD_ConnectionNotificationCode event) {
@@ -33,8 +39,7 @@ static void count_connection(void *context, struct MHD_Connection *connection,
     server *self = context;
     if (event == MHD_CONNECTION_NOTIFY_CLOSED) {
         self->connection_count -= *socket_context != NULL;
-    } else if (self->connection_count < self->options.connection_count_max) {
-        self->connection_count++; // Only the listening thread adds.
+    } else if (server_count_connection(self)) {
         *socket_context = self;
     }
 }
@@ -64,8 +69,7 @@ static bool check_headers(server_request *request, const char *method, const cha
     server *self = request->owner;
     if (MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)
             ->socket_context == NULL) {
-        return refuse_for_now(request, "the server has as many connections as --max-connections "
-                                       "allows");
+        return refuse_for_now(request, SERVER_CROWDED);
     }
     // A refusal of access replaces one of the route, so that strangers learn nothing.
     const bool has_route = server_route_find(request, method, path);
@@ -83,7 +87,7 @@ static bool check_headers(server_request *request, const char *method, const cha
         TAILQ_INSERT_TAIL(&self->queries, request, link);
     }
     pthread_mutex_unlock(&self->lock);
-    return request->is_listed || refuse_for_now(request, "the server is shutting down");
+    return request->is_listed || refuse_for_now(request, SERVER_SHUTTING_DOWN);
 }
 
 static enum MHD_Result answer(server_request *request) {
@@ -160,11 +164,11 @@ static void finish_request(void *context, struct MHD_Connection *connection, voi
     } else if (request->is_unframed) {
         server_query_reset_on_close(request, false);
     }
-    if (request->job != NULL) {
-        server_job_stop(request->job, ending == MHD_REQUEST_TERMINATED_TIMEOUT_REACHED
-                                          ? "the client read nothing for --idle-timeout seconds"
-                                          : SERVER_HUNG_UP);
-        server_job_free(request->job);
+    if (request->pump != NULL) {
+        server_pump_stop(request->pump, ending == MHD_REQUEST_TERMINATED_TIMEOUT_REACHED
+                                            ? SERVER_STALLED
+                                            : SERVER_HUNG_UP);
+        server_pump_free(request->pump);
     }
     if (request->is_listed) {
         pthread_mutex_lock(&self->lock);
@@ -184,7 +188,7 @@ static struct MHD_Daemon *start_daemon(server *self) {
     struct MHD_OptionItem options[] = {
         {MHD_OPTION_LISTEN_SOCKET, self->listen_fd, NULL},
         {MHD_OPTION_CONNECTION_LIMIT,
-         (intptr_t)self->options.connection_count_max + SPARE_CONNECTION_COUNT, NULL},
+         (intptr_t)self->options.connection_count_max + SERVER_SPARE_CONNECTION_COUNT, NULL},
         {MHD_OPTION_CONNECTION_TIMEOUT, (intptr_t)self->options.idle_s, NULL},
         {MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_BYTES, NULL},
         {MHD_OPTION_THREAD_STACK_SIZE, CONNECTION_STACK_BYTES, NULL},
@@ -195,13 +199,15 @@ static struct MHD_Daemon *start_daemon(server *self) {
                             MHD_OPTION_NOTIFY_COMPLETED, finish_request, self, MHD_OPTION_END);
 }
 
-static hr_status fail_to_listen(const server_options *options, int code, hr_error *err) {
-    char reason[128];
-    *err = (hr_error){.status = HR_IO, .position = -1};
-    snprintf(err->message, sizeof err->message, "cannot listen on %s: %s",
-             server_address_show(&options->address.any).text,
-             strerror_r(code, reason, sizeof reason));
-    return HR_IO;
+static hr_status start_listening(server *self, hr_error *err) {
+    server_options *options = &self->options;
+    if (options->speaks_postgres && server_postgres_open(self, &self->postgres, err) != HR_OK) {
+        return err->status;
+    }
+    self->listen_fd = server_address_listen(&options->address);
+    self->daemon = self->listen_fd < 0 ? NULL : start_daemon(self);
+    // A socket is left open: it depends on the step that failed whether the daemon closed it.
+    return self->daemon != NULL ? HR_OK : server_fail_to_listen(&options->address, err);
 }
 
 hr_status server_open(hr_engine *engine, const server_options *options, server **out,
@@ -209,18 +215,15 @@ hr_status server_open(hr_engine *engine, const server_options *options, server *
     *out = NULL;
     server *self = calloc(1, sizeof *self);
     if (self == NULL) {
-        return fail_to_listen(options, ENOMEM, err);
+        return server_fail(err, HR_NO_MEMORY, "out of memory");
     }
     self->engine = engine;
     self->options = *options;
     pthread_mutex_init(&self->lock, NULL);
     TAILQ_INIT(&self->queries);
     server_jobs_open(&self->jobs);
-    self->listen_fd = server_address_listen(&self->options.address);
-    self->daemon = self->listen_fd < 0 ? NULL : start_daemon(self);
-    if (self->daemon == NULL) {
-        // A socket is left open: it depends on the step that failed whether the daemon closed it.
-        const hr_status status = fail_to_listen(options, errno, err);
+    const hr_status status = start_listening(self, err);
+    if (status != HR_OK) {
         server_close(self);
         return status;
     }
@@ -228,8 +231,8 @@ hr_status server_open(hr_engine *engine, const server_options *options, server *
     return HR_OK;
 }
 
-server_address_text server_bound_address(const server *self) {
-    return server_address_show(&self->options.address.any);
+const server_options *server_bound_options(const server *self) {
+    return &self->options;
 }
 
 void server_drain(server *self) {
@@ -237,6 +240,7 @@ void server_drain(server *self) {
         // The socket is ours again, but the listening thread may use its number until it stops.
         MHD_quiesce_daemon(self->daemon);
         shutdown(self->listen_fd, SHUT_RDWR);
+        server_postgres_drain(self->postgres);
     }
 }
 
@@ -244,7 +248,7 @@ bool server_is_idle(server *self) {
     pthread_mutex_lock(&self->lock);
     const bool is_idle = TAILQ_EMPTY(&self->queries);
     pthread_mutex_unlock(&self->lock);
-    return is_idle;
+    return is_idle && server_postgres_is_idle(self->postgres);
 }
 
 static void stop_daemon(server *self) {
@@ -270,6 +274,7 @@ void server_close(server *self) {
     if (self->daemon != NULL) {
         stop_daemon(self);
     }
+    server_postgres_close(self->postgres);
     server_jobs_close(&self->jobs);
     pthread_mutex_destroy(&self->lock);
     free(self);

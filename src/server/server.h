@@ -1,7 +1,8 @@
-// server.h: SQL over HTTP. Open, drain, wait until idle or no longer, close; all from one thread.
+// server.h: SQL over HTTP and PostgreSQL's protocol. Open, drain, wait until idle or no longer,
+// close; all from one thread.
 //
-// Each connection has a thread, and so has each query: see job.h. The caller must ignore SIGPIPE,
-// and block the signals that it waits for before it opens the server.
+// Each connection has a thread, and so has each query over HTTP: see pump.h. The caller must ignore
+// SIGPIPE, and block the signals that it waits for before it opens the server.
 #pragma once
 
 #include "api/tools.h"
@@ -9,6 +10,8 @@
 
 typedef struct {
     server_address address;
+    bool speaks_postgres;
+    server_address postgres_address;
     const char *token;        // NULL if clients need none.
     bool allows_anyone;       // Without a token. Otherwise only its own user and root are answered.
     const char *const *hosts; // Further names that a Host header may have. Ends with NULL.
@@ -23,8 +26,8 @@ typedef struct server server;
 HR_MUST_USE hr_status server_open(hr_engine *engine, const server_options *options, server **out,
                                   hr_error *err);
 
-// With the port that was picked, if the options had 0.
-server_address_text server_bound_address(const server *self);
+// With the ports that were picked, where the options had 0.
+const server_options *server_bound_options(const server *self);
 
 // Refuses new connections and new queries.
 void server_drain(server *self);

@@ -11,6 +11,7 @@ import time
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import numpy as np
 
@@ -63,6 +64,10 @@ class Server:
     host: str
     port: int
     log_path: Path
+    pg_port: int | None = None
+
+    def pg_uri(self, user="me"):
+        return f"postgresql://{user}@127.0.0.1:{self.pg_port}/headrace"
 
     def url(self, path):
         return f"http://{self.host}:{self.port}{path}"
@@ -124,9 +129,10 @@ class Server:
 
 
 @contextmanager
-def serve(*arguments, tables=None, listen="127.0.0.1:0", env=None, exit_status=0):
+def serve(*arguments, tables=None, listen="127.0.0.1:0", env=None, exit_status=0, postgres=False):
     """A running server. It must end cleanly, so a sanitizer's report fails the test."""
     named = [word for name, path in (tables or {}).items() for word in ("-t", f"{name}={path}")]
+    named += ["--listen-pg", "127.0.0.1:0"] if postgres else []
     command = [str(word) for word in (BINARY, "serve", "--listen", listen, *named, *arguments)]
     inherited = {name: value for name, value in os.environ.items() if name != "HEADRACE_TOKEN"}
     with (
@@ -143,9 +149,12 @@ def serve(*arguments, tables=None, listen="127.0.0.1:0", env=None, exit_status=0
         try:
             assert select.select([process.stdout], [], [], TIMEOUT_S)[0]
             line = process.stdout.readline().decode()
-            assert line.startswith("listening on http://"), log_path.read_text()
-            host, _, port = line.removeprefix("listening on http://").rpartition(":")
-            yield Server(process, host, int(port), log_path)
+            assert line.startswith("listening on http"), log_path.read_text()
+            host, _, port = line.partition("://")[2].rpartition(":")
+            server = Server(process, host, int(port), log_path)
+            if postgres:
+                server.pg_port = urlsplit(process.stdout.readline().decode().split()[-1]).port
+            yield server
             process.terminate()
             process.wait(TIMEOUT_S)
         finally:

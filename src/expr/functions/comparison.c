@@ -212,6 +212,12 @@ static const hr_expr *bind_comparison(hr_site *site) {
         return hr_site_call2(site, site->function->commutator, arguments[1], arguments[0]);
     }
     if (hr_node_is_null(arguments[0]) || hr_node_is_null(arguments[1])) {
+        for (uint32_t i = 0; i < 2; i++) { // The cast tells a placeholder its type.
+            if (arguments[i]->wanted_type != NULL &&
+                hr_expr_convert(site->builder, arguments[i], hr_site_type(site, 1 - i)) == NULL) {
+                return NULL;
+            }
+        }
         return hr_site_null(site, boolean);
     }
     if (!hr_site_align_zones(site) ||
