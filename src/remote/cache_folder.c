@@ -16,6 +16,7 @@
 
 // A later layout takes another name, so that releases can share the parent and ignore each other.
 #define FOLDER_NAME "headrace-cache-1"
+#define FORGOTTEN_ENDING ".forgotten" // After an entry's name, for the empty file that marks it.
 
 static hr_status fail_use(const hr_cache_folder *folder, int code, hr_error *err) {
     return hr_fail_errno(err, code, "cannot use the disk cache %s (see --disk-cache)",
@@ -185,8 +186,45 @@ hr_status hr_disk_entry_hold(hr_cache_folder *folder, hr_disk_entry entry, bool 
                : hr_fail_errno(err, code, "cannot lock the disk cache %s", folder->path);
 }
 
+typedef struct {
+    char text[PATH_MAX + sizeof FORGOTTEN_ENDING];
+} mark_path;
+
+static mark_path mark_of(const hr_cache_folder *folder, hr_disk_entry entry) {
+    mark_path mark;
+    hr_disk_entry_locate(folder, entry, mark.text);
+    memcpy(mark.text + strlen(mark.text), FORGOTTEN_ENDING, sizeof FORGOTTEN_ENDING);
+    return mark;
+}
+
+static void delete_unless_held(hr_cache_folder *folder, hr_disk_entry entry) {
+    hr_error ignored; // The entry is then evicted as any other is.
+    int lock = -1;
+    hr_room room;
+    if (open_lock(folder, &lock, &ignored) != HR_OK) {
+        return;
+    }
+    if (hr_room_enter(folder, lock, NULL, &room, &ignored) == HR_OK) {
+        if (hr_lock_bytes(lock, F_WRLCK, hr_disk_entry_lock_offset(entry), 2) == 0) {
+            (void)hr_room_delete(&room, entry);
+            unlink(mark_of(folder, entry).text);
+        }
+        hr_room_leave(&room);
+    }
+    close_lock(lock);
+}
+
+// The mark comes first, so that a holder who lets go meanwhile either sees it or is not in the way.
+void hr_disk_entry_forget(hr_cache_folder *folder, hr_disk_entry entry) {
+    (void)mknod(mark_of(folder, entry).text, S_IFREG | S_IRUSR | S_IWUSR, 0);
+    delete_unless_held(folder, entry);
+}
+
 void hr_disk_entry_let_go(hr_cache_folder *folder, hr_disk_entry entry) {
     (void)hr_lock_bytes(folder->holds, F_UNLCK, hr_disk_entry_lock_offset(entry), 1);
+    if (access(mark_of(folder, entry).text, F_OK) == 0) {
+        delete_unless_held(folder, entry);
+    }
 }
 
 // ---- Drafts ----

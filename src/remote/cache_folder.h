@@ -53,6 +53,9 @@ HR_MUST_USE hr_status hr_disk_entry_hold(hr_cache_folder *folder, hr_disk_entry 
                                          bool *is_held, hr_error *err);
 void hr_disk_entry_let_go(hr_cache_folder *folder, hr_disk_entry entry);
 
+// Deletes an entry; or if it is held, marks it, so that whoever lets go last does.
+void hr_disk_entry_forget(hr_cache_folder *folder, hr_disk_entry entry);
+
 // The sole right to make an entry: claim, begin, write, publish, and end at any point.
 typedef struct {
     hr_cache_folder *folder; // NULL if nothing is claimed.

@@ -350,3 +350,14 @@ void hr_disk_cache_unwatch(hr_disk_cache *cache, hr_disk_watcher *watcher) {
     LIST_REMOVE(watcher, in_list);
     pthread_mutex_unlock(&cache->watch_lock);
 }
+
+hr_disk_object hr_disk_object_of(const hr_disk_cache *cache, const hr_remote_file *file) {
+    return (hr_disk_object){{hr_remote_file_entry(cache, file, HR_DISK_COPY),
+                             hr_remote_file_entry(cache, file, HR_DISK_OUTLINE)}};
+}
+
+void hr_disk_cache_forget(hr_disk_cache *cache, const hr_disk_object *object) {
+    for (size_t i = 0; i < HR_COUNT_OF(object->entries); i++) {
+        hr_disk_entry_forget(cache->folder, object->entries[i]);
+    }
+}

@@ -91,3 +91,13 @@ struct hr_disk_watcher {
 void hr_disk_cache_watch(hr_disk_cache *cache, hr_disk_watcher *watcher);
 // `wake` is not running, and is never called, once this returns.
 void hr_disk_cache_unwatch(hr_disk_cache *cache, hr_disk_watcher *watcher);
+
+// All that the cache may hold of one version of an object.
+typedef struct {
+    hr_disk_entry entries[2];
+} hr_disk_object;
+
+hr_disk_object hr_disk_object_of(const hr_disk_cache *cache, const hr_remote_file *file);
+// For an object whose rows may be deleted from their table. Each entry goes now, or else as soon as
+// the last query that holds it, in any process, lets go.
+void hr_disk_cache_forget(hr_disk_cache *cache, const hr_disk_object *object);
