@@ -11,6 +11,10 @@ static const hr_function CAST = {.name = "CAST"};
 static const hr_function TRY_CAST = {.name = "TRY_CAST"};
 
 static hr_routine scalar_routine(const hr_type *from, const hr_type *to, hr_cast_mode mode) {
+    // A column that is nested in one file and text in another is all text, as JSON has it.
+    if (mode == HR_CAST_LOSSLESS && hr_type_is_nested(from) && to->kind == HR_TYPE_STRING) {
+        return hr_cast_json_routine(from, hr_type_json());
+    }
     if (from->is_json || to->is_json) {
         return hr_cast_json_routine(from, to);
     }

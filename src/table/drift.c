@@ -187,6 +187,7 @@ static bool join_scalars(const hr_type *a, const hr_type *b, hr_type *out) {
 typedef struct {
     hr_arena *arena;
     hr_error *err;
+    bool falls_back_to_text;
     bool conflict;
 } joiner;
 
@@ -268,15 +269,23 @@ static hr_status join_maps(joiner *j, const hr_type *a, const hr_type *b, hr_typ
     return join_by_place(j, a->fields[0].type, b->fields[0].type, entry);
 }
 
+// Binary values are not text, so they have no such way out.
+static void join_as_text(joiner *j, const hr_type *a, const hr_type *b, hr_type *out) {
+    j->conflict |= !j->falls_back_to_text || a->kind == HR_TYPE_BINARY || b->kind == HR_TYPE_BINARY;
+    *out = (hr_type){.kind = HR_TYPE_STRING};
+}
+
 // `a` and `b` have no wrappers, and are not of the null type.
 static hr_status join_values(joiner *j, const hr_type *a, const hr_type *b, hr_type *out) {
     if (!hr_type_is_nested(a) && !hr_type_is_nested(b)) {
-        j->conflict |= !join_scalars(a, b, out);
+        if (!join_scalars(a, b, out)) {
+            join_as_text(j, a, b, out);
+        }
         return HR_OK;
     }
     *out = *a;
     if (a->kind != b->kind || (a->kind == HR_TYPE_UNION && !hr_type_same_values(a, b))) {
-        j->conflict = true;
+        join_as_text(j, a, b, out);
         return HR_OK;
     }
     if (a->kind == HR_TYPE_STRUCT) {
@@ -348,9 +357,7 @@ static hr_status join_field(joiner *j, hr_field *joint, const hr_field *other) {
     return join_types(j, joint->type, other->type, &joint->type);
 }
 
-hr_status hr_drift_join(hr_field *joint, const hr_field *other, hr_arena *arena, bool *conflict,
-                        hr_error *err) {
-    joiner j = {.arena = arena, .err = err};
+static hr_status widen(joiner j, hr_field *joint, const hr_field *other, bool *conflict) {
     hr_field widened = *joint;
     HR_TRY(join_field(&j, &widened, other));
     *conflict = j.conflict;
@@ -358,4 +365,15 @@ hr_status hr_drift_join(hr_field *joint, const hr_field *other, hr_arena *arena,
         *joint = widened;
     }
     return HR_OK;
+}
+
+hr_status hr_drift_join(hr_field *joint, const hr_field *other, hr_arena *arena, bool *conflict,
+                        hr_error *err) {
+    return widen((joiner){.arena = arena, .err = err}, joint, other, conflict);
+}
+
+hr_status hr_drift_join_or_text(hr_field *joint, const hr_field *other, hr_arena *arena,
+                                bool *conflict, hr_error *err) {
+    return widen((joiner){.arena = arena, .err = err, .falls_back_to_text = true}, joint, other,
+                 conflict);
 }

@@ -16,3 +16,7 @@ HR_MUST_USE hr_status hr_drift_match(const hr_field *known, uint32_t known_count
 // Widens *joint so that it can also hold `other`; or leaves it alone and sets *conflict.
 HR_MUST_USE hr_status hr_drift_join(hr_field *joint, const hr_field *other, hr_arena *arena,
                                     bool *conflict, hr_error *err);
+// The same for a table that has a ledger, where values that differ in kind become strings, as they
+// do within one file of text. Only the innermost field that differs does so.
+HR_MUST_USE hr_status hr_drift_join_or_text(hr_field *joint, const hr_field *other, hr_arena *arena,
+                                            bool *conflict, hr_error *err);
