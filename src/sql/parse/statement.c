@@ -1,6 +1,7 @@
 // statement.c: where parsing starts, and the statements that are not queries.
 #include <string.h>
 
+#include "sql/deletion.h"
 #include "sql/limits.h"
 #include "sql/parse/parse.h"
 #include "sql/parse/parser.h"
@@ -19,7 +20,7 @@ static const hr_ast *refuse_command(hr_parser *p, const hr_token *first) {
     const bool has_object = hr_token_is_any(first, "CREATE DROP") && p->next->kind == HR_TOKEN_WORD;
     return hr_parse_fail(p, HR_UNSUPPORTED, first,
                          "%s%s%s is not supported as a statement; there are queries, EXPLAIN, "
-                         "SET, and CREATE and DROP of VIEW and MACRO",
+                         "DELETE, SET, and CREATE and DROP of VIEW and MACRO",
                          first->text, has_object ? " " : "", has_object ? p->next->text : "");
 }
 
@@ -166,7 +167,32 @@ static const hr_ast *parse_statement(hr_parser *p) {
     if (take(p, "DROP")) {
         return parse_drop(p, first);
     }
+    if (sees(p, "DELETE")) {
+        return hr_parse_refuse(p, first, "DELETE in this place");
+    }
     return starts_command(first) ? refuse_command(p, first) : hr_parse_query(p);
+}
+
+// A pair of the table, perhaps under an ALIAS, and the condition or NULL.
+static const hr_ast *parse_delete(hr_parser *p) {
+    const hr_token *first = p->next;
+    hr_parse_expect(p, "DELETE");
+    hr_parse_expect(p, "FROM");
+    skip_schema(p);
+    const hr_token *start = p->next;
+    hr_ast_definition alias = {.body = start->kind == HR_TOKEN_STRING ? hr_parse_table(p)
+                                                                      : hr_parse_name(p)};
+    if (take(p, "AS") ||
+        (hr_token_is_name(p->next) && !hr_token_is_any(p->next, "USING RETURNING"))) {
+        alias.name = hr_parse_label(p);
+    }
+    const hr_ast *table = hr_parse_node(p, HR_AST_ALIAS, start, HR_AST_CHILDREN(alias));
+    if (sees(p, "USING")) {
+        return hr_parse_refuse(p, p->next, "DELETE with USING, in place of a subquery,");
+    }
+    const hr_ast *condition = take(p, "WHERE") ? hr_parse_expression(p) : NULL;
+    return sees(p, "RETURNING") ? hr_parse_refuse(p, p->next, "RETURNING")
+                                : hr_parse_pair(p, HR_AST_LIST, first, table, condition);
 }
 
 static bool skip_semicolons(hr_parser *p) {
@@ -177,13 +203,9 @@ static bool skip_semicolons(hr_parser *p) {
     return p->next > first;
 }
 
-hr_status hr_parse(hr_arena *arena, hr_arena *text_arena, const char *sql, hr_syntax *out,
-                   hr_error *err) {
-    return hr_parse_from_origin(arena, text_arena, sql, NULL, out, err);
-}
-
-hr_status hr_parse_from_origin(hr_arena *arena, hr_arena *text_arena, const char *sql,
-                               const hr_origin *origin, hr_syntax *out, hr_error *err) {
+static hr_status parse_whole(const hr_ast *(*rule)(hr_parser *p), hr_arena *arena,
+                             hr_arena *text_arena, const char *sql, const hr_origin *origin,
+                             hr_syntax *out, hr_error *err) {
     const size_t size = strlen(sql);
     if (size > HR_SQL_STATEMENT_BYTES_MAX) {
         return hr_fail(err, HR_UNSUPPORTED,
@@ -209,7 +231,7 @@ hr_status hr_parse_from_origin(hr_arena *arena, hr_arena *text_arena, const char
     if (p.next == p.end) {
         return hr_fail(err, HR_INVALID_SQL, "there is no SQL statement");
     }
-    const hr_ast *root = parse_statement(&p);
+    const hr_ast *root = rule(&p);
     if (skip_semicolons(&p) && p.next < p.end) {
         hr_parse_fail(&p, HR_INVALID_SQL, p.next,
                       "a query is one statement, but a second begins here");
@@ -218,4 +240,42 @@ hr_status hr_parse_from_origin(hr_arena *arena, hr_arena *text_arena, const char
     }
     out->root = p.status == HR_OK ? root : NULL;
     return p.status;
+}
+
+hr_status hr_parse(hr_arena *arena, hr_arena *text_arena, const char *sql, hr_syntax *out,
+                   hr_error *err) {
+    return hr_parse_from_origin(arena, text_arena, sql, NULL, out, err);
+}
+
+hr_status hr_parse_from_origin(hr_arena *arena, hr_arena *text_arena, const char *sql,
+                               const hr_origin *origin, hr_syntax *out, hr_error *err) {
+    return parse_whole(parse_statement, arena, text_arena, sql, origin, out, err);
+}
+
+hr_status hr_sql_read_deletion(hr_arena *arena, const char *sql, hr_deletion *out, hr_error *err) {
+    hr_token token = {0};
+    *out = (hr_deletion){.condition = "true"};
+    do {
+        HR_TRY(hr_token_scan(sql, (size_t)token.position + token.size, &token, err));
+    } while (hr_token_is(&token, ";"));
+    if (!hr_token_is(&token, "DELETE")) {
+        return HR_OK;
+    }
+    hr_syntax syntax;
+    HR_TRY(parse_whole(parse_delete, arena, arena, sql, NULL, &syntax, err));
+    const hr_ast_definition *table = syntax.root->pair->left->definition;
+    const hr_ast *condition = syntax.root->pair->right;
+    out->table = table->body->text;
+    out->is_path = table->body->kind == HR_AST_PATH;
+    out->position = table->body->position;
+    out->alias = table->name != NULL ? table->name->text : out->table;
+    if (condition != NULL) {
+        // It starts after WHERE, and its node may leave out brackets.
+        const hr_token *first = syntax.root->pair->left->end + 1;
+        const hr_token *last = syntax.root->end - 1;
+        out->condition_position = first->position;
+        out->condition = hr_arena_copy_text(
+            arena, first->written, (size_t)(last->written - first->written) + last->size, err);
+    }
+    return out->condition != NULL ? HR_OK : HR_NO_MEMORY;
 }
