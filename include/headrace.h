@@ -58,9 +58,14 @@ HR_API HR_MUST_USE hr_status hr_engine_open(const char *const *options, hr_engin
 HR_API HR_MUST_USE hr_status hr_engine_register(hr_engine *engine, const char *name,
                                                 const char *path, hr_error *err);
 
-// The same for the rows of an Arrow stream of record batches. It reads the stream to its end on
-// this thread, into a temporary file that lasts as long as the table, and releases it, also on
-// failure.
+// The same for the folder or s3:// address of a table that ingest made, whose rows DELETE may then
+// remove. All other tables are read-only.
+HR_API HR_MUST_USE hr_status hr_engine_register_writable(hr_engine *engine, const char *name,
+                                                         const char *path, hr_error *err);
+
+// As hr_engine_register, for the rows of an Arrow stream of record batches. It reads the stream to
+// its end on this thread, into a temporary file that lasts as long as the table, and releases it,
+// also on failure.
 HR_API HR_MUST_USE hr_status hr_engine_register_stream(hr_engine *engine, const char *name,
                                                        struct ArrowArrayStream *stream,
                                                        hr_error *err);
@@ -103,6 +108,7 @@ HR_API HR_MUST_USE hr_status hr_query_bind(hr_query *query, hr_parameter_type ty
 // query and the engine, as may its batches. Releasing it early stops the query. On a busy engine
 // this call, and the first for a batch, wait for the query's turn or fail with HR_BUSY (EBUSY).
 // CREATE, DROP and SET take effect in this call, for the whole engine, and give no rows.
+// So does DELETE, which gives one row with its count.
 HR_API HR_MUST_USE hr_status hr_query_stream(hr_query *query, struct ArrowArrayStream *out,
                                              hr_error *err);
 

@@ -12,7 +12,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parent.parent
-PAGES = {"engine": "cli.md", "ingest": "ingest.md", "text": "ingest-formats.md"}
+PAGES = {
+    "engine": "cli.md",
+    "table": "tables.md",
+    "ingest": "ingest.md",
+    "text": "ingest-formats.md",
+}
 MARK = "<!-- scripts/generate_options.py writes this table. -->\n\n"
 PATH = re.compile(r"(?<= )([$~/]\S*\w|s3://)")
 TYPES = {
@@ -39,7 +44,12 @@ class EngineOptions(TypedDict, total=False):
 
 {engine}
 
-class IngestOptions(TypedDict, total=False):
+class TableOptions(TypedDict, total=False):
+    """What a table remembers, and the size of its files: the flags of `headrace compact`."""
+
+{table}
+
+class IngestOptions(TableOptions, total=False):
     """The flags of `headrace ingest`."""
 
 {ingest}{text}'''

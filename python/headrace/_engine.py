@@ -1,13 +1,13 @@
 """The engine."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Protocol, Self, Unpack
 
 from headrace import _native
 from headrace._arguments import Path, encode_options, encode_parameters, quote_name, quote_text
-from headrace._options import EngineOptions, IngestOptions
+from headrace._options import EngineOptions, IngestOptions, TableOptions
 from headrace._result import Result
 
 if TYPE_CHECKING:
@@ -45,14 +45,19 @@ class Engine:
         """Totals since the engine was opened, and its memory and queries now."""
         return self._native.statistics()
 
-    def register(self, name: str, source: Path | Sequence[Path] | ArrowStream) -> None:
+    def register(
+        self, name: str, source: Path | Sequence[Path] | ArrowStream, *, writable: bool = False
+    ) -> None:
         """Names a table, replacing any of that name.
 
         A file, folder, glob or s3:// address is looked at afresh by each query, and so is each
         of a list of local files. The rows of an Arrow stream are copied now, to a temporary file.
+        DELETE may change only a table that ingest made, and that is named as `writable`.
         """
         if isinstance(source, str | os.PathLike):
-            self._native.register(name, os.fsencode(source))
+            self._native.register(name, os.fsencode(source), writable)
+        elif writable:
+            raise TypeError("a writable table is one folder or s3:// address")
         elif isinstance(source, Sequence) and all(isinstance(p, str | os.PathLike) for p in source):
             paths = [os.fsencode(path) for path in source]
             if any(b"\0" in path for path in paths):
@@ -73,7 +78,8 @@ class Engine:
     def sql(self, query: str, parameters: Iterable[object] | None = None) -> Result:
         """Checks one statement, with values for $1, $2 and so on. Reading the result runs it.
 
-        CREATE, DROP and SET take effect at once, and have no rows.
+        CREATE, DROP and SET take effect at once, and have no rows. So does DELETE, whose one row
+        is its count.
         """
         if not isinstance(query, str):
             raise TypeError(f"a query is a str, not a {type(query).__name__}")
@@ -104,13 +110,20 @@ class Engine:
         The source is paths of CSV, TSV, JSON Lines or Arrow files, a Result, or any Arrow stream.
         The keywords are the flags of `headrace ingest`; a list or dict repeats a flag.
         """
-        sort = options.get("sort")
-        order = sort if sort is None or isinstance(sort, str) else ",".join(sort) or None
-        flags = encode_options({**options, "sort": order})
+        flags = _table_flags(options)
         with self._input_of(source) as taken:
             counts, notes = _native.ingest(self._native, taken, os.fsencode(destination), flags)
         self._unread_plan = {}
         return {**counts, "notes": notes.decode(errors="replace").split("\0")[:-1]}
+
+    def compact(self, table: Path, **options: Unpack[TableOptions]) -> dict[str, int]:
+        """Merges the small files of the table in a folder or at an s3:// address.
+
+        The keywords are the flags of `headrace compact`. It reports what it replaced and dropped.
+        """
+        self._unread_plan = {}
+        counts, _ = _native.ingest(self._native, None, os.fsencode(table), _table_flags(options))
+        return counts
 
     def dataset(self, source: Path, *, filters: str | None = None) -> Any:
         """A table or path as a pyarrow dataset, for DuckDB and DataFusion, with pushdown.
@@ -145,6 +158,14 @@ class Engine:
         else:
             with _stream_of(source) as stream:
                 yield stream
+
+
+def _table_flags(options: Mapping[str, Any]) -> tuple[bytes, ...]:
+    flags = dict(options)
+    for name in ("sort", "unique"):
+        if not isinstance(columns := flags.get(name), str | None):
+            flags[name] = ",".join(columns) or None
+    return encode_options(flags)
 
 
 @contextmanager

@@ -29,12 +29,19 @@ class EngineOptions(TypedDict, total=False):
     simd: str | None
 
 
-class IngestOptions(TypedDict, total=False):
-    """The flags of `headrace ingest`."""
+class TableOptions(TypedDict, total=False):
+    """What a table remembers, and the size of its files: the flags of `headrace compact`."""
 
     time: str | None
     sort: str | Sequence[str] | None
+    unique: str | Sequence[str] | None
+    retain: str | None
     file_size: int | str | None
+
+
+class IngestOptions(TableOptions, total=False):
+    """The flags of `headrace ingest`."""
+
     run_id: str | None
     again: bool | None
     rejects: Path | None

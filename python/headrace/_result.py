@@ -97,6 +97,8 @@ class Result:
         self._schema = self._planned.describe()
         if self._planned.is_command():  # It has had its effect, which no read may repeat.
             self._sql = "SELECT true AS success LIMIT 0"
+        elif (count := self._planned.deleted_rows()) is not None:
+            self._sql, self._parameters = f"SELECT {count}::BIGINT AS count", ()
         engine._unread_plan = {self._planned: (stream, time.monotonic() + _PLAN_LIFE_S)}
 
     @property

@@ -125,13 +125,16 @@ static void engine_dealloc(PyObject *object) {
 static PyObject *engine_register(PyObject *self, PyObject *args) {
     const char *name = NULL;
     const char *path = NULL;
-    hr_engine *engine =
-        PyArg_ParseTuple(args, "sy", &name, &path) ? hr_py_engine_borrow(self) : NULL;
+    int is_writable = 0;
+    hr_engine *engine = PyArg_ParseTuple(args, "syp", &name, &path, &is_writable)
+                            ? hr_py_engine_borrow(self)
+                            : NULL;
     if (engine == NULL) {
         return NULL;
     }
     hr_error err;
-    const hr_status status = hr_engine_register(engine, name, path, &err);
+    const hr_status status =
+        (is_writable ? hr_engine_register_writable : hr_engine_register)(engine, name, path, &err);
     hr_py_engine_give_back(self);
     return status == HR_OK ? Py_NewRef(Py_None) : hr_py_raise(&err);
 }

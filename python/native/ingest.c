@@ -1,4 +1,4 @@
-// _native.ingest: one input, or a list of paths, into a table.
+// _native.ingest: one input, or a list of paths, into a table; or with none, a compaction.
 #include "native.h"
 
 typedef struct {
@@ -10,6 +10,9 @@ typedef struct {
     size_t path_count;
     hr_query *query;
     hr_py_relay relay;
+    bool compacts;
+
+    hr_compaction compaction;
 } task;
 
 static void keep_note(void *context, const char *message) {
@@ -25,6 +28,9 @@ static void keep_report(void *context, const hr_input_report *report) {
 
 static hr_status add_input(void *context, hr_error *err) {
     task *self = context;
+    if (self->compacts) {
+        return hr_ingest_compact(self->ingest, HR_COMPACT_ALL, &self->compaction, err);
+    }
     if (self->paths != NULL) {
         return hr_ingest_paths(self->ingest, self->paths, self->path_count, err);
     }
@@ -40,7 +46,10 @@ static void cancel_input(void *context) {
 static int take_in(task *self, PyObject *input) {
     const hr_py_job job = {add_input, cancel_input, self};
     int result = -1;
-    if (PyTuple_Check(input)) {
+    if (input == Py_None) {
+        self->compacts = true;
+        result = hr_py_call(&job);
+    } else if (PyTuple_Check(input)) {
         self->path_count = (size_t)PyTuple_Size(input);
         self->paths = hr_py_texts(input);
         result = self->paths != NULL ? hr_py_call(&job) : -1;
@@ -57,20 +66,29 @@ static int take_in(task *self, PyObject *input) {
     return result;
 }
 
-static PyObject *report(hr_ingest *ingest, const char *notes, size_t notes_size) {
+static PyObject *report(const task *self, const char *notes, size_t notes_size) {
     hr_ingest_stats stats;
-    hr_ingest_read_stats(ingest, &stats);
+    hr_ingest_read_stats(self->ingest, &stats);
     const hr_named_count counts[] = {
         {"inputs", stats.inputs},
         {"skipped_inputs", stats.skipped_inputs},
         {"rows", stats.rows},
         {"rejected_rows", stats.rejected_rows},
+        {"repeated_rows", stats.repeated_rows},
         {"files", stats.files},
         {"bytes_written", stats.bytes_written},
         {NULL, 0},
     };
-    return Py_BuildValue("Ny#", hr_py_add_counts(PyDict_New(), counts), notes,
-                         (Py_ssize_t)notes_size);
+    const hr_named_count compacted[] = {
+        {"replaced_files", self->compaction.replaced_files},
+        {"files", self->compaction.files},
+        {"bytes_written", self->compaction.bytes_written},
+        {"expired_rows", self->compaction.expired_rows},
+        {"repeated_rows", self->compaction.repeated_rows},
+        {NULL, 0},
+    };
+    return Py_BuildValue("Ny#", hr_py_add_counts(PyDict_New(), self->compacts ? compacted : counts),
+                         notes, (Py_ssize_t)notes_size);
 }
 
 static PyObject *ingest_and_close(hr_ingest *ingest, PyObject *input) {
@@ -87,7 +105,7 @@ static PyObject *ingest_and_close(hr_ingest *ingest, PyObject *input) {
         const bool is_taken = take_in(&self, input) == 0;
         const bool has_notes = fclose(self.notes) == 0 && notes != NULL;
         result =
-            is_taken ? report(ingest, has_notes ? notes : "", has_notes ? notes_size : 0) : NULL;
+            is_taken ? report(&self, has_notes ? notes : "", has_notes ? notes_size : 0) : NULL;
         free(notes);
     }
     if (generation == hr_py_generation()) { // The input's own code may have forked.

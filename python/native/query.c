@@ -373,6 +373,18 @@ static PyObject *query_is_command(PyObject *object, PyObject *unused) {
     return PyBool_FromLong(is_command);
 }
 
+static PyObject *query_deleted_rows(PyObject *object, PyObject *unused) {
+    (void)unused;
+    run *self = lock_run(object);
+    if (self == NULL) {
+        return NULL;
+    }
+    uint64_t count = 0;
+    const bool is_deletion = self->query != NULL && hr_query_is_deletion(self->query, &count);
+    pthread_mutex_unlock(&self->lock);
+    return is_deletion ? PyLong_FromUnsignedLongLong(count) : Py_NewRef(Py_None);
+}
+
 static PyObject *query_has_ended(PyObject *object, PyObject *unused) {
     (void)unused;
     run *self = lock_run(object);
@@ -491,6 +503,7 @@ int hr_py_add_query(PyObject *module) {
         {"preview", hr_py_query_preview, METH_O, NULL},
         {"cancel", query_cancel, METH_NOARGS, NULL},
         {"is_command", query_is_command, METH_NOARGS, NULL},
+        {"deleted_rows", query_deleted_rows, METH_NOARGS, NULL},
         {"has_ended", query_has_ended, METH_NOARGS, NULL},
         {"check", query_check, METH_NOARGS, NULL},
         {"statistics", query_statistics, METH_NOARGS, NULL},

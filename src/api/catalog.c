@@ -7,7 +7,8 @@
 struct hr_catalog_entry {
     hr_catalog_entry *next;
     hr_provider *provider; // Or NULL.
-    const char *path;      // After the name.
+    bool is_writable;
+    const char *path; // After the name.
     char name[];
 };
 
@@ -50,8 +51,8 @@ static bool replace(hr_catalog *catalog, const char *name, hr_catalog_entry *ent
     return found;
 }
 
-hr_status hr_catalog_put(hr_catalog *catalog, const char *name, const char *path,
-                         hr_provider *provider, hr_error *err) {
+static hr_status put(hr_catalog *catalog, const char *name, const char *path, hr_provider *provider,
+                     bool is_writable, hr_error *err) {
     const size_t name_size = strlen(name) + 1;
     const size_t path_size = strlen(path) + 1;
     hr_catalog_entry *entry = malloc(sizeof *entry + name_size + path_size);
@@ -60,9 +61,20 @@ hr_status hr_catalog_put(hr_catalog *catalog, const char *name, const char *path
         return hr_fail(err, HR_NO_MEMORY, "out of memory");
     }
     entry->provider = provider;
+    entry->is_writable = is_writable;
     entry->path = memcpy(mempcpy(entry->name, name, name_size), path, path_size);
     replace(catalog, name, entry);
     return HR_OK;
+}
+
+hr_status hr_catalog_put(hr_catalog *catalog, const char *name, const char *path,
+                         hr_provider *provider, hr_error *err) {
+    return put(catalog, name, path, provider, false, err);
+}
+
+hr_status hr_catalog_put_writable(hr_catalog *catalog, const char *name, const char *path,
+                                  hr_error *err) {
+    return put(catalog, name, path, NULL, true, err);
 }
 
 bool hr_catalog_remove(hr_catalog *catalog, const char *name) {
@@ -87,6 +99,7 @@ static hr_status copy_entries(const hr_catalog *catalog, hr_arena *arena,
             return HR_NO_MEMORY;
         }
         copy->provider = entry->provider;
+        copy->is_writable = entry->is_writable;
         if (entry->provider != NULL) {
             HR_TRY(hr_provider_hold(entry->provider, arena, err));
         }

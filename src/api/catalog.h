@@ -19,6 +19,9 @@ void hr_catalog_destroy(hr_catalog *catalog);
 // which this takes over, also on failure.
 HR_MUST_USE hr_status hr_catalog_put(hr_catalog *catalog, const char *name, const char *path,
                                      hr_provider *provider, hr_error *err);
+// The same for files that DELETE may change.
+HR_MUST_USE hr_status hr_catalog_put_writable(hr_catalog *catalog, const char *name,
+                                              const char *path, hr_error *err);
 // False if there is no such table.
 bool hr_catalog_remove(hr_catalog *catalog, const char *name);
 

@@ -15,6 +15,7 @@ struct hr_engine {
     _Atomic uint32_t references; // The opener's, and one for each query.
     _Atomic uint64_t temp_used_bytes;
     atomic_bool expects_last_statement;
+    bool allows_writes; // To every table and path.
     _Atomic uint64_t query_count;
     hr_admission admission;
     hr_watchdog watchdog;

@@ -8,9 +8,12 @@
 #include "api/ingest_options.h"
 #include "api/query.h"
 #include "api/query_feed.h"
+#include "api/self_reading.h"
 #include "api/tools.h"
 #include "arrow/import.h"
 #include "base/clock.h"
+#include "ingest/commit/bodies.h"
+#include "ingest/upkeep/compact.h"
 #include "remote/s3.h"
 
 struct hr_ingest {
@@ -30,7 +33,7 @@ static void set_query(hr_ingest *ingest, hr_query *query) {
     pthread_mutex_lock(&ingest->lock);
     hr_query *last = ingest->query;
     ingest->query = query != NULL ? hr_query_retain(query) : NULL;
-    if (query != NULL && ingest->intake.activity.cancelled) {
+    if (query != NULL && ingest->intake.activity->cancelled) {
         hr_query_cancel(query);
     }
     pthread_mutex_unlock(&ingest->lock);
@@ -96,7 +99,15 @@ static hr_status open_feed(void *context, const char *path, hr_memory *memory, h
     if (path != NULL) {
         HR_TRY(query_file(ingest, path, memory, err));
     }
-    return hr_query_feed_open(ingest->query, memory, out, err);
+    HR_TRY(hr_query_feed_open(ingest->query, memory, out, err));
+    const hr_status status =
+        path == NULL && !ingest->options.again
+            ? hr_refuse_self_reading(hr_query_plan(ingest->query), ingest->options.destination, err)
+            : HR_OK;
+    if (status != HR_OK) {
+        (*out)->close(*out);
+    }
+    return status;
 }
 
 static void pass_report(void *context, const hr_intake_report *report) {
@@ -166,7 +177,7 @@ void hr_ingest_listen(hr_ingest *ingest, const hr_ingest_listener *listener) {
 
 static void start_timeout(hr_ingest *ingest) {
     const uint64_t timeout_ns = ingest->engine->options.timeout_ns;
-    ingest->intake.activity.deadline_ns = timeout_ns != 0 ? hr_clock_ns() + timeout_ns : 0;
+    ingest->intake.activity->deadline_ns = timeout_ns != 0 ? hr_clock_ns() + timeout_ns : 0;
 }
 
 hr_status hr_ingest_paths(hr_ingest *ingest, const char *const *paths, size_t count,
@@ -202,12 +213,45 @@ hr_status hr_ingest_stream(hr_ingest *ingest, struct ArrowArrayStream *stream, h
     return status;
 }
 
+void hr_ingest_bodies(hr_ingest *ingest, hr_ingest_body *bodies, size_t count) {
+    start_timeout(ingest);
+    hr_arena arena = hr_arena_make(ingest->intake.memory);
+    hr_error err;
+    hr_intake_body *taken = HR_NEW(&arena, hr_intake_body, count, &err);
+    for (size_t i = 0; i < count && taken != NULL; i++) {
+        taken[i] = (hr_intake_body){.name = bodies[i].name,
+                                    .bytes = {bodies[i].data, bodies[i].size_bytes},
+                                    .key = bodies[i].key};
+    }
+    hr_intake_add_bodies(&ingest->intake, taken, taken != NULL ? count : 0);
+    for (size_t i = 0; i < count; i++) {
+        bodies[i].error = taken != NULL ? taken[i].error : err;
+        bodies[i].is_repeat = taken != NULL && taken[i].is_repeat;
+        bodies[i].rows = taken != NULL ? taken[i].rows : 0;
+    }
+    hr_arena_release(&arena);
+}
+
+hr_status hr_ingest_compact(hr_ingest *ingest, hr_compaction_kind kind, hr_compaction *out,
+                            hr_error *err) {
+    start_timeout(ingest);
+    hr_compaction_counts counts = {0};
+    const hr_status status = hr_compact(&ingest->intake, kind == HR_COMPACT_ALL, &counts, err);
+    *out = (hr_compaction){.replaced_files = counts.retired_files,
+                           .files = counts.files,
+                           .bytes_written = counts.written_bytes,
+                           .expired_rows = counts.expired_rows,
+                           .repeated_rows = counts.repeated_rows};
+    return status;
+}
+
 void hr_ingest_read_stats(hr_ingest *ingest, hr_ingest_stats *out) {
     const hr_intake_counts *counts = &ingest->intake.counts;
     *out = (hr_ingest_stats){
         .inputs = counts->inputs,
         .skipped_inputs = counts->skipped_inputs,
-        .rows = counts->rows,
+        .rows = counts->rows - HR_MIN(counts->repeated_rows, counts->rows),
+        .repeated_rows = counts->repeated_rows,
         .rejected_rows = counts->rejected_rows,
         .files = counts->files,
         .bytes_written = counts->written_bytes,
@@ -220,7 +264,7 @@ void hr_ingest_read_stats(hr_ingest *ingest, hr_ingest_stats *out) {
 
 void hr_ingest_cancel(hr_ingest *ingest) {
     pthread_mutex_lock(&ingest->lock);
-    ingest->intake.activity.cancelled = true;
+    ingest->intake.activity->cancelled = true;
     if (ingest->query != NULL) {
         hr_query_cancel(ingest->query);
     }

@@ -1,90 +1,80 @@
 #include "api/ingest_options.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 #include <xxhash.h>
 
 #include "api/tools.h"
 
-typedef struct {
-    hr_intake_options intake;
-    const char *sort; // In the arena.
-} settings;
+#define DAYS_PER_WEEK 7
+#define RETAIN_DAYS_MAX 1000000
 
-#define KEPT_IN(its_kind, member) .kind = HR_OPTION_##its_kind, .offset = offsetof(settings, member)
+#define KEPT_IN(its_kind, member)                                                                  \
+    .kind = HR_OPTION_##its_kind, .offset = offsetof(hr_intake_options, member)
+
+static bool set_retention(void *settings, const char *value) {
+    uint32_t *out = &((hr_intake_options *)settings)->rules.retain_days;
+    if (strcmp(value, HR_NO_RULE) == 0) {
+        *out = HR_RETAIN_FOREVER;
+        return true;
+    }
+    const size_t digit_count = strspn(value, "0123456789");
+    const char *unit = value + digit_count + strspn(value + digit_count, " ");
+    const bool is_weeks = strcasecmp(unit, "weeks") == 0 || strcasecmp(unit, "week") == 0;
+    const uint64_t count = digit_count > 0 ? strtoull(value, NULL, 10) : 0;
+    *out = (uint32_t)count * (is_weeks ? DAYS_PER_WEEK : 1);
+    return count > 0 && count <= RETAIN_DAYS_MAX &&
+           (is_weeks || strcasecmp(unit, "days") == 0 || strcasecmp(unit, "day") == 0);
+}
 
 // After a change to these rows, or to those of ingest/text/options.c, run
 // scripts/generate_options.py.
-static const hr_option options[] = {
+static const hr_option table_options[] = {
     {"time", "COLUMN", "make a day= folder for each day of this column, in UTC",
-     .manual = "ingest.md#days", KEPT_IN(TEXT, intake.time_column)},
-    {"sort", "COLUMN,...", "order the new rows; a column may end in \" desc\"",
-     .manual = "ingest.md#order", KEPT_IN(COLUMNS, sort)},
+     .manual = "ingest.md#days", KEPT_IN(TEXT, rules.time)},
+    {"sort", "COLUMN,...", "order the rows of each file; a column may end in \" desc\"",
+     .manual = "ingest.md#order", KEPT_IN(COLUMNS, rules.sort)},
+    {"unique", "COLUMN,...", "keep only the first row of each such key within a day",
+     .manual = "tables.md#unique-keys", KEPT_IN(COLUMNS, rules.unique)},
+    {"retain", "PERIOD", "have each compaction drop the days before this, such as \"90 days\"",
+     .manual = "tables.md#retention", .kind = HR_OPTION_TEXT, .set = set_retention,
+     .expected = "a number of days or weeks, such as \"90 days\", or " HR_NO_RULE},
     {"file-size", "SIZE", "the most in one file", "4 GB, the limit", .min = 1,
-     KEPT_IN(SIZE, intake.file_bytes_max)},
+     KEPT_IN(SIZE, file_bytes_max)},
+};
+
+static const hr_option options[] = {
     {"run-id", "ID",
      "a name by which standard input or a query's result is recognised, and taken in only once",
-     KEPT_IN(TEXT, intake.run_id)},
+     KEPT_IN(TEXT, run_id)},
     {"again", NULL, "add inputs even if they were taken in before",
-     .manual = "ingest.md#inputs-that-were-taken-in-before", KEPT_IN(SWITCH, intake.again)},
+     .manual = "ingest.md#inputs-that-were-taken-in-before", KEPT_IN(SWITCH, again)},
 };
 
 static const hr_option file_options[] = {
     {"rejects", "FILE", "add bad rows to this file, rather than stop at the first",
-     .manual = "ingest.md#bad-rows", KEPT_IN(FILE, intake.rejects_path)},
+     .manual = "ingest.md#bad-rows", KEPT_IN(FILE, rejects_path)},
 };
 
+const hr_option_table hr_table_options = {NULL, table_options, HR_COUNT_OF(table_options)};
 const hr_option_table hr_ingest_options = {NULL, options, HR_COUNT_OF(options)};
 const hr_option_table hr_ingest_file_options = {NULL, file_options, HR_COUNT_OF(file_options)};
 
-static char *trim(char *text) {
-    size_t size = strlen(text);
-    while (size > 0 && text[size - 1] == ' ') {
-        text[--size] = '\0';
-    }
-    return text + strspn(text, " ");
-}
-
-// Columns between commas, each perhaps followed by "asc" or "desc".
-static hr_status parse_sort(char *text, hr_arena *arena, hr_intake_options *out, hr_error *err) {
-    size_t count = 1;
-    for (const char *at = text; (at = strchr(at, ',')) != NULL; at++) {
-        count++;
-    }
-    hr_write_sort_key *keys = HR_NEW(arena, hr_write_sort_key, count, err);
-    if (keys == NULL) {
-        return HR_NO_MEMORY;
-    }
-    for (size_t i = 0; i < count; i++) {
-        char *column = trim(strsep(&text, ","));
-        char *space = strrchr(column, ' ');
-        keys[i].descending = space != NULL && strcasecmp(space, " desc") == 0;
-        if (space != NULL && (keys[i].descending || strcasecmp(space, " asc") == 0)) {
-            *space = '\0';
-        }
-        keys[i].column = trim(column);
-        if (keys[i].column[0] == '\0') {
-            return hr_fail(err, HR_INVALID_ARGUMENT,
-                           "--sort takes columns between commas, as in \"user_id,ts desc\"");
-        }
-    }
-    out->sort_keys = keys;
-    out->sort_key_count = (uint32_t)count;
-    return HR_OK;
-}
-
-static hr_status set_option(const char *name, const char *value, settings *out, hr_error *err) {
+static hr_status set_option(const char *name, const char *value, hr_intake_options *out,
+                            hr_error *err) {
     const hr_bytes wanted = {name, strlen(name)};
     const hr_option *text = hr_option_find(&hr_ingest_text_options, wanted);
     if (text == NULL || value == NULL) {
-        const bool is_for_files = hr_option_find(&hr_ingest_file_options, wanted) != NULL;
-        return hr_option_set(is_for_files ? &hr_ingest_file_options : &hr_ingest_options, name,
-                             value, out, err);
+        const hr_option_table *table =
+            hr_option_find(&hr_ingest_file_options, wanted) != NULL ? &hr_ingest_file_options
+            : hr_option_find(&hr_table_options, wanted) != NULL     ? &hr_table_options
+                                                                    : &hr_ingest_options;
+        return hr_option_set(table, name, value, out, err);
     }
-    HR_TRY(hr_option_set(&hr_ingest_text_options, name, value, &out->intake.text, err));
+    HR_TRY(hr_option_set(&hr_ingest_text_options, name, value, &out->text, err));
     // A sum, so that their order does not matter. Ledgers keep it, so it must not change.
-    out->intake.text_settings +=
-        XXH32(value, strlen(value), XXH32(text->name, strlen(text->name), 0));
+    out->text_settings += XXH32(value, strlen(value), XXH32(text->name, strlen(text->name), 0));
     return HR_OK;
 }
 
@@ -106,15 +96,16 @@ static hr_status parse_destination(const char *given, hr_arena *arena, hr_intake
 hr_status hr_ingest_options_parse(const char *destination, const char *const *pairs,
                                   hr_arena *arena, hr_intake_options *out, hr_error *err) {
     HR_TRY(parse_destination(destination, arena, out, err));
-    settings given = {.intake = *out};
     for (; pairs != NULL && pairs[0] != NULL; pairs += 2) {
         const char *value = pairs[1];
         if (value != NULL &&
             (value = hr_arena_copy_text(arena, value, strlen(value), err)) == NULL) {
             return HR_NO_MEMORY;
         }
-        HR_TRY(set_option(pairs[0], value, &given, err));
+        HR_TRY(set_option(pairs[0], value, out, err));
     }
-    *out = given.intake;
-    return given.sort != NULL ? parse_sort((char *)given.sort, arena, out, err) : HR_OK;
+    hr_write_sort_key *unused;
+    uint32_t count;
+    HR_TRY(hr_rules_parse_columns("--sort", out->rules.sort, arena, &unused, &count, err));
+    return hr_rules_parse_columns("--unique", out->rules.unique, arena, &unused, &count, err);
 }

@@ -1,10 +1,13 @@
 #include "api/query.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
 
 #include "api/client.h"
+#include "api/deletion.h"
 #include "api/engine.h"
 #include "api/explain.h"
 #include "api/parameters.h"
@@ -34,6 +37,9 @@ struct hr_query {
     uint64_t timeout_ns;     // Or 0.
     uint64_t memory_bytes_max;
     bool is_command;
+    bool is_deletion;
+    uint64_t deleted_rows;
+    char count_sql[64];
     hr_activity activity;
     _Atomic uint64_t rows_returned;
     hr_ticket ticket;
@@ -208,6 +214,11 @@ bool hr_query_is_command(const hr_query *query) {
     return query->is_command;
 }
 
+bool hr_query_is_deletion(const hr_query *query, uint64_t *count) {
+    *count = query->deleted_rows;
+    return query->is_deletion;
+}
+
 void hr_query_allow_rewind(hr_query *query) {
     query->may_rewind = true;
 }
@@ -278,23 +289,29 @@ static hr_status take_tables(const char *const *texts, hr_sql_context *context, 
     return tables != NULL ? HR_OK : HR_NO_MEMORY;
 }
 
+static hr_status make_context(hr_query *query, const hr_reviser *reviser, hr_sql_context *context,
+                              hr_error *err) {
+    *context = sql_context_of(query);
+    if (reviser != NULL) {
+        context->now_us = reviser->now_us;
+        context->is_for_cluster = true;
+        HR_TRY(take_tables(reviser->tables, context, err));
+    } else {
+        context->run = run_while_planning;
+        context->runner = query;
+        HR_TRY(hr_catalog_list(&query->engine->catalog, &query->arena, &context->tables,
+                               &context->table_count, err));
+    }
+    HR_TRY(hr_session_lend(query->session, context, err));
+    HR_TRY(hr_parameters_bind(&query->parameters, context, err));
+    return query->client != NULL ? query->client->complete(query->client, context, err) : HR_OK;
+}
+
 static hr_status plan(hr_query *query, const char *sql, const hr_reviser *reviser,
                       hr_statement *out, hr_error *err) {
     const uint64_t start_ns = hr_clock_ns();
-    hr_sql_context context = sql_context_of(query);
-    if (reviser != NULL) {
-        context.now_us = reviser->now_us;
-        context.is_for_cluster = true;
-        HR_TRY(take_tables(reviser->tables, &context, err));
-    } else {
-        context.run = run_while_planning;
-        context.runner = query;
-        HR_TRY(hr_catalog_list(&query->engine->catalog, &query->arena, &context.tables,
-                               &context.table_count, err));
-    }
-    HR_TRY(hr_session_lend(query->session, &context, err));
-    HR_TRY(hr_parameters_bind(&query->parameters, &context, err));
-    HR_TRY(query->client != NULL ? query->client->complete(query->client, &context, err) : HR_OK);
+    hr_sql_context context;
+    HR_TRY(make_context(query, reviser, &context, err));
     hr_checkpoint_enter(&query->activity, NULL); // Constants are computed as they are bound.
     const hr_status status = hr_sql_plan(&context, sql, out, err);
     hr_checkpoint_leave();
@@ -356,6 +373,24 @@ static hr_status run_commands(hr_query *query, hr_error *err) {
     return status;
 }
 
+// If the statement is a DELETE, carries it out, and writes the query that gives its count.
+static hr_status run_deletion(hr_query *query, hr_error *err) {
+    hr_deletion deletion;
+    HR_TRY(hr_sql_read_deletion(&query->arena, query->sql, &deletion, err));
+    if (deletion.table == NULL) {
+        return HR_OK;
+    }
+    hr_sql_context context;
+    HR_TRY(make_context(query, NULL, &context, err));
+    const bool only_plans = query->client != NULL && query->client->only_plans;
+    HR_TRY(
+        hr_deletion_run(query->engine, &context, &deletion, only_plans, &query->deleted_rows, err));
+    query->is_deletion = true;
+    snprintf(query->count_sql, sizeof query->count_sql, "SELECT %" PRIu64 "::BIGINT AS count",
+             query->deleted_rows);
+    return HR_OK;
+}
+
 static hr_status prepare(hr_query *query, hr_reviser *reviser, const hr_schema **schema,
                          hr_error *err) {
     hr_engine *engine = query->engine;
@@ -372,7 +407,9 @@ static hr_status prepare(hr_query *query, hr_reviser *reviser, const hr_schema *
 
     hr_statement statement;
     HR_TRY(query->session == &query->own_session ? run_commands(query, err) : HR_OK);
-    HR_TRY(plan_with_room(query, query->sql, reviser, &statement, err));
+    HR_TRY(reviser == NULL ? run_deletion(query, err) : HR_OK);
+    HR_TRY(plan_with_room(query, query->is_deletion ? query->count_sql : query->sql, reviser,
+                          &statement, err));
     if (query->client != NULL && query->client->only_plans) {
         statement.command.kind = HR_COMMAND_NONE;
         statement.mode = statement.mode == HR_EXPLAIN_ANALYZE ? HR_EXPLAIN : statement.mode;
@@ -617,6 +654,10 @@ void hr_query_read_stats(hr_query *query, hr_query_stats *out) {
 
 const hr_schema *hr_query_schema(const hr_query *query) {
     return &query->runner.plan->schema;
+}
+
+const hr_plan *hr_query_plan(const hr_query *query) {
+    return query->runner.plan;
 }
 
 hr_memory *hr_query_memory(hr_query *query) {

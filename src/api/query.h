@@ -42,8 +42,9 @@ bool hr_query_is_complete(const hr_query *query);
 // Stops whatever still runs, frees its memory, and fixes the statistics.
 void hr_query_stop(hr_query *query);
 
-// The columns of the query's result and its account, once it has started.
+// The columns of the query's result, its plan and its account, once it has started.
 const hr_schema *hr_query_schema(const hr_query *query);
+const struct hr_plan *hr_query_plan(const hr_query *query);
 hr_memory *hr_query_memory(hr_query *query);
 
 // For checkpoints in the reader's own work.

@@ -11,13 +11,17 @@
 
 // What hr_engine_open takes.
 extern const hr_option_table hr_engine_options;
-// What hr_ingest_open takes: for any rows, for rows from files, and for files of text.
-extern const hr_option_table hr_ingest_options, hr_ingest_file_options;
+// What hr_ingest_open takes: for the table, for any rows, for rows from files, and for files of
+// text.
+extern const hr_option_table hr_table_options, hr_ingest_options, hr_ingest_file_options;
 // NOLINTNEXTLINE(readability-redundant-declaration): front ends may not include ingest/.
 extern const hr_option_table hr_ingest_text_options;
 
 // Tells the engine that no statement follows the next one, so that it fills no cache.
 void hr_engine_expect_last_statement(hr_engine *engine);
+
+// Before any query: lets DELETE change every table and path, as the command line does.
+void hr_engine_allow_writes(hr_engine *engine);
 
 typedef struct {
     size_t offset;
@@ -54,6 +58,10 @@ void hr_query_restrict(hr_query *query, const hr_rights *rights);
 
 // Once the query has started: whether it was CREATE, DROP or SET, and so has had its effect.
 bool hr_query_is_command(const hr_query *query);
+
+// Once the query has started: whether it was a DELETE. That has had its effect too, and the one row
+// of its result has *count, the number of rows that it deleted.
+bool hr_query_is_deletion(const hr_query *query, uint64_t *count);
 
 // Never blocks: gives the query a place among those that run or wait, and starts its timeout; or
 // fails with HR_BUSY. Optional, since hr_query_write and hr_query_stream do it otherwise.

@@ -13,7 +13,7 @@ typedef struct {
     const char *summary;
     const char *help;
     const cli_option *options;        // Ends with a NULL name. May be NULL.
-    const hr_option_table *tables[5]; // The library's options that it takes too. NULL ends them.
+    const hr_option_table *tables[6]; // The library's options that it takes too. NULL ends them.
     // Reports its own errors, and returns the exit status.
     int (*run)(const cli_arguments *arguments);
 } cli_command;
@@ -22,6 +22,7 @@ extern const cli_command cli_query_command;
 extern const cli_command cli_shell_command;
 extern const cli_command cli_serve_command;
 extern const cli_command cli_ingest_command;
+extern const cli_command cli_compact_command;
 extern const cli_command cli_inspect_command;
 extern const cli_command cli_gen_command;
 extern const cli_command cli_doctor_command;

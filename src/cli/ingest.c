@@ -69,7 +69,7 @@ const cli_command cli_ingest_command = {
             "Options:\n"
             "  -o, --output DIR       the table: a folder, or s3://BUCKET/PREFIX\n",
     .options = options,
-    .tables = {&hr_ingest_options, &hr_ingest_file_options, &hr_ingest_text_options,
-               &hr_engine_options},
+    .tables = {&hr_table_options, &hr_ingest_options, &hr_ingest_file_options,
+               &hr_ingest_text_options, &hr_engine_options},
     .run = run_ingest,
 };

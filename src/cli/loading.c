@@ -19,6 +19,8 @@
 typedef struct {
     hr_ingest *ingest;
     hr_query *query;
+    const char *table;
+    bool sums_up;
     int stop_fd; // Becomes readable when the ingest is over, or must be.
     pthread_mutex_t lock;
     cli_progress progress; // Guarded by `lock`.
@@ -65,10 +67,6 @@ static void tell_of_input(void *context, const hr_input_report *report) {
     }
 }
 
-static const char *plural(uint64_t count) {
-    return count == 1 ? "" : "s";
-}
-
 static void sum_up(hr_ingest *ingest, const cli_arguments *arguments, bool has_failed) {
     hr_ingest_stats stats;
     hr_ingest_read_stats(ingest, &stats);
@@ -79,29 +77,33 @@ static void sum_up(hr_ingest *ingest, const cli_arguments *arguments, bool has_f
     int size = 0;
     if (stats.files > 0) {
         size += snprintf(rest, sizeof rest, ", in %" PRIu64 " file%s of %s", stats.files,
-                         plural(stats.files), cli_size(stats.bytes_written).text);
+                         cli_plural(stats.files), cli_size(stats.bytes_written).text);
     }
     if (stats.skipped_inputs > 0) {
         size += snprintf(rest + size, sizeof rest - (size_t)size, "; skipped %" PRIu64 " input%s",
-                         stats.skipped_inputs, plural(stats.skipped_inputs));
+                         stats.skipped_inputs, cli_plural(stats.skipped_inputs));
+    }
+    if (stats.repeated_rows > 0) {
+        size += snprintf(rest + size, sizeof rest - (size_t)size,
+                         "; dropped %" PRIu64 " repeated row%s", stats.repeated_rows,
+                         cli_plural(stats.repeated_rows));
     }
     if (stats.rejected_rows > 0) {
         snprintf(rest + size, sizeof rest - (size_t)size, "; rejected %" PRIu64 " row%s, now in %s",
-                 stats.rejected_rows, plural(stats.rejected_rows),
+                 stats.rejected_rows, cli_plural(stats.rejected_rows),
                  cli_arguments_value(arguments, "rejects"));
     }
-    cli_report_note("added %" PRIu64 " row%s to %s%s", stats.rows, plural(stats.rows),
+    cli_report_note("added %" PRIu64 " row%s to %s%s", stats.rows, cli_plural(stats.rows),
                     cli_arguments_value(arguments, "output"), rest);
 }
 
-static hr_status open_ingest(const cli_arguments *arguments, hr_engine *engine, hr_ingest **out,
-                             hr_error *err) {
+static hr_status open_ingest(const cli_arguments *arguments, hr_engine *engine, const char *table,
+                             hr_ingest **out, hr_error *err) {
     const char **pairs = cli_arguments_pairs(arguments, false);
     if (pairs == NULL) {
         return cli_fail_errno(err, ENOMEM, "cannot start");
     }
-    const hr_status status =
-        hr_ingest_open(engine, cli_arguments_value(arguments, "output"), pairs, out, err);
+    const hr_status status = hr_ingest_open(engine, table, pairs, out, err);
     free(pairs);
     return status;
 }
@@ -115,15 +117,15 @@ static void allow_more_descriptors(void) {
     }
 }
 
-hr_status cli_load(const cli_arguments *arguments, hr_engine *engine, hr_query *query,
-                   cli_load_function *add, void *context, hr_error *err) {
-    loader self = {
-        .query = query, .lock = PTHREAD_MUTEX_INITIALIZER, .progress = cli_progress_start()};
+static hr_status load(loader self, const cli_arguments *arguments, hr_engine *engine,
+                      cli_load_function *add, void *context, hr_error *err) {
+    self.progress = cli_progress_start();
     allow_more_descriptors();
-    hr_status status = open_ingest(arguments, engine, &self.ingest, err);
+    hr_status status = open_ingest(arguments, engine, self.table, &self.ingest, err);
     if (status != HR_OK) {
         return status;
     }
+    pthread_mutex_init(&self.lock, NULL);
     hr_ingest_listen(self.ingest, &(hr_ingest_listener){tell_of_input, tell, &self});
     // Without a watcher, a signal ends the process at once, which loses nothing either.
     pthread_t thread;
@@ -136,7 +138,9 @@ hr_status cli_load(const cli_arguments *arguments, hr_engine *engine, hr_query *
         pthread_join(thread, NULL);
     }
     cli_progress_stop(&self.progress);
-    sum_up(self.ingest, arguments, status != HR_OK);
+    if (self.sums_up) {
+        sum_up(self.ingest, arguments, status != HR_OK);
+    }
     hr_ingest_close(self.ingest);
     // Once all is committed, to report an interruption would only invite a second run.
     cli_signals_resume(status == HR_CANCELLED);
@@ -145,4 +149,16 @@ hr_status cli_load(const cli_arguments *arguments, hr_engine *engine, hr_query *
     }
     pthread_mutex_destroy(&self.lock);
     return status;
+}
+
+hr_status cli_load(const cli_arguments *arguments, hr_engine *engine, hr_query *query,
+                   cli_load_function *add, void *context, hr_error *err) {
+    const loader self = {
+        .query = query, .table = cli_arguments_value(arguments, "output"), .sums_up = true};
+    return load(self, arguments, engine, add, context, err);
+}
+
+hr_status cli_change(const cli_arguments *arguments, hr_engine *engine, const char *table,
+                     cli_load_function *change, void *context, hr_error *err) {
+    return load((loader){.table = table}, arguments, engine, change, context, err);
 }

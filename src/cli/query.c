@@ -88,7 +88,8 @@ static int parse_format(const char *name, query_run *run) {
 static bool asks_for_ingest(const cli_arguments *arguments, const char *path) {
     bool asks = cli_arguments_value(arguments, "ingest") != NULL;
     for (size_t i = 0; i < arguments->count; i++) {
-        asks |= arguments->items[i].table == &hr_ingest_options;
+        asks |= arguments->items[i].table == &hr_ingest_options ||
+                arguments->items[i].table == &hr_table_options;
     }
     return asks || (path != NULL && hr_is_ingest_destination(path));
 }
@@ -304,6 +305,7 @@ static int run_query(const cli_arguments *arguments) {
         status = cli_arguments_open_engine(arguments, true, &run.engine);
     }
     if (status == STATUS_OK) {
+        hr_engine_allow_writes(run.engine);
         status = split_script(&run);
     }
     if (status == STATUS_OK) {
@@ -356,6 +358,6 @@ const cli_command cli_query_command = {
             "With any of these, -o DIR adds the result to a table, as `headrace ingest` does:\n"
             "  --ingest               implied if DIR is such a table, or s3://BUCKET/PREFIX\n",
     .options = options,
-    .tables = {&hr_ingest_options, &hr_engine_options},
+    .tables = {&hr_table_options, &hr_ingest_options, &hr_engine_options},
     .run = run_query,
 };

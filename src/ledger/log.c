@@ -16,7 +16,9 @@ static hr_status check_version(const hr_location *place, const hr_buffer *names,
     HR_FOR_EACH_NAME(name, names) {
         char *feature;
         const unsigned long version = strtoul(name, &feature, 10);
-        if (version > HR_LEDGER_VERSION || (to_write && (version == 0 || *feature != '\0'))) {
+        const bool is_known =
+            version > 0 && (*feature == '\0' || strcmp(name, HR_UNIQUE_FEATURE) == 0);
+        if (version > HR_LEDGER_VERSION || (to_write && !is_known)) {
             return hr_fail(err, HR_UNSUPPORTED,
                            "the ledger of %s has version %.40s, and this release of headrace "
                            "knows only up to version %d; %s it with a newer one",
@@ -113,4 +115,13 @@ const hr_verdict *hr_commit_log_find(const hr_commit_log *log, uint64_t number) 
         }
     }
     return NULL;
+}
+
+uint64_t hr_commit_highest(const hr_buffer *names, uint64_t limit) {
+    uint64_t highest = 0;
+    HR_FOR_EACH_NAME(name, names) {
+        const uint64_t number = hr_commit_number(name);
+        highest = number <= limit ? HR_MAX(highest, number) : highest;
+    }
+    return highest;
 }

@@ -5,6 +5,9 @@
 #include "ledger/format.h"
 #include "ledger/location.h"
 
+// Among the versions, it says that every writer must keep the table's unique key.
+#define HR_UNIQUE_FEATURE "2.unique"
+
 typedef struct {
     bool has_ledger;
     bool is_current; // A release that writes HR_LEDGER_VERSION has been there.
@@ -39,3 +42,6 @@ typedef struct {
 
 // `folder` is one of the ledger's own.
 hr_ledger_path hr_ledger_path_of(const char *folder, hr_file_name name);
+
+// The highest number of a commit, up to `limit`, that one of the names starts with; or 0.
+uint64_t hr_commit_highest(const hr_buffer *names, uint64_t limit);

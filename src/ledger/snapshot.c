@@ -8,6 +8,7 @@
 #include "io/walk.h"
 #include "ledger/log.h"
 #include "ledger/pin.h"
+#include "ledger/sweep.h"
 
 #define LISTINGS_MAX 100
 #define PINS_SHARE 8 // Of the process's descriptors. Each pin takes one while the query runs.
@@ -18,7 +19,10 @@ typedef struct {
     const char *inner;  // and that folder's path within the table, likewise.
     bool is_open;
     int pin;
-    uint64_t number; // Of the commit that the listing is to show.
+    hr_memory *memory;
+    uint64_t number;  // Of the commit that the listing is to show.
+    bool holds_start; // The listing started within it.
+    const hr_table_settings *settings;
 } table;
 
 hr_snapshot hr_snapshot_make(hr_s3 *s3, const hr_activity *activity, hr_arena *arena) {
@@ -64,13 +68,18 @@ static bool is_known(const hr_snapshot *self, hr_bytes prefix) {
 
 // The first listing is given up at once, since most paths name just one table.
 static hr_status add_table(hr_snapshot *self, const char *name, hr_bytes prefix, const char *inner,
-                           hr_error *err) {
+                           size_t start_size, hr_error *err) {
     table *found = HR_NEW(self->arena, table, 1, err);
     const char *copy = hr_arena_copy_text(self->arena, prefix.data, prefix.size, err);
     if (found == NULL || copy == NULL) {
         return HR_NO_MEMORY;
     }
-    *found = (table){.name = name, .prefix = copy, .inner = inner, .pin = -1};
+    *found = (table){.name = name,
+                     .prefix = copy,
+                     .inner = inner,
+                     .pin = -1,
+                     .memory = self->arena->memory,
+                     .holds_start = prefix.size == start_size};
     hr_buffer_append(&self->tables, &found, sizeof(table *));
     HR_TRY(hr_buffer_check(&self->tables, err));
     self->is_stale = true;
@@ -100,7 +109,7 @@ static hr_status look_up(hr_snapshot *self, hr_bytes start, hr_error *err) {
         hr_ledger_version version;
         HR_TRY(hr_ledger_read_version(&place, false, &version, err));
         if (version.has_ledger) {
-            return add_table(self, name, start, whole + strlen(name) + 1, err);
+            return add_table(self, name, start, whole + strlen(name) + 1, start.size, err);
         }
         char *slash = strrchr(name, '/');
         if (slash == NULL || strchr(slash, '=') == NULL) {
@@ -121,7 +130,8 @@ hr_status hr_snapshot_meet(hr_snapshot *snapshot, const char *path, size_t start
                 return HR_OK;
             }
             const char *folder = name_folder(snapshot, prefix, err);
-            return folder != NULL ? add_table(snapshot, folder, prefix, "", err) : HR_NO_MEMORY;
+            return folder != NULL ? add_table(snapshot, folder, prefix, "", start_size, err)
+                                  : HR_NO_MEMORY;
         }
         if (name[size] == '\0') {
             break;
@@ -139,7 +149,11 @@ hr_status hr_snapshot_meet(hr_snapshot *snapshot, const char *path, size_t start
 // ---- Before and after a listing ----
 
 static void release_pin(void *pinned) {
-    hr_commit_pin_release(((table *)pinned)->pin);
+    const table *t = pinned;
+    hr_commit_pin_release(t->pin);
+    if (t->pin >= 0) {
+        hr_sweep_after_query(&(hr_location){t->name, NULL, &(hr_activity){0}, t->memory});
+    }
 }
 
 static bool may_pin(size_t pinned_count) {
@@ -156,10 +170,8 @@ static hr_status open_table(hr_snapshot *self, table *t, bool pins, hr_error *er
 }
 
 // The last commit may not yet have moved the files that it retires.
-static hr_status hide_retired(hr_snapshot *self, const table *t, hr_error *err) {
-    const hr_location place = place_of(self, t->name);
-    const hr_record *record;
-    HR_TRY(hr_commit_log_read_record(&place, t->number, &self->scratch, &record, err));
+static hr_status hide_retired(hr_snapshot *self, const table *t, const hr_record *record,
+                              hr_error *err) {
     for (size_t i = 0; record != NULL && i < record->retired_count; i++) {
         if (strncmp(record->retired[i], t->inner, strlen(t->inner)) == 0) {
             const char *path = hr_arena_printf(&self->scratch, err, "%s%s", t->prefix,
@@ -180,8 +192,14 @@ static hr_status choose_commit(hr_snapshot *self, table *t, hr_error *err) {
     t->number = log.last;
     hr_commit_pin_advance(t->pin, t->number);
     const hr_verdict *verdict = hr_commit_log_find(&log, log.last);
-    return verdict != NULL && verdict->kind == HR_VERDICT_REPLACED ? hide_retired(self, t, err)
-                                                                   : HR_OK;
+    const hr_record *record = NULL;
+    if (verdict != NULL && verdict->kind != HR_VERDICT_VOID) {
+        HR_TRY(hr_commit_log_read_record(&place, t->number, &self->scratch, &record, err));
+    }
+    HR_TRY(hide_retired(self, t, record, err));
+    return t->holds_start
+               ? hr_table_settings_read(&place, t->number, record, self->arena, &t->settings, err)
+               : HR_OK;
 }
 
 // What later commits added is told by its names. What they retired may have been missed.
@@ -259,4 +277,8 @@ bool hr_snapshot_has(const hr_snapshot *snapshot, const char *path) {
         return false;
     }
     return !contains(&snapshot->hidden_paths, &path, sizeof path, hr_compare_paths);
+}
+
+const hr_table_settings *hr_snapshot_settings(const hr_snapshot *snapshot) {
+    return count_tables(snapshot) == 1 ? table_at(snapshot, 0)->settings : NULL;
 }

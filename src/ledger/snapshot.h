@@ -6,7 +6,7 @@
 // For one thread at a time, which blocks.
 #pragma once
 
-#include "ledger/location.h"
+#include "ledger/settings.h"
 
 typedef struct {
     hr_s3 *s3; // NULL on a disk.
@@ -39,3 +39,7 @@ HR_MUST_USE hr_status hr_snapshot_meet(hr_snapshot *snapshot, const char *path, 
 
 // Whether a file that the last listing found belongs to its table, or to none.
 bool hr_snapshot_has(const hr_snapshot *snapshot, const char *path);
+
+// Those of the table, if the listing started in one and met no other; or NULL. They live in the
+// snapshot's arena.
+const hr_table_settings *hr_snapshot_settings(const hr_snapshot *snapshot);

@@ -11,6 +11,8 @@ typedef struct {
     const char *name;
     const char *path;
     hr_provider *provider; // Or NULL, for the files at `path`.
+    bool is_writable;
+    bool is_public; // Any user may read it.
 } hr_named_table;
 
 // The layer of what the engine's `init` file defines. Its SQL may always name paths.
@@ -51,6 +53,11 @@ typedef struct {
     hr_status (*run)(void *runner, const hr_plan *plan, hr_chunk_function *take, void *context,
                      hr_error *err);
     void *runner;
+
+    // Takes the place of hr_files_provider_list, so that several statements can see the same files;
+    // or is NULL.
+    hr_status (*list)(void *lister, const char *path, hr_provider **out, hr_error *err);
+    void *lister;
 } hr_sql_context;
 
 // Microseconds since 1970.

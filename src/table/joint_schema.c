@@ -16,6 +16,7 @@ typedef struct {
 typedef struct {
     hr_arena *arena;
     hr_error *err;
+    const hr_schema *remembered;
     hr_variant *variants; // Until the end, their `fields` go from a file's field to a column.
     uint32_t variant_count;
     uint32_t column_count;
@@ -38,6 +39,15 @@ static void find_variants(builder *b, const hr_file *const *files, uint32_t file
     }
 }
 
+static hr_status add_column(builder *b, const hr_field *field, uint32_t variant_count) {
+    const column_state state = {.variant_count = variant_count, .conflict = HR_NO_FIELD};
+    hr_buffer_append(&b->fields, field, sizeof *field);
+    hr_buffer_append(&b->states, &state, sizeof state);
+    b->column_count++;
+    HR_TRY(hr_buffer_check(&b->fields, b->err));
+    return hr_buffer_check(&b->states, b->err);
+}
+
 static hr_status join_variant(builder *b, uint32_t variant) {
     const hr_schema *schema = b->variants[variant].example->schema;
     uint32_t *places = HR_NEW(b->arena, uint32_t, schema->field_count, b->err);
@@ -49,21 +59,17 @@ static hr_status join_variant(builder *b, uint32_t variant) {
                           schema->field_count, b->arena->memory, places, b->err));
     for (uint32_t i = 0; i < schema->field_count; i++) {
         if (places[i] >= b->column_count) {
-            const column_state state = {.variant_count = 1};
-            hr_buffer_append(&b->fields, &schema->fields[i], sizeof(hr_field));
-            hr_buffer_append(&b->states, &state, sizeof state);
-            HR_TRY(hr_buffer_check(&b->fields, b->err));
-            HR_TRY(hr_buffer_check(&b->states, b->err));
-            b->column_count++;
+            HR_TRY(add_column(b, &schema->fields[i], 1));
             continue;
         }
         column_state *state = (column_state *)b->states.data + places[i];
         state->variant_count++;
-        if (state->conflict == 0) {
+        if (state->conflict == HR_NO_FIELD) {
             bool conflict = false;
-            HR_TRY(hr_drift_join((hr_field *)b->fields.data + places[i], &schema->fields[i],
-                                 b->arena, &conflict, b->err));
-            state->conflict = conflict ? variant : 0;
+            HR_TRY((b->remembered != NULL ? hr_drift_join_or_text : hr_drift_join)(
+                (hr_field *)b->fields.data + places[i], &schema->fields[i], b->arena, &conflict,
+                b->err));
+            state->conflict = conflict ? variant : HR_NO_FIELD;
         }
     }
     return HR_OK;
@@ -131,6 +137,9 @@ static hr_status invert_places(builder *b, hr_variant *variant, uint32_t column_
 }
 
 static hr_status build(builder *b, const hr_schema *partitions, hr_joint_schema *out) {
+    for (uint32_t i = 0; b->remembered != NULL && i < b->remembered->field_count; i++) {
+        HR_TRY(add_column(b, &b->remembered->fields[i], 0));
+    }
     for (uint32_t i = 0; i < b->variant_count; i++) {
         HR_TRY(join_variant(b, i));
     }
@@ -142,10 +151,11 @@ static hr_status build(builder *b, const hr_schema *partitions, hr_joint_schema 
 }
 
 hr_status hr_joint_schema_make(const hr_file *const *files, uint32_t file_count,
-                               const hr_schema *partitions, hr_arena *arena, hr_joint_schema *out,
-                               hr_error *err) {
+                               const hr_schema *remembered, const hr_schema *partitions,
+                               hr_arena *arena, hr_joint_schema *out, hr_error *err) {
     builder b = {.arena = arena,
                  .err = err,
+                 .remembered = remembered,
                  .variants = HR_NEW(arena, hr_variant, file_count, err),
                  .fields = hr_buffer_make(arena->memory),
                  .states = hr_buffer_make(arena->memory)};
@@ -186,7 +196,7 @@ static hr_status find_opponent(const hr_joint_schema *joint, uint32_t column, hr
 hr_status hr_joint_schema_check(const hr_joint_schema *joint, uint32_t column, hr_memory *memory,
                                 hr_error *err) {
     HR_ASSERT(column < joint->file_column_count);
-    if (joint->conflicts[column] == 0) {
+    if (joint->conflicts[column] == HR_NO_FIELD) {
         return HR_OK;
     }
     const hr_variant *later = &joint->variants[joint->conflicts[column]];
@@ -195,6 +205,13 @@ hr_status hr_joint_schema_check(const hr_joint_schema *joint, uint32_t column, h
     const hr_status status = find_opponent(joint, column, &arena, &earlier, err);
     hr_arena_release(&arena);
     HR_TRY(status);
+    if (earlier == later) {
+        return hr_fail(err, HR_UNSUPPORTED,
+                       "column \"%.100s\" is %s in the table but %s in %s, and no type holds both",
+                       joint->schema.fields[column].name,
+                       hr_type_name(joint->schema.fields[column].type).text,
+                       hr_type_name(variant_field(later, column)->type).text, later->example->path);
+    }
     return hr_fail(err, HR_UNSUPPORTED,
                    "column \"%.100s\" is %s in %s but %s in %s%s, and no type holds both; leave "
                    "the column out, or query them separately",

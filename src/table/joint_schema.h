@@ -16,15 +16,17 @@ typedef struct {
     const hr_variant *variants;
     uint32_t variant_count;
     const uint32_t *file_variants; // For each file.
-    // For each of the files' columns: the first variant that conflicts with those before, or 0.
+    // For each of the files' columns: the first variant that conflicts with what comes before it,
+    // or HR_NO_FIELD.
     const uint32_t *conflicts;
 } hr_joint_schema;
 
-// A column of the files that has a partition key's name is that key's. *out lives in `arena`,
-// and borrows from the files and from `partitions`.
+// A column of the files that has a partition key's name is that key's. The columns of
+// `remembered`, unless it is NULL, come first, and those that differ in kind then become strings.
+// *out lives in `arena`, and borrows from the files and the schemas.
 HR_MUST_USE hr_status hr_joint_schema_make(const hr_file *const *files, uint32_t file_count,
-                                           const hr_schema *partitions, hr_arena *arena,
-                                           hr_joint_schema *out, hr_error *err);
+                                           const hr_schema *remembered, const hr_schema *partitions,
+                                           hr_arena *arena, hr_joint_schema *out, hr_error *err);
 
 // Fails, naming two files, if the types of one of the files' columns conflict.
 HR_MUST_USE hr_status hr_joint_schema_check(const hr_joint_schema *joint, uint32_t column,

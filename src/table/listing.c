@@ -39,6 +39,7 @@ typedef struct {
     size_t start_size; // in the folder that so much of `path` names.
     hr_buffer found;   // Of hr_found_file.
     size_t passed_over_count;
+    bool is_for_writer;
     size_t size; // Of `path`. The current folder is empty, and any other ends in a slash.
     char path[PATH_MAX];
 } walker;
@@ -205,6 +206,9 @@ static hr_status find_paths(walker *w, const char *path, hr_listing *out) {
     // A name that exists is taken as it is, even if it looks like a glob.
     if (strcmp(path, "-") != 0 && stat(w->path, &status) != 0) {
         const int code = errno;
+        if (w->is_for_writer) {
+            return code == ENOENT ? HR_OK : hr_fail_errno(w->err, code, "cannot open %s", path);
+        }
         if (strstr(path, "://") != NULL) {
             return hr_fail(w->err, HR_UNSUPPORTED, "%s: only local paths can be read%s", path,
                            hr_s3_is_url(path) ? " here" : ", and s3:// URLs");
@@ -232,19 +236,24 @@ static hr_status sort_paths(walker *w, const char *path, hr_listing *out) {
             paths[count++] = found[i].path;
         }
     }
-    HR_TRY(hr_listing_check_count(path, count, w->passed_over_count, w->err));
+    out->settings = hr_snapshot_settings(&w->snapshot);
+    const bool is_emptied = hr_listing_has_schema(out) && *w->glob == '\0';
+    if (count > 0 || !(is_emptied || w->is_for_writer)) {
+        HR_TRY(hr_listing_check_count(path, count, w->passed_over_count, w->err));
+    }
     qsort(paths, count, sizeof *paths, hr_compare_paths);
     out->paths = paths;
     out->count = (uint32_t)count;
-    return w->glob == NULL ? HR_OK : hr_lakehouse_check(paths, count, w->err);
+    return w->glob == NULL || count == 0 ? HR_OK : hr_lakehouse_check(paths, count, w->err);
 }
 
-hr_status hr_listing_make(const char *path, hr_activity *activity, hr_arena *arena, hr_listing *out,
-                          hr_error *err) {
+static hr_status make(const char *path, bool is_for_writer, hr_activity *activity, hr_arena *arena,
+                      hr_listing *out, hr_error *err) {
     *out = (hr_listing){0};
     walker w = {.activity = activity,
                 .arena = arena,
                 .err = err,
+                .is_for_writer = is_for_writer,
                 .snapshot = hr_snapshot_make(NULL, activity, arena),
                 .found = hr_buffer_make(arena->memory)};
     hr_status status = find_paths(&w, path, out);
@@ -254,4 +263,14 @@ hr_status hr_listing_make(const char *path, hr_activity *activity, hr_arena *are
     hr_buffer_release(&w.found);
     hr_snapshot_release(&w.snapshot);
     return status;
+}
+
+hr_status hr_listing_make(const char *path, hr_activity *activity, hr_arena *arena, hr_listing *out,
+                          hr_error *err) {
+    return make(path, false, activity, arena, out, err);
+}
+
+hr_status hr_listing_make_table(const char *path, hr_activity *activity, hr_arena *arena,
+                                hr_listing *out, hr_error *err) {
+    return make(path, true, activity, arena, out, err);
 }

@@ -24,6 +24,7 @@ typedef struct {
     hr_buffer found;    // Of hr_remote_file.
     hr_buffer log_keys; // See lakehouse.h.
     size_t passed_over_count;
+    bool is_for_writer;
     char name[KEY_BYTES_MAX + 1]; // One part of a key.
 } finder;
 
@@ -110,6 +111,7 @@ static hr_status search(finder *self, size_t folder_size, const char *glob, hr_l
     const hr_status status = hr_snapshot_take(&self->snapshot, list_anew, self, err);
     if (status == HR_OK) {
         drop_uncommitted(self);
+        out->settings = hr_snapshot_settings(&self->snapshot);
     }
     hr_snapshot_release(&self->snapshot);
     HR_TRY(status);
@@ -132,7 +134,7 @@ static hr_status find_objects(finder *self, hr_listing *out, hr_error *err) {
     const char *key = self->path.key;
     const size_t size = strlen(key);
     HR_TRY(search(self, size, "", out, err));
-    if (self->found.size > 0 || size == 0) {
+    if (self->found.size > 0 || size == 0 || hr_listing_has_schema(out) || self->is_for_writer) {
         return HR_OK;
     }
     hr_s3_object object;
@@ -161,6 +163,10 @@ static int compare_urls(const void *a, const void *b) {
 static hr_status sort_objects(finder *self, const char *url, hr_listing *out, hr_error *err) {
     hr_remote_file *found = (hr_remote_file *)self->found.data;
     const size_t count = self->found.size / sizeof *found;
+    if (count == 0 &&
+        (self->is_for_writer || (hr_listing_has_schema(out) && *self->glob == '\0'))) {
+        return HR_OK;
+    }
     HR_TRY(hr_listing_check_count(url, count, self->passed_over_count, err));
     hr_remote_file *remotes = HR_NEW(self->arena, hr_remote_file, count, err);
     const char **paths = HR_NEW(self->arena, const char *, count, err);
@@ -180,11 +186,15 @@ static hr_status sort_objects(finder *self, const char *url, hr_listing *out, hr
     return HR_OK;
 }
 
-hr_status hr_listing_make_remote(hr_s3 *s3, const char *url, hr_activity *activity, hr_arena *arena,
-                                 hr_listing *out, hr_error *err) {
+static hr_status make(hr_s3 *s3, const char *url, bool is_for_writer, hr_activity *activity,
+                      hr_arena *arena, hr_listing *out, hr_error *err) {
     *out = (hr_listing){0};
-    finder self = {s3, activity, arena, .found = hr_buffer_make(arena->memory),
-                   .log_keys = hr_buffer_make(arena->memory)};
+    finder self = {s3,
+                   activity,
+                   arena,
+                   .found = hr_buffer_make(arena->memory),
+                   .log_keys = hr_buffer_make(arena->memory),
+                   .is_for_writer = is_for_writer};
     HR_TRY(hr_s3_parse_url(url, arena, &self.path, err));
     hr_status status = find_objects(&self, out, err);
     if (status == HR_OK) {
@@ -193,4 +203,14 @@ hr_status hr_listing_make_remote(hr_s3 *s3, const char *url, hr_activity *activi
     hr_buffer_release(&self.found);
     hr_buffer_release(&self.log_keys);
     return status;
+}
+
+hr_status hr_listing_make_remote(hr_s3 *s3, const char *url, hr_activity *activity, hr_arena *arena,
+                                 hr_listing *out, hr_error *err) {
+    return make(s3, url, false, activity, arena, out, err);
+}
+
+hr_status hr_listing_make_remote_table(hr_s3 *s3, const char *url, hr_activity *activity,
+                                       hr_arena *arena, hr_listing *out, hr_error *err) {
+    return make(s3, url, true, activity, arena, out, err);
 }

@@ -25,6 +25,7 @@ struct hr_table {
     hr_partitions partitions;
     // One for each listed path.
     bool *pruned;
+    const bool *excluded;   // Or NULL.
     const hr_file **opened; // Held; NULL until it is needed.
     bool is_shared;         // `opened` belongs to the table that was listed.
 
@@ -41,7 +42,23 @@ typedef struct {
     const char *path;
     const hr_file *file;
     hr_bytes paths;
+    const hr_listing *listing;
 } origin;
+
+// A table keeps its column `day` when its last file is gone.
+static hr_status find_partitions(hr_table *table, hr_error *err) {
+    static const char *const stand_in = "day=1970-01-01/";
+    const hr_listing *listing = &table->listing;
+    const bool lacks_days =
+        listing->count == 0 && listing->settings != NULL && listing->settings->has_days;
+    const hr_listing one_day = {.paths = &stand_in, .count = 1};
+    if (listing->count > 0 || lacks_days) {
+        HR_TRY(hr_partitions_parse(lacks_days ? &one_day : listing, &table->arena,
+                                   &table->partitions, err));
+    }
+    table->partitions.file_count = listing->count;
+    return HR_OK;
+}
 
 static hr_status list(hr_table *table, origin from, hr_error *err) {
     const char *path = from.path;
@@ -49,6 +66,8 @@ static hr_status list(hr_table *table, origin from, hr_error *err) {
     if (file != NULL) {
         table->listing =
             (hr_listing){.paths = &file->path, .count = 1, .base_size = strlen(file->path)};
+    } else if (from.listing != NULL) {
+        table->listing = *from.listing;
     } else if (path == NULL) {
         HR_TRY(hr_listing_make_named(from.paths, &table->arena, &table->listing, err));
     } else if (hr_s3_is_url(path)) {
@@ -59,13 +78,15 @@ static hr_status list(hr_table *table, origin from, hr_error *err) {
     } else {
         HR_TRY(hr_listing_make(path, table->activity, &table->arena, &table->listing, err));
     }
-    HR_TRY(hr_partitions_parse(&table->listing, &table->arena, &table->partitions, err));
+    HR_TRY(find_partitions(table, err));
     table->pruned = HR_NEW(&table->arena, bool, table->listing.count, err);
     table->opened = HR_NEW(&table->arena, const hr_file *, table->listing.count, err);
     if (table->pruned == NULL || table->opened == NULL) {
         return HR_NO_MEMORY;
     }
-    table->opened[0] = file != NULL ? hr_file_retain(file) : NULL;
+    if (file != NULL) {
+        table->opened[0] = hr_file_retain(file);
+    }
     return HR_OK;
 }
 
@@ -102,6 +123,30 @@ hr_status hr_table_of_paths(const hr_store *store, hr_memory *memory, hr_activit
     return create(store, memory, activity, (origin){.paths = paths}, out, err);
 }
 
+hr_status hr_table_of_listing(const hr_store *store, hr_memory *memory, hr_activity *activity,
+                              const hr_listing *listing, hr_table **out, hr_error *err) {
+    return create(store, memory, activity, (origin){.listing = listing}, out, err);
+}
+
+static void undo_pruning(hr_table *table) {
+    for (uint32_t i = 0; i < table->listing.count; i++) {
+        table->pruned[i] = table->excluded != NULL && table->excluded[i];
+    }
+}
+
+void hr_table_exclude(hr_table *table, const bool *excluded) {
+    table->excluded = excluded;
+    undo_pruning(table);
+}
+
+const hr_table_settings *hr_table_settings_of(const hr_table *table) {
+    return table->listing.settings;
+}
+
+const hr_file *hr_table_listed_file(const hr_table *table, uint32_t listed) {
+    return table->opened[listed];
+}
+
 hr_status hr_table_share(const hr_table *listed, hr_table **out, hr_error *err) {
     hr_arena arena = hr_arena_make(listed->arena.memory);
     hr_table *table = HR_NEW(&arena, hr_table, 1, err);
@@ -114,6 +159,7 @@ hr_status hr_table_share(const hr_table *listed, hr_table **out, hr_error *err) 
     table->arena = arena;
     table->pruned = pruned;
     table->is_shared = true;
+    undo_pruning(table);
     *out = table;
     return HR_OK;
 }
@@ -301,8 +347,10 @@ static hr_status join_schemas(hr_table *table, bool whole_schema, hr_error *err)
         }
     }
     table->scanned_count = (uint32_t)count;
-    HR_TRY(hr_joint_schema_make(parts, table->scanned_count, &table->partitions.schema,
-                                &table->arena, &table->joint, err));
+    const hr_table_settings *settings = table->listing.settings;
+    HR_TRY(hr_joint_schema_make(parts, table->scanned_count,
+                                settings != NULL ? &settings->schema : NULL,
+                                &table->partitions.schema, &table->arena, &table->joint, err));
     for (uint32_t i = 0; i < table->scanned_count; i++) {
         table->scanned[i].variant = table->joint.file_variants[i];
     }
@@ -310,7 +358,8 @@ static hr_status join_schemas(hr_table *table, bool whole_schema, hr_error *err)
 }
 
 static bool needs_whole_schema(const hr_table *table, bool wanted) {
-    return wanted || hr_table_pruned_count(table) == table->listing.count;
+    return wanted || (!hr_listing_has_schema(&table->listing) &&
+                      hr_table_pruned_count(table) == table->listing.count);
 }
 
 hr_status hr_table_type_partitions(hr_table *table, bool whole_schema, bool *retyped,
@@ -320,7 +369,7 @@ hr_status hr_table_type_partitions(hr_table *table, bool whole_schema, bool *ret
     HR_TRY(
         hr_partitions_adopt_types(&table->partitions, table->opened, &table->arena, retyped, err));
     if (*retyped) {
-        memset(table->pruned, 0, table->listing.count * sizeof *table->pruned);
+        undo_pruning(table);
     }
     return HR_OK;
 }

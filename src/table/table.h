@@ -8,9 +8,9 @@
 #include "expr/expr.h"
 #include "format/file.h"
 #include "load/store.h"
+#include "table/listing.h"
 
 typedef struct hr_table hr_table;
-typedef struct hr_remote_file hr_remote_file;
 
 // Finds the files of a file, folder, glob or s3:// URL, in name order, and opens none. "-" is
 // standard input. Borrows its arguments but `path`. On success the caller owns *out.
@@ -24,11 +24,26 @@ HR_MUST_USE hr_status hr_table_of_file(const hr_store *store, hr_memory *memory,
 HR_MUST_USE hr_status hr_table_of_paths(const hr_store *store, hr_memory *memory,
                                         hr_activity *activity, hr_bytes paths, hr_table **out,
                                         hr_error *err);
+// The same for a listing that the caller has made, and which it borrows.
+HR_MUST_USE hr_status hr_table_of_listing(const hr_store *store, hr_memory *memory,
+                                          hr_activity *activity, const hr_listing *listing,
+                                          hr_table **out, hr_error *err);
 // Another table of the very same files, to be pruned and opened by itself. `listed` has only been
 // listed, and must outlive *out, which the caller owns on success.
 HR_MUST_USE hr_status hr_table_share(const hr_table *listed, hr_table **out, hr_error *err);
 // Accepts NULL.
 void hr_table_close(hr_table *table);
+
+// Of a table that has only been listed: leaves out for good the files for which `excluded` is true,
+// also in the tables that are then shared from it. Borrows the array, which is in listing order.
+void hr_table_exclude(hr_table *table, const bool *excluded);
+
+// The first part of the file at that place in the listing; or NULL, unless this table or one that
+// shares its files has opened it.
+const hr_file *hr_table_listed_file(const hr_table *table, uint32_t listed);
+
+// What the table remembers in its ledger; or NULL.
+const hr_table_settings *hr_table_settings_of(const hr_table *table);
 
 // The columns that `key=value` folders make. Their types may change until the table is open.
 const hr_schema *hr_table_partition_schema(const hr_table *table);
@@ -45,9 +60,10 @@ HR_MUST_USE hr_status hr_table_type_partitions(hr_table *table, bool whole_schem
                                                hr_error *err);
 
 // Reads the metadata of the files that are left, and joins their schemas. With `whole_schema`, or
-// if no file is left, pruned files add their columns too, though they are still not scanned. It
-// may be called again with `whole_schema`, which renumbers the columns. `whole_schema` also reads
-// every header, where otherwise those of small batches are left to the scan.
+// if no file is left and no schema is remembered, pruned files add their columns too, though they
+// are still not scanned. It may be called again with `whole_schema`, which renumbers the columns.
+// `whole_schema` also reads every header, where otherwise those of small batches are left to the
+// scan.
 HR_MUST_USE hr_status hr_table_open(hr_table *table, bool whole_schema, hr_error *err);
 // Reads the headers that are left, so that every batch may be used. Any thread that may block can
 // call it on an open table.

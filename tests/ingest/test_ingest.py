@@ -328,12 +328,10 @@ def test_columns_that_cannot_be_joined_are_refused(tmp_path, table, maker):
     else:
         table.mkdir()
         shutil.copy(old, table)
-    ingest(write_table(tmp_path / "wider.arrow", {"n": [2.5], "more": ["a"]}), "-o", table)
-    for columns in ({"N": ["a"]}, {"n": [3], "s": [{"x": "a"}]}, {"n": [3], "more": [1]}):
+    ingest(write_table(tmp_path / "wider.arrow", {"n": [2.5], "v": [b"a"]}), "-o", table)
+    for columns in ({"N": [b"a"]}, {"n": [3], "s": [{"x": b"a"}]}, {"n": [3], "v": [1]}):
         said = ingest(write_table(tmp_path / "new.arrow", columns), "-o", table, status=1)
         assert f'new.arrow: column "{[*columns][-1]}" is' in said
-    (tmp_path / "new.csv").write_text("n\nabc\n")
-    assert '"n"' in ingest("new.csv", "-o", table, status=1)
     assert sorted(numbers_in(table)) == [1, 2.5]
 
 
@@ -346,6 +344,7 @@ def test_other_binary_inputs_are_named_for_what_they_are(tmp_path, table):
 
 def test_a_table_keeps_its_folders(a, b):
     ingest(a, "-o", "days", "--time", "ts")
+    shutil.rmtree("days/_headrace/settings")  # As an earlier release leaves it.
     assert "with --time" in ingest(b, "-o", "days", status=1)
     ingest(a, "-o", "flat")
     assert "leave out --time" in ingest(b, "-o", "flat", "--time", "ts", status=1)
@@ -428,7 +427,7 @@ def test_a_ledger_of_version_1_is_understood(tmp_path, table):
     ("path", "text", "words"),
     [
         ("version/3", "", "has version 3"),
-        ("version/2.unique", "", "has version 2.unique"),
+        ("version/2.later", "", "has version 2.later"),
         ("inputs/stranger", "", "not a file of the table's ledger"),
         (f"inputs/{STORED_FILE.replace('.6.', '.')}", "", "not a file of the table's ledger"),
         ("commits/000000000001", STORED_RECORD.replace("part", "port"), "damaged"),
@@ -455,7 +454,7 @@ def test_a_query_adds_to_a_table(hr, tmp_path, table):
     assert b"skipped the query's result" in t.succeed("SELECT * FROM t", **flags).stderr
     assert numbers_in(table) == [4, 2, 0, 5, 3, 1]
     assert "^" in t.error("SELECT oops FROM t", output=table, time="ts")
-    assert "--time" in t.error("SELECT * FROM t", output=table)
+    assert b'no column "ts"' in t.run("SELECT n FROM t", output=table).stderr
     assert len(numbers_in(table)) == 6
 
 

@@ -228,7 +228,7 @@ def test_versions_stay_as_written(ingest):
     assert as_rows(table) == [["2.50", "17", 2.5, "3.50", 1], ["2.5", "17.4", 2.5, "3.5", 2]]
     assert ingest('{"version":1.10,"n":12E3}').to_pylist() == [{"version": 1.1, "n": 12000}]
     assert as_rows(ingest("version\n1.9\n", same_table=True)) == [[1.9]]
-    assert "does not fit" in ingest.error("version\n1.10\n", same_table=True)
+    assert as_rows(ingest("version\n1.10\n", same_table=True)) == [["1.10"]]
 
 
 @pytest.mark.parametrize(

@@ -400,8 +400,8 @@ def test_later_inputs_keep_to_the_table(ingest, hr):
     assert ingest('{"n":5000000000,"zip":7}', same_table=True).to_pylist() == [
         {"n": 5_000_000_000, "zip": "7"}
     ]
-    message = ingest.error("n,zip\n1,1\nabc,2\n", same_table=True)
-    assert 'line 3: "abc" in column "n" does not fit the type that the table has' in message
+    message = ingest.error("n,zip\n1,1\nabc,2\n", "--type", "n=int64", same_table=True)
+    assert 'line 3: "abc" in column "n" does not fit int64' in message
     assert hr.on(t=ingest.table).rows("SELECT sum(n), max(zip) FROM t") == [(5_000_000_002, "7")]
 
 

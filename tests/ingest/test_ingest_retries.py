@@ -65,7 +65,7 @@ def test_a_commit_whose_files_are_gone_is_not_replaced(table):
     piped(b"n\n1\n2", table)
     [path] = table.glob("*.arrow")
     path.rename(table / "merged.arrow")
-    assert "no longer all in" in piped(b"n\n1\n200\n", table, status=1)
+    assert "cannot be replaced" in piped(b"n\n1\n200\n", table, status=1)
     assert numbers_in(table) == [1, 2]
 
 

@@ -151,7 +151,7 @@ static int open_trial(void **state) {
     t->options =
         (hr_write_options){.store = &t->engine->store,
                            .activity = &t->activity,
-                           .target = {create_file, finish_file, discard_file, keep_file, t}};
+                           .target = {create_file, finish_file, discard_file, keep_file, t, NULL}};
     assert_ok(hr_memory_open_account(t->engine->store.memory, SIZE_MAX, &t->options.memory, &err));
     word_feed *words = &t->words;
     words->fields[0] = (hr_field){.name = "at", .type = hr_type_of(HR_TYPE_DATE32)};

@@ -236,7 +236,7 @@ def test_a_commit_of_version_1_that_was_interrupted_does_not_show(hr, tmp_path):
     assert seen(hr.on(t=table)) == [7]
     ingest(write_csv(tmp_path / "a.csv", [3]), "-o", table)
     assert seen(hr.on(t=table)) == [1, 2, 3, 7]
-    store(table, "version/2.unique")
+    store(table, "version/2.later")
     assert seen(hr.on(t=table)) == [1, 2, 3, 7]
     store(table, "version/3")
     assert "has version 3" in hr.on(t=table).error("SELECT n FROM t")

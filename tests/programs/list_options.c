@@ -27,6 +27,7 @@ static void print_table(const char *name, const hr_option_table *table) {
 
 int main(void) {
     print_table("engine", &hr_engine_options);
+    print_table("table", &hr_table_options);
     print_table("ingest", &hr_ingest_options);
     print_table("ingest", &hr_ingest_file_options);
     print_table("text", &hr_ingest_text_options);

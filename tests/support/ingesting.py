@@ -1,6 +1,7 @@
-"""Runs `headrace ingest`, and reads a table back without headrace."""
+"""Runs `headrace ingest` and `compact`, and reads a table back without headrace."""
 
 import json
+from functools import partial
 
 import pyarrow as pa
 
@@ -9,12 +10,16 @@ from harness import run
 DAYS = ("2026-03-01", "2026-03-02")
 
 
-def ingest(*arguments, status=0, **popen):
+def change(*arguments, status=0, **popen):
     """What the command says on standard error."""
-    done = run("ingest", *arguments, **popen)
+    done = run(*arguments, **popen)
     said = done.stderr.decode(errors="replace")
     assert (done.returncode, done.stdout) == (status, b""), said
     return said
+
+
+ingest = partial(change, "ingest")
+compact = partial(change, "compact")
 
 
 def csv_rows(numbers):
@@ -50,6 +55,7 @@ def leftovers(sizes):
             "verdicts",
             "known",
             "inputs",
+            "settings",
         )
 
     return [path for path, size in sizes.items() if not belongs(path, size)]

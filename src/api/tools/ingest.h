@@ -51,18 +51,57 @@ HR_MUST_USE hr_status hr_ingest_paths(hr_ingest *ingest, const char *const *path
                                       hr_error *err);
 
 // Runs `query`, in place of hr_query_stream; the caller still closes it. Recognised by "run-id".
+// Without "again", it may not read the table.
 HR_MUST_USE hr_status hr_ingest_query(hr_ingest *ingest, hr_query *query, hr_error *err);
 
 // Reads `stream` on this thread and releases it, also on failure. Recognised by "run-id".
 HR_MUST_USE hr_status hr_ingest_stream(hr_ingest *ingest, struct ArrowArrayStream *stream,
                                        hr_error *err);
 
+// An input that is in memory, such as the body of a request. All of it is borrowed for the call.
+typedef struct {
+    const char *name; // What messages call it, as in "NAME:17: ..." for a bad line.
+    const void *data; // Text or Arrow, told by its content. It may be in gzip or zstd.
+    size_t size_bytes;
+    const char *key; // Makes it safe to repeat, for as long as the table lasts; or NULL.
+
+    // The result. With HR_OK its rows are durable, and every later query sees them. A key that
+    // was used for other bytes is HR_INVALID_ARGUMENT. After HR_IO, the rows may be committed.
+    hr_error error;
+    bool is_repeat; // Its key was known, so nothing was added.
+    uint64_t rows;  // That it holds, with any that a unique key ruled out.
+} hr_ingest_body;
+
+// Adds each body whole or not at all, and sets its result. Up to 64 bodies of text are one commit,
+// as are those of Arrow. One that is bad costs the others further commits, but does not fail them.
+void hr_ingest_bodies(hr_ingest *ingest, hr_ingest_body *bodies, size_t count);
+
+typedef enum {
+    HR_COMPACT_ALL, // As `headrace compact` does.
+    // Only merges small files and drops expired days, so it is cheap to repeat.
+    HR_COMPACT_SMALL_FILES,
+} hr_compaction_kind;
+
+typedef struct {
+    uint64_t replaced_files;
+    uint64_t files; // That it wrote.
+    uint64_t bytes_written;
+    uint64_t expired_rows;
+    uint64_t repeated_rows;
+} hr_compaction;
+
+// Each day is a commit. *out counts those that were made, also after a failure. Fails with
+// HR_UNSUPPORTED if no ingest has been there.
+HR_MUST_USE hr_status hr_ingest_compact(hr_ingest *ingest, hr_compaction_kind kind,
+                                        hr_compaction *out, hr_error *err);
+
 // Totals since the ingest was opened.
 typedef struct {
-    uint64_t inputs; // These six count only what is durable.
+    uint64_t inputs; // These seven count only what is durable.
     uint64_t skipped_inputs;
     uint64_t rows;
     uint64_t rejected_rows;
+    uint64_t repeated_rows; // That the unique key ruled out.
     uint64_t files;
     uint64_t bytes_written;
 
@@ -75,7 +114,7 @@ typedef struct {
 // From any thread, at any time.
 void hr_ingest_read_stats(hr_ingest *ingest, hr_ingest_stats *out);
 
-// Makes this and every later call that adds fail soon with HR_CANCELLED. From any thread.
+// Makes this and every later call that writes fail soon with HR_CANCELLED. From any thread.
 void hr_ingest_cancel(hr_ingest *ingest);
 
 // Accepts NULL.

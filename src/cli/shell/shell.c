@@ -237,6 +237,7 @@ static int run_shell(const cli_arguments *arguments) {
     shell self = {.is_timed = true, .is_paged = true};
     int status = cli_arguments_open_engine(arguments, true, &self.engine);
     if (status == STATUS_OK) {
+        hr_engine_allow_writes(self.engine);
         printf("headrace %s. Type \\? for help, and \\q to leave.\n", hr_version());
         status = cli_shell_add_tables(arguments, self.engine);
     }

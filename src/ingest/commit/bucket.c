@@ -49,11 +49,6 @@ static hr_status mark(hr_destination *to, const char *folder, const char *const 
     return HR_OK;
 }
 
-static hr_status remove_object(hr_destination *to, const char *path, hr_error *err) {
-    bucket *self = bucket_of(to);
-    return hr_s3_delete(self->base.s3, to->activity, locate(self, "", path), err);
-}
-
 // ---- Retiring ----
 
 static hr_status can_retire(hr_destination *to, const char *path, bool *out, hr_error *err) {
@@ -283,7 +278,6 @@ static const hr_destination_methods methods = {
     .list = hr_destination_list,
     .read_schema = read_schema,
     .mark = mark,
-    .remove = remove_object,
     .can_retire = can_retire,
     .retire = retire,
     .create = create,

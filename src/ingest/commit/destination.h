@@ -4,7 +4,7 @@
 
 #include "base/activity.h"
 #include "ledger/format.h"
-#include "ledger/location.h"
+#include "ledger/sweep.h"
 #include "load/store.h"
 #include "vector/type.h"
 
@@ -30,8 +30,6 @@ typedef struct {
     // Makes empty files below `folder`, durably, in place of any of those names.
     hr_status (*mark)(hr_destination *to, const char *folder, const char *const *names,
                       size_t count, hr_error *err);
-    // Succeeds also if there is no such file. It is durable, unless the file is the ledger's.
-    hr_status (*remove)(hr_destination *to, const char *path, hr_error *err);
     // Whether a data file is in view, and could be retired.
     hr_status (*can_retire)(hr_destination *to, const char *path, bool *out, hr_error *err);
     // Gives files the names of io/retired.h, durably. Passes over those that are gone.
@@ -79,6 +77,12 @@ struct hr_destination {
 
 static inline hr_location hr_destination_place(const hr_destination *to) {
     return (hr_location){to->name, to->s3, to->activity, to->memory};
+}
+
+static inline hr_status hr_destination_remove(const hr_destination *to, const char *path,
+                                              hr_error *err) {
+    const hr_location place = hr_destination_place(to);
+    return hr_location_remove(&place, path, err);
 }
 
 // The method `list` of both kinds.

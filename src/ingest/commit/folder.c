@@ -189,27 +189,6 @@ static hr_status mark(hr_destination *to, const char *inner, const char *const *
     return is_marked && hr_sync_folder(parent.text) ? HR_OK : fail_write(parent.text, err);
 }
 
-static hr_status remove_path(const full_path *path, hr_error *err) {
-    return unlink(path->text) == 0 || errno == ENOENT
-               ? HR_OK
-               : hr_fail_errno(err, errno, "cannot remove %s", path->text);
-}
-
-// A data file must not come back after a power cut. The notes of retired files have folders of
-// their own, which go with the last of them.
-static hr_status remove_file(hr_destination *to, const char *inner, hr_error *err) {
-    full_path path = path_in(to, "%s", inner);
-    HR_TRY(remove_path(&path, err));
-    if (strncmp(inner, HR_LEDGER_FOLDER "/", sizeof HR_LEDGER_FOLDER) != 0) {
-        return hr_sync_parent(path.text) || errno == ENOENT ? HR_OK : fail_write(path.text, err);
-    }
-    const full_path notes = path_in(to, HR_LEDGER_RETIRED "/");
-    do {
-        path = parent_of(path);
-    } while (strncmp(path.text, notes.text, strlen(notes.text)) == 0 && rmdir(path.text) == 0);
-    return HR_OK;
-}
-
 // ---- Retiring ----
 
 // What would stop the rename must show now, since a commit cannot be taken back.
@@ -322,7 +301,9 @@ static hr_status stage(hr_destination *to, hr_draft *draft, uint64_t size_bytes,
 
 static hr_status unstage(hr_destination *to, const char *name, hr_error *err) {
     const full_path path = path_in(to, HR_LEDGER_STAGED "/%s", name);
-    return remove_path(&path, err);
+    return unlink(path.text) == 0 || errno == ENOENT
+               ? HR_OK
+               : hr_fail_errno(err, errno, "cannot remove %s", path.text);
 }
 
 // ---- Committing ----
@@ -425,7 +406,6 @@ static const hr_destination_methods methods = {
     .list = hr_destination_list,
     .read_schema = read_schema,
     .mark = mark,
-    .remove = remove_file,
     .can_retire = can_retire,
     .retire = retire,
     .create = create,

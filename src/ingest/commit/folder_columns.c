@@ -124,7 +124,7 @@ static hr_status add_column(widener *self, uint32_t key, bool is_name_taken, hr_
 
 static hr_status place_key(widener *self, uint32_t key, hr_field *fields, hr_error *err) {
     const hr_field *folder = &self->intake->partitions.schema.fields[key];
-    const char *time = self->intake->options->time_column;
+    const char *time = self->intake->rules.time;
     // --time makes the day anew, and keeps that name for it.
     const bool is_day =
         time != NULL && strcmp(folder->name, HR_DAY_KEY) == 0 && strcmp(time, HR_DAY_KEY) != 0;

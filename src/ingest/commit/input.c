@@ -12,6 +12,7 @@
 #include "ipc/format.h"
 
 #define DRAIN_BYTES (64 * HR_KIB)
+#define BODY_SEED UINT64_MAX // So that no key is taken for a run id.
 
 // ---- Opening ----
 
@@ -75,6 +76,13 @@ hr_status hr_input_spool(hr_intake *intake, hr_input *input, hr_error *err) {
     return hr_fingerprint_open(&input->print, err);
 }
 
+static bool starts_text(const char *head, size_t size) {
+    return size < HR_INPUT_HEAD_BYTES ||
+           (memcmp(head, HR_IPC_MAGIC "\0", HR_IPC_MAGIC_BYTES + 1) != 0 &&
+            memcmp(head, "\xFF\xFF\xFF\xFF", sizeof(uint32_t)) != 0 &&
+            memcmp(head, PARQUET_START, strlen(PARQUET_START)) != 0);
+}
+
 static hr_status read_head(hr_intake *intake, hr_input *input, bool is_regular, hr_error *err) {
     size_t size = 0;
     if (is_regular && !hr_read_at(input->descriptor, input->head, sizeof input->head, 0, &size)) {
@@ -86,21 +94,22 @@ static hr_status read_head(hr_intake *intake, hr_input *input, bool is_regular, 
     input->taken_size = is_regular ? 0 : size;
     input->is_empty = size == 0;
     input->is_packed = hr_raw_is_packed((hr_bytes){input->head, size});
-    input->is_text = size < sizeof input->head ||
-                     (memcmp(input->head, HR_IPC_MAGIC "\0", HR_IPC_MAGIC_BYTES + 1) != 0 &&
-                      memcmp(input->head, "\xFF\xFF\xFF\xFF", sizeof(uint32_t)) != 0 &&
-                      memcmp(input->head, PARQUET_START, strlen(PARQUET_START)) != 0);
+    input->is_text = starts_text(input->head, size);
     return HR_OK;
+}
+
+static void set_run_id(hr_input *input, const char *id, uint64_t seed) {
+    if (id != NULL) {
+        const XXH128_hash_t hash = XXH3_128bits_withSeed(id, strlen(id), seed);
+        input->has_run_id = true;
+        input->run_id = (hr_digest){hash.high64, hash.low64};
+        input->run_name = id;
+    }
 }
 
 // Each further input under one run id is told apart by its place.
 static void take_run_id(hr_intake *intake, hr_input *input) {
-    const char *id = intake->options->run_id;
-    if (id != NULL) {
-        const XXH128_hash_t hash = XXH3_128bits_withSeed(id, strlen(id), intake->unnamed_count);
-        input->has_run_id = true;
-        input->run_id = (hr_digest){hash.high64, hash.low64};
-    }
+    set_run_id(input, intake->options->run_id, intake->unnamed_count);
 }
 
 hr_input hr_input_of_feed(hr_intake *intake, const char *name) {
@@ -113,7 +122,7 @@ hr_fingerprint hr_input_blank_print(hr_intake *intake, const hr_input *input) {
     return (hr_fingerprint){.path = input->name,
                             .descriptor = input->descriptor,
                             .memory = intake->memory,
-                            .activity = &intake->activity};
+                            .activity = intake->activity};
 }
 
 hr_status hr_input_open(hr_intake *intake, const char *path, hr_input *out, hr_error *err) {
@@ -146,6 +155,43 @@ hr_status hr_input_open(hr_intake *intake, const char *path, hr_input *out, hr_e
     return HR_OK;
 }
 
+// Text is unpacked as it is parsed, but a query needs a file that it can seek in.
+static hr_status unpack_arrow(hr_intake *intake, hr_input *input, hr_unpacked *text, char *block,
+                              hr_error *err) {
+    size_t size;
+    HR_TRY(hr_unpacked_read_at(text, block, DRAIN_BYTES, 0, &size, err));
+    input->is_text = starts_text(block, size);
+    const hr_store *store = &intake->store;
+    input->copy = hr_pipe_copy_make(
+        (hr_temporary_space){store->temp_dir, store->temp_limit_bytes, store->temp_used_bytes});
+    input->has_copy = !input->is_text;
+    while (input->has_copy && size > 0) {
+        HR_TRY(hr_pipe_copy_append(&input->copy, input->name, (hr_bytes){block, size}, err));
+        HR_TRY(hr_unpacked_read_at(text, block, DRAIN_BYTES, input->copy.size_bytes, &size, err));
+    }
+    return HR_OK;
+}
+
+hr_status hr_input_open_body(hr_intake *intake, const char *key, hr_input *input, hr_error *err) {
+    input->is_body = true;
+    set_run_id(input, key, BODY_SEED);
+    input->print = hr_input_blank_print(intake, input);
+    HR_TRY(hr_fingerprint_open(&input->print, err));
+    HR_TRY(read_head(intake, input, true, err));
+    if (!input->is_packed) {
+        return HR_OK;
+    }
+    hr_unpacked *text;
+    HR_TRY(hr_unpacked_open(input->name, input->descriptor, input->print.size_bytes, intake->memory,
+                            intake->activity, &text, err));
+    char *block = hr_alloc(intake->memory, DRAIN_BYTES, err);
+    const hr_status status =
+        block != NULL ? unpack_arrow(intake, input, text, block, err) : HR_NO_MEMORY;
+    hr_free(intake->memory, block, DRAIN_BYTES);
+    hr_unpacked_close(text);
+    return status;
+}
+
 void hr_input_close(hr_input *input) {
     hr_fingerprint_release(&input->print);
     hr_close(&input->descriptor);
@@ -167,7 +213,7 @@ hr_status hr_input_describe(const hr_intake *intake, hr_input *input, hr_entry *
                       .passed_rows = input->earlier.rows,
                       .rows = tally.rows,
                       .rejected_rows = tally.rejected_rows};
-    hr_entry_set_name(out, input->has_run_id ? intake->options->run_id : input->name);
+    hr_entry_set_name(out, input->has_run_id ? input->run_name : input->name);
     if (tally.rows < input->earlier.rows || tally.rejected_rows < input->earlier.rejected_rows) {
         return hr_fail(err, HR_UNSUPPORTED,
                        "%s has grown since it was taken in, but its start no longer gives the same "

@@ -13,6 +13,7 @@ typedef struct {
     bool is_file;   // It is known by its content, and can be read again.
     bool is_pipe;   // It can be read only once,
     bool is_spent;  // and has been.
+    bool is_body;   // It was in memory, and is whole.
     bool is_text;
     bool is_packed; // With gzip or zstd.
     bool is_empty;
@@ -26,6 +27,7 @@ typedef struct {
     uint32_t folders;     // As in its entry.
     bool has_run_id;
     hr_digest run_id;
+    const char *run_name; // As it was given.
 
     hr_intake_outcome outcome;
     hr_entry earlier; // What it starts with; zero if it is all new.
@@ -39,6 +41,9 @@ typedef struct {
 // Opens a file or pipe, and looks at its start. Borrows `path`. Close it even after a failure.
 HR_MUST_USE hr_status hr_input_open(hr_intake *intake, const char *path, hr_input *out,
                                     hr_error *err);
+// The same for a body, whose `name` and `descriptor` are set. `key` may be NULL.
+HR_MUST_USE hr_status hr_input_open_body(hr_intake *intake, const char *key, hr_input *input,
+                                         hr_error *err);
 hr_input hr_input_of_feed(hr_intake *intake, const char *name);
 void hr_input_close(hr_input *input);
 

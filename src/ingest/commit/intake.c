@@ -9,6 +9,7 @@
 #include "ingest/commit/recognise.h"
 #include "ingest/commit/run.h"
 #include "io/posix.h"
+#include "ledger/log.h"
 #include "remote/s3.h"
 
 // Files of text that follow one another are one commit, so that their types are inferred together
@@ -18,15 +19,17 @@
 
 hr_status hr_intake_open(hr_intake *intake, const hr_intake_options *options, hr_error *err) {
     intake->options = options;
+    intake->activity = options->activity != NULL ? options->activity : &intake->own_activity;
     intake->rejects.descriptor = -1;
     intake->store = *options->store;
     intake->store.workers = NULL;
+    intake->store.keep_slices = false; // What a writer reads is seldom read again.
     HR_TRY(hr_workers_open_group(options->store->workers, &intake->store.workers, err));
     HR_TRY(hr_memory_open_account(options->store->memory, SIZE_MAX, &intake->memory, err));
     const hr_destination base = {.name = options->destination,
                                  .store = &intake->store,
                                  .memory = intake->memory,
-                                 .activity = &intake->activity,
+                                 .activity = intake->activity,
                                  .uploaded_bytes = &intake->counts.uploaded_bytes};
     if (hr_s3_is_url(base.name)) {
         HR_TRY(hr_bucket_open(&base, &intake->destination, err));
@@ -54,7 +57,7 @@ void hr_intake_close(hr_intake *intake) {
 }
 
 hr_status hr_intake_check(void *intake, hr_error *err) {
-    return hr_activity_check(&((hr_intake *)intake)->activity, err);
+    return hr_activity_check(((hr_intake *)intake)->activity, err);
 }
 
 void hr_intake_note(const hr_intake *intake, const char *format, ...) {
@@ -64,6 +67,63 @@ void hr_intake_note(const hr_intake *intake, const char *format, ...) {
     vsnprintf(message, sizeof message, format, values);
     va_end(values);
     intake->options->note(intake->options->context, message);
+}
+
+void hr_intake_share_memory(hr_intake *intake, bool shares) {
+    const size_t budget_bytes = hr_memory_limit(intake->store.memory);
+    hr_memory_set_share(intake->memory, shares ? budget_bytes / 3 : budget_bytes);
+}
+
+// ---- Settings ----
+
+// A file that was listed may be retired and deleted before it is read. The ledger is left as it
+// was, since a run must know that the inputs were recognised before those commits.
+static hr_status refresh_shape(hr_intake *intake, hr_arena *arena, hr_error *err) {
+    const hr_location place = hr_destination_place(intake->destination);
+    const uint64_t number = intake->ledger.next_number - 1;
+    for (uint64_t last = number;;) {
+        const hr_status status = hr_shape_refresh(&intake->shape, number, err);
+        hr_commit_log log;
+        hr_error ignored;
+        if (status != HR_IO || hr_commit_log_read(&place, arena, &log, &ignored) != HR_OK ||
+            log.last <= last) {
+            return status;
+        }
+        last = log.last;
+    }
+}
+
+hr_status hr_intake_refresh_rules(hr_intake *intake, hr_error *err) {
+    const hr_shape *shape = &intake->shape;
+    hr_arena arena = hr_arena_make(intake->memory);
+    intake->rules = (hr_table_settings){0};
+    const hr_status status = refresh_shape(intake, &arena, err);
+    hr_arena_release(&arena);
+    HR_TRY(status);
+    hr_table_settings table =
+        shape->remembered != NULL ? *shape->remembered : (hr_table_settings){0};
+    table.schema = shape->schema;
+    table.has_days = shape->has_days;
+    intake->rules = hr_rules_apply(&intake->options->rules, table);
+    return intake->rules.retain_days == 0 || intake->rules.has_days
+               ? HR_OK
+               : hr_fail(err, HR_INVALID_ARGUMENT,
+                         "--retain drops days, so it needs a table with day= folders, from --time");
+}
+
+hr_status hr_intake_remember(hr_intake *intake, const hr_table_settings *settings, hr_arena *arena,
+                             hr_record *record, hr_error *err) {
+    const hr_table_settings *old = intake->shape.remembered;
+    record->mark_count = 0;
+    if (hr_table_settings_equal(settings, old != NULL ? old : &(hr_table_settings){0})) {
+        return HR_OK;
+    }
+    if (settings->unique != NULL) {
+        HR_TRY(hr_mark_one(intake->destination, HR_LEDGER_VERSIONS,
+                           (hr_file_name){HR_UNIQUE_FEATURE}, err));
+    }
+    return hr_table_settings_encode(settings, intake->ledger.next_number, arena, &record->marks,
+                                    &record->mark_count, err);
 }
 
 // ---- Groups ----
@@ -206,7 +266,7 @@ static hr_status add_groups(hr_intake *intake, const hr_input_path *paths, size_
 // The names and the run id tell a command that is run again.
 static hr_status start(hr_intake *intake, const char *const *names, size_t count, hr_error *err) {
     const char *run_id = intake->options->run_id;
-    HR_TRY(hr_activity_check(&intake->activity, err));
+    HR_TRY(hr_activity_check(intake->activity, err));
     if (intake->options->again) {
         uint64_t subject = run_id != NULL ? XXH3_64bits(run_id, strlen(run_id)) : 0;
         for (size_t i = 0; i < count; i++) {

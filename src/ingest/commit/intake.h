@@ -4,6 +4,7 @@
 
 #include "ingest/commit/ledger.h"
 #include "ingest/commit/rejects.h"
+#include "ingest/commit/rules.h"
 #include "ingest/commit/shape.h"
 #include "ingest/text/raw.h"
 #include "ingest/write/write.h"
@@ -31,11 +32,10 @@ typedef hr_status hr_feed_function(void *context, const char *path, hr_memory *m
 typedef struct {
     const hr_store *store;
     const char *destination; // With no slash at its end.
-    const char *time_column; // Each of these three may be NULL.
+    hr_given_rules rules;
+    hr_activity *activity; // Each of these three may be NULL.
     const char *run_id;
     const char *rejects_path;
-    const hr_write_sort_key *sort_keys;
-    uint32_t sort_key_count;
     uint64_t file_bytes_max; // Or 0.
     bool again;
     hr_raw_options text;
@@ -53,10 +53,11 @@ typedef struct {
 
 // Any thread may read these.
 typedef struct {
-    _Atomic uint64_t inputs; // These six count what is committed.
+    _Atomic uint64_t inputs; // These seven count what is committed.
     _Atomic uint64_t skipped_inputs;
     _Atomic uint64_t rows;
     _Atomic uint64_t rejected_rows;
+    _Atomic uint64_t repeated_rows; // That the unique key ruled out. They are among `rows`.
     _Atomic uint64_t files;
     _Atomic uint64_t written_bytes;
 
@@ -69,15 +70,18 @@ typedef struct {
 
 // Must not be moved. Callers touch only `activity`, to stop the work, and `counts`.
 typedef struct {
-    hr_activity activity;
+    hr_activity *activity; // That of the options, or else its own.
     hr_intake_counts counts;
 
+    hr_activity own_activity;
     const hr_intake_options *options;
     hr_store store; // With a group of workers of its own.
     hr_memory *memory;
     hr_destination *destination;
     hr_ledger ledger;
     hr_shape shape;
+    hr_table_settings rules; // With the shape's schema. They last until they are refreshed.
+    bool has_failed_late;    // The last run failed when it may have been committed.
     hr_rejects rejects;
     hr_partitions partitions; // Of the command's paths; empty for a feed.
     hr_buffer spent;          // Of hashes of the batch's entries that stand for an input already.
@@ -96,6 +100,14 @@ HR_MUST_USE hr_status hr_intake_add_paths(hr_intake *intake, const char *const *
 // query makes them, and needs most of the budget.
 HR_MUST_USE hr_status hr_intake_add_feed(hr_intake *intake, const char *name, bool shares_memory,
                                          hr_error *err);
+
+// After a refresh of the ledger: reads the table's shape and settings.
+HR_MUST_USE hr_status hr_intake_refresh_rules(hr_intake *intake, hr_error *err);
+// Gives the record of the next commit the marks that store `settings`, unless the table has them.
+HR_MUST_USE hr_status hr_intake_remember(hr_intake *intake, const hr_table_settings *settings,
+                                         hr_arena *arena, hr_record *record, hr_error *err);
+// Whether the writer must leave most of the budget to queries.
+void hr_intake_share_memory(hr_intake *intake, bool shares);
 
 // Fails if the work must stop. It serves as a callback.
 HR_MUST_USE hr_status hr_intake_check(void *intake, hr_error *err);

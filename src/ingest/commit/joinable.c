@@ -31,6 +31,9 @@ static hr_status find_risk(const hr_type *type, const hr_type *joint, hr_arena *
                            hr_error *err) {
     type = hr_type_value(type);
     joint = hr_type_value(joint);
+    if (joint->kind == HR_TYPE_STRING) {
+        return HR_OK;
+    }
     *out |= hr_cast_lossless_routine(type, joint).row != NULL ||
             (is_in_nanoseconds(joint) && !is_in_nanoseconds(type) && type->kind != HR_TYPE_NULL);
     uint32_t *places = HR_NEW(arena, uint32_t, type->field_count, err);
@@ -55,7 +58,7 @@ static hr_status make_cast(const hr_field *field, const hr_field *known, const h
     bool conflict;
     bool is_risky = false;
     *out = NULL;
-    HR_TRY(hr_drift_join(&joint, added, arena, &conflict, err));
+    HR_TRY(hr_drift_join_or_text(&joint, added, arena, &conflict, err));
     if (!conflict) {
         HR_TRY(find_risk(field->type, joint.type, arena, &is_risky, err));
     }
@@ -139,7 +142,7 @@ static hr_status scan(joinable *self, hr_feed *column, const hr_field *added, hr
     HR_TRY(make_cast(schema->fields, schema->fields, added, &self->arena, &cast, err));
     while (cast != NULL) {
         const hr_chunk *chunk;
-        HR_TRY(hr_activity_check(&self->intake->activity, err));
+        HR_TRY(hr_activity_check(self->intake->activity, err));
         HR_TRY(column->next(column, &chunk, err));
         if (chunk == NULL) {
             break;

@@ -175,6 +175,11 @@ static hr_status settle_log(hr_ledger *ledger, hr_verdict *ours, hr_arena *arena
     return HR_OK;
 }
 
+hr_status hr_ledger_sweep(hr_ledger *ledger, int64_t grace_s, hr_error *err) {
+    const hr_location place = hr_destination_place(ledger->destination);
+    return hr_sweep_retired(&place, ledger->next_number - 1, grace_s, err);
+}
+
 // The order matters. A run that is dead has made all its claims, so none is missed that needs its
 // files; and the commits up to the last one seen have all their entries in any later listing.
 static hr_status catch_up(hr_ledger *ledger, survey *dead, hr_verdict *ours, hr_arena *arena,
@@ -187,7 +192,7 @@ static hr_status catch_up(hr_ledger *ledger, survey *dead, hr_verdict *ours, hr_
     HR_TRY(settle_log(ledger, ours, arena, err));
     HR_TRY(hr_known_reset(&ledger->known, ledger->next_number - 1, err));
     HR_TRY(hr_clear_runs(to, others_of(dead), count_others(dead), err));
-    return hr_sweep_retired(to, ledger->next_number - 1, err);
+    return hr_ledger_sweep(ledger, HR_RETIRED_GRACE_S, err);
 }
 
 static hr_status refresh(hr_ledger *ledger, hr_verdict *ours, hr_error *err) {
@@ -277,7 +282,7 @@ hr_status hr_ledger_close_batch(hr_ledger *ledger, bool is_complete, hr_error *e
     }
     const hr_ledger_path path =
         hr_ledger_path_of(HR_LEDGER_BATCHES, batch_name(ledger->batch_subject, ledger->batch));
-    const hr_status status = is_complete ? to->methods->remove(to, path.text, err) : HR_OK;
+    const hr_status status = is_complete ? hr_destination_remove(to, path.text, err) : HR_OK;
     if (can_see_life(ledger)) {
         to->methods->let_go(to, ledger->batch);
     }
@@ -337,7 +342,7 @@ static hr_status claim_and_settle(hr_ledger *ledger, const hr_record *record, hr
     }
     if (*is_committed && status == HR_OK && record->retired_count > 0) {
         hr_error ignored; // A later run deletes what stays.
-        (void)hr_sweep_retired(to, number, &ignored);
+        (void)hr_ledger_sweep(ledger, HR_RETIRED_GRACE_S, &ignored);
     }
     to->activity = activity;
     return is_void ? fail_void(ledger, is_committed, err) : status;

@@ -27,6 +27,7 @@ typedef struct {
 
     hr_run run; // Empty if none is under way.
     uint64_t subject;
+    uint32_t draft_count; // Numbers the files that runs write.
     bool may_have_committed;
 
     uint64_t batch; // Or 0.
@@ -38,6 +39,9 @@ void hr_ledger_release(hr_ledger *ledger);
 
 // Settles any commit that is under way, and clears what dead runs left and no query needs.
 HR_MUST_USE hr_status hr_ledger_refresh(hr_ledger *ledger, hr_error *err);
+
+// After a refresh: as hr_sweep_retired.
+hr_status hr_ledger_sweep(hr_ledger *ledger, int64_t grace_s, hr_error *err);
 
 // `subject` is a hash that is the same when a command is run again. Call this before refreshing.
 HR_MUST_USE hr_status hr_ledger_open_batch(hr_ledger *ledger, uint64_t subject, hr_error *err);

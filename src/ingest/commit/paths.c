@@ -79,7 +79,7 @@ static hr_status add_existing(finder *f, const char *path, const struct stat *st
     if (is_rejects(f, status) || hr_is_same_file(status, &f->table)) {
         return hr_fail(err, HR_INVALID_ARGUMENT, "%s cannot be both an input and an output", path);
     }
-    return S_ISDIR(status->st_mode) ? hr_walk(path, &f->intake->activity, visit, f, err)
+    return S_ISDIR(status->st_mode) ? hr_walk(path, f->intake->activity, visit, f, err)
                                     : keep(f, path, status, err);
 }
 

@@ -334,6 +334,11 @@ static hr_status compare_pipe(hr_intake *intake, hr_input *input, hr_error *err)
         input->earlier = *found;
         return HR_OK;
     }
+    if (input->is_body) {
+        return hr_fail(err, HR_INVALID_ARGUMENT,
+                       "the key \"%.100s\" was used at %s, for other rows than these",
+                       input->run_name, time.text);
+    }
     if (input->print.is_stream) {
         return hr_fail(err, HR_BUSY,
                        "%s was not added: another ingest took in other bytes under the --run-id "

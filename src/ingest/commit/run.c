@@ -4,20 +4,24 @@
 
 #include "ingest/commit/folder_columns.h"
 #include "ingest/commit/joinable.h"
+#include "ingest/commit/reading.h"
 #include "ingest/commit/recognise.h"
-#include "ingest/commit/staging.h"
+#include "ingest/commit/unique.h"
 #include "io/posix.h"
 #include "io/walk.h"
-#include "ledger/log.h"
 
 typedef struct {
     hr_intake *intake;
     hr_input *const *inputs;
     uint32_t count;
     const char *name; // For messages.
+    bool shares_memory;
     hr_arena arena;
-    int rejects_descriptor; // A temporary file, or -1.
-    const char *arrow_path; // Or NULL.
+    int rejects_descriptor;  // A temporary file, or -1.
+    const char *arrow_path;  // Or NULL.
+    hr_table_settings rules; // By which the rows were written.
+    hr_staged held;          // All the rows, if there is a unique key.
+    uint64_t repeats_digest;
     hr_staged staged;
     hr_entry *entries;
     size_t entry_count;
@@ -54,7 +58,7 @@ static hr_status open_text(run *r, hr_feed **out, hr_error *err) {
         .inputs = raw,
         .input_count = r->count,
         .options = &intake->options->text,
-        .time_column = intake->options->time_column,
+        .time_column = intake->rules.time,
         .table = intake->shape.has_files ? &intake->shape.schema : NULL,
         .rejects_descriptor = r->rejects_descriptor,
         .memory = intake->memory,
@@ -78,11 +82,37 @@ static hr_status find_arrow_path(run *r, const char **out, hr_error *err) {
     return *out != NULL ? HR_OK : HR_NO_MEMORY;
 }
 
+// They are read as the files of one table.
+static hr_status open_arrow_bodies(run *r, hr_feed **out, hr_error *err) {
+    static const hr_table_settings no_columns = {0};
+    const char **paths = HR_NEW(&r->arena, const char *, r->count, err);
+    for (uint32_t i = 0; i < r->count && paths != NULL; i++) {
+        const hr_input *input = r->inputs[i];
+        r->arrow_path = paths[i] = hr_descriptor_path(
+            input->has_copy ? input->copy.descriptor : input->descriptor, &r->arena, err);
+        paths = paths[i] != NULL ? paths : NULL;
+    }
+    hr_file_set files;
+    hr_provider *rows;
+    HR_TRY(paths != NULL
+               ? hr_file_set_make(r->intake, paths, r->count, &no_columns, &r->arena, &files, err)
+               : HR_NO_MEMORY);
+    HR_TRY(hr_file_set_open(&files, NULL, err));
+    for (uint32_t i = 0; i < r->count; i++) {
+        r->inputs[i]->tally.rows = hr_file_set_rows(&files, i);
+    }
+    HR_TRY(hr_file_set_choose(&files, NULL, &r->arena, &rows, err));
+    return hr_scan_feed_open(r->intake, rows, &r->arena, out, err);
+}
+
 static hr_status open_feed(run *r, hr_feed **out, hr_error *err) {
     const hr_intake_options *options = r->intake->options;
     const hr_input *first = r->inputs[0];
     if (first->is_text) {
         return open_text(r, out, err);
+    }
+    if (first->is_body) {
+        return open_arrow_bodies(r, out, err);
     }
     if (options->text_settings != 0) {
         hr_intake_note(r->intake, "%s is not text, so the options for text do not apply to it",
@@ -106,6 +136,11 @@ static void restore_name(const run *r, hr_error *err) {
 
 static hr_status stage(run *r, hr_error *err) {
     hr_input *first = r->inputs[0];
+    const hr_staging how = {.name = r->name,
+                            .rules = &r->rules,
+                            .skipped_rows = first->earlier.rows,
+                            .holds = r->rules.unique != NULL};
+    hr_staged *written = how.holds ? &r->held : &r->staged;
     hr_feed *feed;
     hr_status status = open_feed(r, &feed, err);
     if (status == HR_OK) {
@@ -115,17 +150,19 @@ static hr_status stage(run *r, hr_error *err) {
         status = hr_joinable_open(r->intake, r->name, feed, &feed, err);
     }
     if (status == HR_OK) {
-        status = hr_stage_feed(r->intake, feed, r->name, first->earlier.rows, &r->arena, &r->staged,
-                               err);
+        status = hr_stage_feed(r->intake, feed, &how, written, err);
         feed->close(feed);
     }
     if (status != HR_OK && r->arrow_path != NULL) {
         restore_name(r, err);
     }
-    if (!first->is_text) {
-        first->tally.rows = r->staged.feed_rows;
+    HR_TRY(status);
+    if (!first->is_text && !first->is_body) {
+        first->tally.rows = written->feed_rows;
     }
-    return status;
+    return how.holds
+               ? hr_stage_unique(r->intake, &r->held, r->name, &r->repeats_digest, &r->staged, err)
+               : HR_OK;
 }
 
 // ---- Committing ----
@@ -137,9 +174,16 @@ static hr_status describe_inputs(run *r, hr_error *err) {
     }
     for (uint32_t i = 0; i < r->count; i++) {
         hr_entry *entry = &r->entries[r->entry_count];
+        const bool is_unnamed = !r->inputs[i]->is_file && !r->inputs[i]->has_run_id;
+        if (is_unnamed && i > 0) {
+            continue; // The first entry is enough to show that the commit was made.
+        }
         HR_TRY(hr_input_describe(r->intake, r->inputs[i], entry, err));
         entry->run = r->intake->ledger.run;
         entry->index = i;
+        if (is_unnamed) { // Or they would all crowd into one shard.
+            entry->head = XXH3_64bits(entry->run.text, HR_RUN_CHARS);
+        }
         entry->file_count = r->count == 1 ? (uint32_t)r->staged.file_count : HR_SHARED_FILES;
         r->entry_count += 1 + hr_likeness_describe(&r->inputs[i]->likeness, entry, entry + 1);
         HR_TRY(hr_input_spend(r->intake, entry, err));
@@ -170,32 +214,9 @@ static hr_status find_replaced(run *r, hr_error *err) {
                ? HR_OK
                : hr_fail(err, HR_BUSY,
                          "%s was cut short when it was taken in at %s, but the files of that "
-                         "commit are no longer all in %s, so they cannot be replaced; --again adds "
-                         "all of its rows",
+                         "commit have since been compacted or deleted from %s, so they cannot be "
+                         "replaced; put its new rows in a file of their own",
                          r->name, hr_run_time(&earlier->run).text, place.name);
-}
-
-// The rows that are replaced have no say in the table's types, since a torn row may have set them.
-static void set_replaced(hr_intake *intake, hr_run replaced) {
-    intake->destination->replaced = replaced;
-    hr_shape_release(&intake->shape);
-    intake->shape = hr_shape_make(intake->destination);
-}
-
-// A file that was listed may be retired and deleted before it is read. The ledger is left as it
-// was, since a run must know that the inputs were recognised before those commits.
-static hr_status refresh_shape(run *r, hr_error *err) {
-    const hr_location place = hr_destination_place(r->intake->destination);
-    for (uint64_t last = r->intake->ledger.next_number - 1;;) {
-        const hr_status status = hr_shape_refresh(&r->intake->shape, err);
-        hr_commit_log log;
-        hr_error ignored;
-        if (status != HR_IO || hr_commit_log_read(&place, &r->arena, &log, &ignored) != HR_OK ||
-            log.last <= last) {
-            return status;
-        }
-        last = log.last;
-    }
 }
 
 static hr_status keep_rejects(run *r, hr_error *err) {
@@ -208,36 +229,78 @@ static hr_status keep_rejects(run *r, hr_error *err) {
     return HR_OK;
 }
 
+// Whether the rows were written by the rules that the table has now, as far as that matters.
+static hr_status check_rules(const run *r, hr_error *err) {
+    const hr_intake *intake = r->intake;
+    if (!hr_setting_equal(r->rules.unique, intake->rules.unique)) {
+        return hr_fail(
+            err, HR_BUSY,
+            "the unique key of %s has just changed; nothing was added, so run this again",
+            intake->destination->name);
+    }
+    const hr_schema *schema = r->rules.unique != NULL ? r->held.schema : r->staged.schema;
+    if (hr_shape_check(&intake->shape, schema, r->rules.time != NULL, err) != HR_OK) {
+        hr_error_prefix(err, "%s", r->name);
+        return err->status;
+    }
+    return hr_joinable_recheck(intake, schema, hr_shape_tag(&r->rules.schema), err);
+}
+
+// The other commit may have brought some of the keys, or deleted rows that had them.
+static hr_status sift_again(run *r, hr_error *err) {
+    uint64_t digest;
+    HR_TRY(hr_stage_unique(r->intake, &r->held, r->name, &digest, NULL, err));
+    if (digest == r->repeats_digest) {
+        return HR_OK;
+    }
+    // The files that are given up stay staged until the run is cleared.
+    r->staged.files.size = r->staged.file_count = 0;
+    r->staged.size_bytes = r->staged.rows = 0;
+    HR_TRY(hr_stage_unique(r->intake, &r->held, r->name, &r->repeats_digest, &r->staged, err));
+    for (size_t i = 0; i < r->entry_count && r->count == 1; i++) {
+        r->entries[i].file_count = (uint32_t)r->staged.file_count;
+    }
+    return HR_OK;
+}
+
 // After another run's commit: whether what was staged must be given up.
 static hr_status is_outdated(run *r, bool *out, hr_error *err) {
     hr_intake *intake = r->intake;
-    const uint32_t old_tag = hr_shape_tag(&intake->shape.schema);
     HR_TRY(hr_ledger_is_fenced(&intake->ledger, out, err));
     for (uint32_t i = 0; i < r->count && !*out; i++) {
         HR_TRY(hr_input_is_overtaken(intake, r->inputs[i], out, err));
     }
-    if (*out || r->staged.file_count == 0) {
+    HR_TRY(*out ? HR_OK : hr_intake_refresh_rules(intake, err));
+    if (*out || r->staged.file_count + r->held.file_count == 0) {
         return HR_OK;
     }
-    HR_TRY(refresh_shape(r, err));
-    const hr_status fit =
-        hr_shape_check(&intake->shape, r->staged.schema, intake->options->time_column != NULL, err);
-    if (fit != HR_OK) {
-        hr_error_prefix(err, "%s", r->name);
+    HR_TRY(check_rules(r, err));
+    return r->held.file_count > 0 ? sift_again(r, err) : HR_OK;
+}
+
+static hr_status try_to_commit(run *r, bool *is_committed, hr_error *err) {
+    hr_intake *intake = r->intake;
+    hr_record record = {.entries = r->entries,
+                        .entry_count = r->entry_count,
+                        .retired = (const char *const *)r->retired.data,
+                        .retired_count = r->retired.size / sizeof(const char *),
+                        .files = (const hr_pending_file *)r->staged.files.data,
+                        .file_count = r->staged.file_count};
+    hr_table_settings settings = intake->rules;
+    if (record.file_count > 0) {
+        settings.is_untidy |= !hr_setting_equal(settings.sort, r->rules.sort);
+        settings.days_follow_time &= hr_setting_equal(settings.time, r->rules.time);
+        HR_TRY(
+            hr_schema_widen(&settings.schema, &r->staged.stored, &r->arena, &settings.schema, err));
     }
-    return fit == HR_OK ? hr_joinable_recheck(intake, r->staged.schema, old_tag, err) : fit;
+    HR_TRY(hr_intake_remember(intake, &settings, &r->arena, &record, err));
+    return hr_ledger_commit(&intake->ledger, record, is_committed, err);
 }
 
 static hr_status commit(run *r, bool *is_committed, hr_error *err) {
-    const hr_record record = {.entries = r->entries,
-                              .entry_count = r->entry_count,
-                              .retired = (const char *const *)r->retired.data,
-                              .retired_count = r->retired.size / sizeof(const char *),
-                              .files = r->staged.files,
-                              .file_count = r->staged.file_count};
     bool gives_up = false;
     while (!*is_committed && !gives_up) {
-        HR_TRY(hr_ledger_commit(&r->intake->ledger, record, is_committed, err));
+        HR_TRY(try_to_commit(r, is_committed, err));
         if (!*is_committed) {
             HR_TRY(is_outdated(r, &gives_up, err));
         }
@@ -261,7 +324,9 @@ static hr_status carry_out(run *r, bool *is_committed, hr_error *err) {
         return HR_NO_MEMORY;
     }
     HR_TRY(r->inputs[0]->replaces ? find_replaced(r, err) : HR_OK);
-    HR_TRY(refresh_shape(r, err));
+    HR_TRY(hr_intake_refresh_rules(r->intake, err));
+    HR_TRY(hr_table_settings_copy(&r->intake->rules, &r->arena, &r->rules, err));
+    hr_intake_share_memory(r->intake, r->shares_memory || r->rules.unique != NULL);
     HR_TRY(hr_ledger_begin(ledger, subject_of(r->inputs[0]), err));
     const hr_status status = stage(r, err);
     if (status != HR_OK) {
@@ -306,22 +371,27 @@ hr_status hr_run_inputs(hr_intake *intake, hr_input *const *inputs, uint32_t cou
              .arena = hr_arena_make(intake->memory),
              .rejects_descriptor = -1,
              .retired = hr_buffer_make(intake->memory)};
-    const size_t budget_bytes = hr_memory_limit(intake->store.memory);
-    hr_memory_set_share(intake->memory, shares_memory ? budget_bytes / 3 : budget_bytes);
+    r.held = hr_staged_make(&r.arena);
+    r.staged = hr_staged_make(&r.arena);
+    r.shares_memory = shares_memory;
     *is_committed = false;
     if (inputs[0]->replaces) {
-        set_replaced(intake, inputs[0]->earlier.run);
+        // Those rows have no say in the table's types, since a torn row may have set them.
+        intake->destination->replaced = inputs[0]->earlier.run;
     }
     hr_status status = carry_out(&r, is_committed, err);
     if (inputs[0]->replaces) {
-        set_replaced(intake, (hr_run){0});
+        intake->destination->replaced = (hr_run){0};
         status = status == HR_BUSY && was_replaced_by_another(&r) ? HR_OK : status;
     }
-    if (status != HR_OK && intake->ledger.may_have_committed) {
+    intake->has_failed_late = status != HR_OK && intake->ledger.may_have_committed;
+    if (intake->has_failed_late) {
         explain_late_failure(&r, *is_committed, err);
     }
     hr_ledger_end(&intake->ledger);
     if (status == HR_OK && *is_committed) {
+        hr_count(&intake->counts.repeated_rows,
+                 r.held.file_count > 0 ? r.held.rows - r.staged.rows : 0);
         hr_count(&intake->counts.files, r.staged.file_count);
         hr_count(&intake->counts.written_bytes, r.staged.size_bytes);
     }
@@ -329,6 +399,8 @@ hr_status hr_run_inputs(hr_intake *intake, hr_input *const *inputs, uint32_t cou
     intake->counts.text.read_bytes = 0;
     hr_close(&r.rejects_descriptor);
     hr_buffer_release(&r.retired);
+    hr_buffer_release(&r.held.files);
+    hr_buffer_release(&r.staged.files);
     hr_arena_release(&r.arena);
     return status;
 }

@@ -7,12 +7,12 @@
 #include <time.h>
 
 #include "io/retired.h"
-#include "ledger/pin.h"
+#include "ledger/settings.h"
 
 // A reader whose listing outlasts more commits than this must list again.
 #define VERDICTS_KEPT 64
 #define PRUNE_EVERY 32
-#define RETIRED_LIFE_S (24 * 3600) // In an object store.
+#define SETTINGS_KEPT 3 // Readers of earlier commits may be about to read those that are replaced.
 
 // ---- Staged files ----
 
@@ -61,44 +61,13 @@ static hr_status retire_files(hr_destination *to, uint64_t number, const hr_reco
     return to->methods->retire(to, record->retired, record->retired_count, err);
 }
 
-static bool may_be_needed(const hr_destination *to, const char *note) {
-    if (to->s3 == NULL) {
-        return hr_commit_pin_is_held_before(to->name, hr_commit_number(note));
-    }
-    const char *seconds = strchr(note, '.');
-    return strtoll(seconds + 1, NULL, 10) > time(NULL) - RETIRED_LIFE_S;
-}
-
-static hr_status sweep_notes(hr_destination *to, const hr_buffer *notes, void *last,
-                             hr_error *err) {
-    HR_FOR_EACH_NAME(note, notes) {
-        const uint64_t number = hr_commit_number(note);
-        const char *slash = strchr(note, '/');
-        const char *ending = slash != NULL ? strrchr(slash, '.') : NULL;
-        if (number == 0 || number > *(uint64_t *)last || ending == NULL ||
-            may_be_needed(to, note)) {
-            continue;
-        }
-        char path[PATH_MAX];
-        snprintf(path, sizeof path, "%.*s", (int)(ending - slash - 1), slash + 1);
-        HR_TRY(to->methods->remove(to, hr_retired_path_of(path).text, err));
-        snprintf(path, sizeof path, HR_LEDGER_RETIRED "/%s", note);
-        HR_TRY(to->methods->remove(to, path, err));
-    }
-    return HR_OK;
-}
-
-hr_status hr_sweep_retired(hr_destination *to, uint64_t last, hr_error *err) {
-    return hr_with_names(to, HR_LEDGER_RETIRED, sweep_notes, &last, err);
-}
-
 // ---- Deciding ----
 
 // What is staged goes first, so that nobody brings a file into view after it has been removed.
 static hr_status take_back(hr_destination *to, const hr_record *record, hr_error *err) {
     HR_TRY(hr_clear_runs(to, &record->run, 1, err));
     for (size_t i = 0; i < record->file_count; i++) {
-        HR_TRY(to->methods->remove(to, record->files[i].path, err));
+        HR_TRY(hr_destination_remove(to, record->files[i].path, err));
     }
     return HR_OK;
 }
@@ -147,8 +116,22 @@ static hr_status prune_verdicts(hr_destination *to, const hr_buffer *names, void
         if (hr_verdict_decode(name, &old) && old.number + VERDICTS_KEPT < *(uint64_t *)last) {
             const hr_ledger_path path =
                 hr_ledger_path_of(HR_LEDGER_VERDICTS, hr_verdict_encode(&old));
-            HR_TRY(to->methods->remove(to, path.text, err));
+            HR_TRY(hr_destination_remove(to, path.text, err));
         }
+    }
+    return HR_OK;
+}
+
+static hr_status prune_settings(hr_destination *to, const hr_buffer *names, void *last,
+                                hr_error *err) {
+    uint64_t oldest = *(uint64_t *)last;
+    for (int kept = 1; kept < SETTINGS_KEPT; kept++) {
+        oldest = oldest > 0 ? hr_commit_highest(names, oldest - 1) : 0;
+    }
+    HR_FOR_EACH_NAME(name, names) {
+        char path[PATH_MAX];
+        snprintf(path, sizeof path, HR_LEDGER_SETTINGS "/%s", name);
+        HR_TRY(hr_commit_number(name) < oldest ? hr_destination_remove(to, path, err) : HR_OK);
     }
     return HR_OK;
 }
@@ -159,9 +142,11 @@ static hr_status take_effect(hr_known *known, uint64_t number, const hr_record *
     HR_TRY(record->retired_count > 0 ? retire_files(to, number, record, arena, err) : HR_OK);
     HR_TRY(record->entry_count > 0 ? hr_known_add(known, record->entries, record->entry_count, err)
                                    : HR_OK);
-    return record->mark_count > 0
-               ? to->methods->mark(to, HR_LEDGER_FOLDER, record->marks, record->mark_count, err)
-               : HR_OK;
+    if (record->mark_count == 0) {
+        return HR_OK;
+    }
+    HR_TRY(to->methods->mark(to, HR_LEDGER_FOLDER, record->marks, record->mark_count, err));
+    return hr_with_names(to, HR_LEDGER_SETTINGS, prune_settings, &number, err);
 }
 
 static hr_status tidy(hr_known *known, const hr_record *record, const hr_verdict *verdict,

@@ -14,10 +14,6 @@ HR_MUST_USE hr_status hr_settle(hr_known *known, uint64_t number, const hr_recor
 // Removes all that these runs have staged.
 hr_status hr_clear_runs(hr_destination *to, const hr_run *runs, size_t count, hr_error *err);
 
-// Deletes the files that commits up to `last`, all settled, have retired, unless a query may still
-// need them.
-hr_status hr_sweep_retired(hr_destination *to, uint64_t last, hr_error *err);
-
 static inline bool hr_has_run(const hr_run *runs, size_t count, const hr_run *run) {
     for (size_t i = 0; i < count; i++) {
         if (hr_run_equal(&runs[i], run)) {

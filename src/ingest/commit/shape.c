@@ -76,8 +76,8 @@ static hr_status join(hr_buffer *fields, const hr_schema *other, hr_arena *arena
         if (places[i] >= count) {
             hr_buffer_append(fields, &other->fields[i], sizeof(hr_field));
         } else {
-            HR_TRY(hr_drift_join((hr_field *)fields->data + places[i], &other->fields[i], arena,
-                                 &conflict, err));
+            HR_TRY(hr_drift_join_or_text((hr_field *)fields->data + places[i], &other->fields[i],
+                                         arena, &conflict, err));
         }
         if (conflict && *clash == HR_NO_FIELD) {
             *clash = i;
@@ -85,6 +85,26 @@ static hr_status join(hr_buffer *fields, const hr_schema *other, hr_arena *arena
         }
     }
     return hr_buffer_check(fields, err);
+}
+
+hr_status hr_schema_widen(const hr_schema *known, const hr_schema *other, hr_arena *arena,
+                          hr_schema *out, hr_error *err) {
+    hr_arena scratch = hr_arena_make(arena->memory);
+    hr_buffer fields = hr_buffer_make(arena->memory);
+    uint32_t clash;
+    uint32_t place;
+    hr_status status = join(&fields, known, &scratch, &clash, &place, err);
+    if (status == HR_OK) {
+        status = join(&fields, other, &scratch, &clash, &place, err);
+    }
+    if (status == HR_OK) {
+        const hr_schema joint = {.fields = (const hr_field *)fields.data,
+                                 .field_count = (uint32_t)(fields.size / sizeof(hr_field))};
+        status = hr_schema_as_stored(&joint, arena, out, err);
+    }
+    hr_buffer_release(&fields);
+    hr_arena_release(&scratch);
+    return status;
 }
 
 typedef struct {
@@ -199,7 +219,7 @@ static hr_status read_examples(reader *r, hr_error *err) {
     return status;
 }
 
-hr_status hr_shape_refresh(hr_shape *shape, hr_error *err) {
+static hr_status read_files(hr_shape *shape, hr_error *err) {
     hr_destination *to = shape->destination;
     reader r = {
         .shape = shape, .arena = hr_arena_make(to->memory), .examples = hr_buffer_make(to->memory)};
@@ -209,13 +229,24 @@ hr_status hr_shape_refresh(hr_shape *shape, hr_error *err) {
     }
     hr_arena_release(&r.arena);
     hr_buffer_release(&r.examples);
-    if (status != HR_OK) {
-        hr_shape_release(shape);
-        *shape = hr_shape_make(to);
-        return status;
-    }
     shape->schema = (hr_schema){.fields = (const hr_field *)shape->fields.data,
                                 .field_count = (uint32_t)(shape->fields.size / sizeof(hr_field))};
+    return status;
+}
+
+hr_status hr_shape_refresh(hr_shape *shape, uint64_t number, hr_error *err) {
+    hr_destination *to = shape->destination;
+    const hr_location place = hr_destination_place(to);
+    hr_shape_release(shape);
+    *shape = hr_shape_make(to);
+    HR_TRY(hr_table_settings_read(&place, number, NULL, &shape->arena, &shape->remembered, err));
+    if (shape->remembered == NULL || shape->remembered->schema.field_count == 0 ||
+        to->replaced.text[0] != '\0') {
+        return read_files(shape, err);
+    }
+    shape->schema = shape->remembered->schema;
+    shape->has_files = true;
+    shape->has_days = shape->remembered->has_days;
     return HR_OK;
 }
 
@@ -236,12 +267,12 @@ static hr_status check_days(const hr_shape *shape, bool has_days, hr_error *err)
 hr_status hr_shape_check(const hr_shape *shape, const hr_schema *schema, bool has_days,
                          hr_error *err) {
     HR_TRY(check_days(shape, has_days, err));
-    if (shape->fields.size == 0) {
+    if (shape->schema.field_count == 0) {
         return HR_OK;
     }
     hr_arena arena = hr_arena_make(shape->arena.memory);
     hr_buffer fields = hr_buffer_make(shape->arena.memory);
-    hr_buffer_append(&fields, shape->fields.data, shape->fields.size);
+    hr_buffer_append(&fields, shape->schema.fields, shape->schema.field_count * sizeof(hr_field));
     uint32_t clash = HR_NO_FIELD;
     uint32_t place = 0;
     hr_status status = hr_buffer_check(&fields, err);

@@ -4,6 +4,7 @@
 
 typedef struct draft {
     hr_draft file;
+    hr_destination *destination;
     const char *folder;
     struct draft *next;
 } draft;
@@ -12,17 +13,14 @@ typedef struct draft {
 typedef struct {
     hr_feed feed;
     hr_feed *source;
-    uint64_t skipped_rows;
+    const hr_staging *how;
     uint64_t seen_rows;
     hr_chunk rest; // Of the chunk in which skipping ends.
 
     hr_intake *intake;
     hr_arena *arena;
     draft *drafts;
-    uint32_t draft_count;
-    hr_buffer files; // Of hr_pending_file.
-    uint32_t tag;
-    uint64_t size_bytes;
+    hr_staged *out;
 } stager;
 
 // ---- The feed ----
@@ -43,14 +41,14 @@ static hr_status keep_end(stager *s, const hr_chunk *chunk, uint32_t length, hr_
 static hr_status next(hr_feed *feed, const hr_chunk **chunk, hr_error *err) {
     stager *s = HR_CONTAINER_OF(feed, stager, feed);
     do {
-        HR_TRY(hr_activity_check(&s->intake->activity, err));
+        HR_TRY(hr_activity_check(s->intake->activity, err));
         HR_TRY(s->source->next(s->source, chunk, err));
         if (*chunk == NULL) {
             return HR_OK;
         }
         s->seen_rows += (*chunk)->rows.count;
-    } while (s->seen_rows <= s->skipped_rows);
-    const uint64_t new_rows = s->seen_rows - s->skipped_rows;
+    } while (s->seen_rows <= s->how->skipped_rows);
+    const uint64_t new_rows = s->seen_rows - s->how->skipped_rows;
     s->intake->counts.uncommitted_rows = new_rows;
     if (new_rows < (*chunk)->rows.count) {
         HR_TRY(keep_end(s, *chunk, (uint32_t)new_rows, err));
@@ -65,14 +63,17 @@ static hr_status create(void *context, const char *folder, hr_write_file *out, h
     stager *s = context;
     hr_destination *to = s->intake->destination;
     draft *made = HR_NEW(s->arena, draft, 1, err);
+    folder = s->how->folder != NULL ? s->how->folder : folder;
     const char *copy = hr_arena_copy_text(s->arena, folder, strlen(folder), err);
     if (made == NULL || copy == NULL) {
         return HR_NO_MEMORY;
     }
-    *made = (draft){
-        .file = {.run = &s->intake->ledger.run, .number = s->draft_count++, .descriptor = -1},
-        .folder = copy,
-        .next = s->drafts};
+    *made = (draft){.file = {.run = &s->intake->ledger.run,
+                             .number = s->intake->ledger.draft_count++,
+                             .descriptor = -1},
+                    .destination = to,
+                    .folder = copy,
+                    .next = s->drafts};
     s->drafts = made;
     HR_TRY(to->methods->create(to, &made->file, s->arena, err));
     *out = (hr_write_file){.descriptor = made->file.descriptor,
@@ -92,54 +93,87 @@ static void discard(void *context, const hr_write_file *file) {
     to->methods->drop(to, &((draft *)file->handle)->file);
 }
 
-static hr_status keep(void *context, const hr_write_file *file, uint64_t row_count,
-                      uint64_t size_bytes, hr_error *err) {
-    (void)row_count;
+static hr_status describe(void *context, const hr_schema *schema, hr_error *err) {
     stager *s = context;
-    hr_destination *to = s->intake->destination;
-    draft *kept = file->handle;
-    hr_pending_file pending = {.path = hr_shape_file_path(kept->folder, kept->file.run,
-                                                          s->files.size / sizeof pending, s->tag,
-                                                          s->arena, err)};
+    return hr_schema_as_stored(schema, s->arena, &s->out->stored, err);
+}
+
+static void drop_held(void *context) {
+    draft *held = context;
+    held->destination->methods->drop(held->destination, &held->file);
+}
+
+// The arena takes the draft over.
+static hr_status hold(stager *s, draft *kept, uint64_t row_count, hr_error *err) {
+    draft *held = HR_NEW(s->arena, draft, 1, err);
+    if (held == NULL) {
+        return HR_NO_MEMORY;
+    }
+    *held = *kept;
+    kept->file = (hr_draft){.descriptor = -1};
+    const hr_held_file file = {held->folder, held->file.local_path, row_count};
+    hr_buffer_append(&s->out->files, &file, sizeof file);
+    return hr_arena_defer(s->arena, drop_held, held, err);
+}
+
+static hr_status stage(stager *s, draft *kept, uint64_t size_bytes, hr_error *err) {
+    hr_destination *to = kept->destination;
+    hr_pending_file pending = {
+        .path = hr_shape_file_path(kept->folder, kept->file.run, s->out->file_count,
+                                   hr_shape_tag(&s->out->stored), s->arena, err)};
     if (pending.path == NULL) {
         return HR_NO_MEMORY;
     }
-    HR_TRY(hr_activity_check(&s->intake->activity, err));
     HR_TRY(to->methods->stage(to, &kept->file, size_bytes, s->arena, &pending, err));
-    s->size_bytes += size_bytes;
-    hr_buffer_append(&s->files, &pending, sizeof pending);
-    return hr_buffer_check(&s->files, err);
+    hr_buffer_append(&s->out->files, &pending, sizeof pending);
+    return HR_OK;
+}
+
+static hr_status keep(void *context, const hr_write_file *file, uint64_t row_count,
+                      uint64_t size_bytes, hr_error *err) {
+    stager *s = context;
+    HR_TRY(hr_activity_check(s->intake->activity, err));
+    HR_TRY(s->how->holds ? hold(s, file->handle, row_count, err)
+                         : stage(s, file->handle, size_bytes, err));
+    s->out->file_count++;
+    s->out->size_bytes += size_bytes;
+    s->out->rows += row_count;
+    return hr_buffer_check(&s->out->files, err);
 }
 
 // ---- Writing ----
 
-static hr_status write_once(stager *s, const char *name, hr_error *err) {
+static hr_status write_once(stager *s, hr_error *err) {
     hr_intake *intake = s->intake;
-    const hr_intake_options *options = intake->options;
+    const hr_staging *how = s->how;
     const hr_schema *schema = s->source->schema;
     s->feed = (hr_feed){.schema = schema, .next = next};
     s->seen_rows = 0;
-    s->tag = hr_shape_tag(schema);
     if (schema->field_count == 0) { // Text without a good row, which may yet have bad ones.
         const hr_chunk *chunk;
         HR_TRY(next(&s->feed, &chunk, err));
-        return chunk == NULL ? HR_OK : hr_fail(err, HR_UNSUPPORTED, "%s has no columns", name);
+        return chunk == NULL ? HR_OK : hr_fail(err, HR_UNSUPPORTED, "%s has no columns", how->name);
     }
-    const hr_status fit = hr_shape_check(&intake->shape, schema, options->time_column != NULL, err);
-    if (fit != HR_OK) {
-        hr_error_prefix(err, "%s", name);
-        return fit;
+    const bool is_new = how->folder == NULL;
+    if (is_new && hr_shape_check(&intake->shape, schema, how->rules->time != NULL, err) != HR_OK) {
+        hr_error_prefix(err, "%s", how->name);
+        return err->status;
     }
+    hr_write_sort_key *keys;
+    uint32_t key_count;
+    HR_TRY(hr_rules_find_order(how->rules, is_new && intake->options->rules.sort != NULL, schema,
+                               s->arena, &keys, &key_count, err));
     const hr_write_options writing = {
         .store = &intake->store,
         .memory = intake->memory,
-        .activity = &intake->activity,
-        .target = {create, finish, discard, keep, s},
-        .time_column = options->time_column,
-        .sort_keys = options->sort_keys,
-        .sort_key_count = options->sort_key_count,
-        .file_bytes_max = options->file_bytes_max,
-        .table = intake->shape.has_files ? &intake->shape.schema : NULL,
+        .activity = intake->activity,
+        .target = {create, finish, discard, keep, s, describe},
+        .time_column = is_new ? how->rules->time : NULL,
+        .sort_keys = keys,
+        .sort_key_count = how->holds ? 0 : key_count,
+        .file_bytes_max = how->holds ? 0 : intake->options->file_bytes_max,
+        .table = &how->rules->schema,
+        .drops_unused = !is_new, // Or the values of deleted rows would stay.
     };
     const hr_status status = hr_write_feed(&writing, &s->feed, err);
     hr_destination *to = intake->destination;
@@ -149,35 +183,16 @@ static hr_status write_once(stager *s, const char *name, hr_error *err) {
     return status;
 }
 
-static hr_status write_all(stager *s, const char *name, hr_staged *out, hr_error *err) {
+hr_status hr_stage_feed(hr_intake *intake, hr_feed *feed, const hr_staging *how, hr_staged *out,
+                        hr_error *err) {
+    stager s = {.source = feed, .how = how, .intake = intake, .arena = out->arena, .out = out};
+    out->stored = (hr_schema){0};
     hr_status status;
-    while ((status = write_once(s, name, err)) != HR_OK && s->source->outgrew_schema) {
-        HR_TRY(s->source->rewind(s->source, err));
+    while ((status = write_once(&s, err)) != HR_OK && feed->outgrew_schema) {
+        HR_TRY(feed->rewind(feed, err));
     }
     HR_TRY(status);
-    void *files = hr_arena_alloc(s->arena, s->files.size, err);
-    *out = (hr_staged){.schema = hr_schema_copy(s->arena, s->source->schema, err),
-                       .files = files,
-                       .file_count = s->files.size / sizeof *out->files,
-                       .size_bytes = s->size_bytes,
-                       .feed_rows = s->seen_rows};
-    if (files == NULL || out->schema == NULL) {
-        return HR_NO_MEMORY;
-    }
-    if (s->files.size > 0) {
-        memcpy(files, s->files.data, s->files.size);
-    }
-    return HR_OK;
-}
-
-hr_status hr_stage_feed(hr_intake *intake, hr_feed *feed, const char *name, uint64_t skipped_rows,
-                        hr_arena *arena, hr_staged *out, hr_error *err) {
-    stager s = {.source = feed,
-                .skipped_rows = skipped_rows,
-                .intake = intake,
-                .arena = arena,
-                .files = hr_buffer_make(intake->memory)};
-    const hr_status status = write_all(&s, name, out, err);
-    hr_buffer_release(&s.files);
-    return status;
+    out->feed_rows = s.seen_rows;
+    out->schema = hr_schema_copy(out->arena, feed->schema, err);
+    return out->schema != NULL ? HR_OK : HR_NO_MEMORY;
 }

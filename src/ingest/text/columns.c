@@ -126,8 +126,10 @@ static hr_status apply_rules(const hr_raw_tree *tree, hr_raw_column *column, hr_
     column->preferred = in_table != NULL ? readable_type(in_table) : NULL;
     column->is_time = is_instant(column->forced) || is_instant(column->preferred);
     const char *time = rules->request->time_column;
-    if (column->is_time || time == NULL ||
-        !hr_raw_column_is_at(column, (hr_bytes){time, strlen(time)})) {
+    column->needs_time =
+        is_instant(column->forced) ||
+        (time != NULL && hr_raw_column_is_at(column, (hr_bytes){time, strlen(time)}));
+    if (column->is_time || !column->needs_time) {
         return HR_OK;
     }
     if (column->forced != NULL) {
@@ -270,6 +272,7 @@ hr_status hr_raw_tree_copy(hr_raw_tree *tree, const hr_raw_tree *from, hr_error 
         column->forced = original->forced;
         column->preferred = original->preferred;
         column->is_time = original->is_time;
+        column->needs_time = original->needs_time;
         column->is_version = original->is_version;
         column->is_plain_name = original->is_plain_name;
         column->evidence = original->evidence;

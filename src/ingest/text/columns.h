@@ -63,7 +63,8 @@ struct hr_raw_column {
     // What the rules say.
     const hr_type *forced;    // Or NULL.
     const hr_type *preferred; // The table's, or NULL.
-    bool is_time;             // Holds only instants.
+    bool is_time;             // Is read as instants,
+    bool needs_time;          // and any other value makes its row bad.
     bool is_version;          // By its name.
     bool is_plain_name;       // As a key of JSON, it needs no escape.
     bool is_unnamed;          // The header has a blank for it, so it is dropped if it is empty.

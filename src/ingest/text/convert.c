@@ -85,7 +85,8 @@ static hr_raw_traits family_of(const hr_type *type) {
 }
 
 // What is wrong with the value in this column, to be followed by the type's name if *type is set;
-// or NULL. May add HR_RAW_MISFIT to its traits.
+// or NULL. A value that does not fit the table's type gets HR_RAW_MISFIT, or becomes text if it is
+// of another kind.
 static const char *object_to(const job *self, hr_raw_value *value, const hr_type **type) {
     const hr_raw_column *column = self->column;
     const hr_raw_date_order order = self->spelling.options->date_order;
@@ -98,7 +99,7 @@ static const char *object_to(const job *self, hr_raw_value *value, const hr_type
         order != HR_RAW_ANY_ORDER) {
         return "is not a date in the order that --date-order gives";
     }
-    if (column->is_time && (traits & HR_RAW_INSTANT) == 0) {
+    if (column->needs_time && (traits & HR_RAW_INSTANT) == 0) {
         return (traits & HR_RAW_NUMBER) != 0
                    ? "is a number whose size does not tell what time it is; give --epoch-unit s, "
                      "ms, us, ns or excel, or --time-format"
@@ -120,7 +121,8 @@ static const char *object_to(const job *self, hr_raw_value *value, const hr_type
                                     (traits & HR_RAW_FRACTION) != 0 && value->fraction_digits > 1 &&
                                     value->number[value->number_size - 1] == '0';
     if ((traits & family_of(*type)) == 0 || (traits & HR_RAW_CODE) != 0 || is_altered_version) {
-        return "does not fit the type that the table has for it, ";
+        value->traits = HR_RAW_TEXT;
+        return NULL;
     }
     // How an unsure number is read may change, but whether it fits must not.
     const bool fits = (*type)->kind == HR_TYPE_FLOAT64

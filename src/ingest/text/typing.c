@@ -343,6 +343,13 @@ static bool note_surprise(const hr_raw_request *request, const hr_raw_column *co
     const hr_raw_shown path = hr_raw_column_path(column);
     hr_raw_traits trait = HR_RAW_TEXT;
     const char *remark = "makes it a column of strings; --null or --type would change that";
+    if (is_string && has(own, HR_RAW_TEXT) && column->preferred != NULL &&
+        column->preferred->kind != HR_TYPE_STRING) {
+        const hr_raw_witness witness = witness_of(column, trait);
+        hr_raw_note(request, "%s: \"%s\" turns column \"%s\" of the table from %s into strings",
+                    witness.place, witness.value, path.text, hr_type_name(column->preferred).text);
+        return true;
+    }
     if (is_string && has(own, HR_RAW_OBJECT | HR_RAW_ARRAY)) {
         hr_raw_note(request,
                     "column \"%s\" is kept as JSON text: its values differ in kind, repeat a key, "

@@ -334,10 +334,12 @@ hr_status hr_coding_guess(hr_coding *coding, const hr_batch *sample, bool is_who
     return status == HR_OK ? make_types(coding, err) : status;
 }
 
-void hr_file_types_prepare(const hr_file_types *types, hr_arrow_dictionary *dictionaries) {
+void hr_file_types_prepare(const hr_file_types *types, bool drops_unused,
+                           hr_arrow_dictionary *dictionaries) {
     hr_coded_field *const *node = types->dictionaries;
     for (hr_arrow_dictionary *each = dictionaries; each != NULL; each = each->next, node++) {
-        each->takes_only_used = (*node)->dictionary == NULL;
+        const hr_type *given = (*node)->dictionary;
+        each->takes_only_used = given == NULL || (drops_unused && !given->ordered);
     }
 }
 

@@ -34,8 +34,10 @@ HR_MUST_USE hr_status hr_coding_guess(hr_coding *coding, const hr_batch *sample,
 
 const hr_file_types *hr_coding_types(const hr_coding *coding);
 
-// Tells a new file's dictionaries which of them have no categories to keep.
-void hr_file_types_prepare(const hr_file_types *types, hr_arrow_dictionary *dictionaries);
+// Tells a new file's dictionaries which of them have no categories to keep. With `drops_unused`,
+// only the ordered ones have.
+void hr_file_types_prepare(const hr_file_types *types, bool drops_unused,
+                           hr_arrow_dictionary *dictionaries);
 
 // The memory that a list of dictionaries needs, leaving out the ordered ones, which must stay.
 size_t hr_coding_cost_bytes(const hr_arrow_dictionary *dictionaries);

@@ -42,7 +42,8 @@ static hr_status prepare(hr_file_writer *self, size_t batch_bytes, hr_error *err
                                            .whole_entries_max = CATEGORIES_MAX,
                                            .keeps_dictionaries = true};
     HR_TRY(hr_arrow_batch_open(&self->batch, memory, &self->types->schema, limits, err));
-    hr_file_types_prepare(self->types, self->batch.context.dictionaries);
+    hr_file_types_prepare(self->types, job->options->drops_unused,
+                          self->batch.context.dictionaries);
     self->extremes = HR_NEW(&self->batch.context.arena, hr_extremes, job->summarised_count, err);
     if (self->extremes == NULL) {
         return HR_NO_MEMORY;

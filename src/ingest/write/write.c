@@ -127,6 +127,9 @@ static hr_status write_rows(intake *self, hr_error *err) {
 static hr_status keep_files(const hr_write_job *job, hr_error *err) {
     const hr_write_target *target = &job->options->target;
     const hr_written_file *files = (const hr_written_file *)job->files.data;
+    if (target->describe != NULL && job->files.size > 0) {
+        HR_TRY(target->describe(target->context, &files->types->schema, err));
+    }
     for (size_t i = 0; i < job->files.size / sizeof *files; i++) {
         HR_TRY(target->keep(target->context, &files[i].file, files[i].row_count,
                             files[i].size_bytes, err));

@@ -32,6 +32,8 @@ typedef struct {
     hr_status (*keep)(void *context, const hr_write_file *file, uint64_t row_count,
                       uint64_t size_bytes, hr_error *err);
     void *context;
+    // Is lent the schema that all files have, before they are kept. May be NULL.
+    hr_status (*describe)(void *context, const hr_schema *schema, hr_error *err);
 } hr_write_target;
 
 typedef struct {
@@ -52,6 +54,9 @@ typedef struct {
     // The joint schema of the files that the table has already, or NULL. Strings are stored as
     // they are there, for as long as they fit, since other readers want files of one schema.
     const hr_schema *table;
+    // A dictionary that the feed brings keeps no entry that its rows do not use, unless it is
+    // ordered.
+    bool drops_unused;
 } hr_write_options;
 
 // Blocks until the feed has ended and every file is kept; so not for a worker. Borrows all its

@@ -49,6 +49,8 @@ static hr_status find_snapshot(hr_binder *binder, hr_named_table named, hr_provi
     HR_TRY(named.provider != NULL
                ? hr_provider_snapshot(named.provider, context->store, context->activity,
                                       context->arena, out, binder->err)
+           : context->list != NULL
+               ? context->list(context->lister, named.path, out, binder->err)
                : hr_files_provider_list(context->store, context->activity, named.path,
                                         context->arena, out, binder->err));
     return HR_APPEND(memo->arena, &memo->tables, binder->err, (hr_listed_table){identity, *out});
@@ -165,7 +167,8 @@ hr_status hr_bind_registered(hr_binder *binder, const hr_ast *written, const hr_
                             "letter case; spell it exactly as the one that you mean",
                             name.text);
     }
-    if (!hr_may_read_table(binder, context->tables[match.value].name)) {
+    if (!context->tables[match.value].is_public &&
+        !hr_may_read_table(binder, context->tables[match.value].name)) {
         return forbid(binder, name);
     }
     out->name = name.text;
