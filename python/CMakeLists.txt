@@ -45,5 +45,7 @@ add_dependencies(wheel_contents headrace_curl)
 install(TARGETS headrace_curl LIBRARY DESTINATION headrace COMPONENT wheel)
 install(CODE "execute_process(COMMAND_ERROR_IS_FATAL ANY COMMAND
     [[${PROJECT_SOURCE_DIR}/scripts/copy_licences.sh]] \"\${CMAKE_INSTALL_PREFIX}/headrace/licences\"
-    [[$<TARGET_FILE:headrace>]] [[$<TARGET_FILE:headrace_curl>]])"
+    [[$<TARGET_FILE:headrace>]] [[$<TARGET_FILE:headrace_curl>]]
+    [[${HEADRACE_JAVASCRIPT}/codemirror/lib/codemirror.js]]
+    [[${HEADRACE_JAVASCRIPT}/chart.js/chart.min.js]])"
         COMPONENT wheel)

@@ -12,7 +12,8 @@ mkdir -p "$folder"
 mapfile -t loaded < <(ldd "$@" 2>/dev/null | awk '$2 == "=>" { print $3 }' | sort -u)
 for file in "$@" "${loaded[@]}"; do
     # By name, since dpkg knows a library under either /lib or /usr/lib.
-    owner=$(dpkg-query --search "*/lib/*/${file##*/}" 2>/dev/null) || continue
+    owner=$(dpkg-query --search "*/lib/*/${file##*/}" 2>/dev/null ||
+        dpkg-query --search "$file" 2>/dev/null) || continue
     cp "/usr/share/doc/${owner%%:*}/copyright" "$folder/${owner%%:*}"
 done
 cp -rL /usr/share/common-licenses "$folder/" # Those files point here for the full texts.

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs every static check, or those named: format, layers, ruff, mypy, tidy.
+# Runs every static check, or those named: format, layers, ruff, mypy, eslint, tidy.
 # One failure does not hide the next.
 set -uo pipefail
 cd "$(dirname "$0")/.." || exit
@@ -25,6 +25,11 @@ check_mypy() {
     "$python" -m mypy
 }
 
+check_eslint() {
+    # Only Debian's own Node.js looks there by itself.
+    NODE_PATH=/usr/share/nodejs eslint --format unix src/server/console
+}
+
 check_tidy() {
     {
         c_files c | xargs -0 -n 4 -P "$(nproc)" clang-tidy --quiet -p build &&
@@ -32,7 +37,7 @@ check_tidy() {
     } 2>&1 | sed '/^[0-9]* warnings\? generated\.$/d'
 }
 
-(($#)) || set -- format layers ruff mypy tidy
+(($#)) || set -- format layers ruff mypy eslint tidy
 failed=()
 for check in "$@"; do
     echo "lint: $check"

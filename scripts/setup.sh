@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what is missing for each named job: build, test, arm, minio, wheel, lint, fuzz or bench.
+# Installs what is missing for each named job: build, test, arm, browser, minio, wheel, lint, fuzz or bench.
 # With --libraries, only prints the Debian packages of the libraries that the program is built with.
 #
 # HEADRACE_VENV names the Python environment to make or use (default: .venv).
@@ -16,24 +16,26 @@ fi
 [[ -z ${HEADRACE_NO_INSTALL:-} ]] || exit 0
 
 venv=${HEADRACE_VENV:-.venv}
-debian=(gcc make cmake ninja-build pkgconf curl tzdata "${libraries[@]}")
+debian=(gcc make cmake ninja-build pkgconf curl tzdata libjs-chart.js libjs-codemirror
+    "${libraries[@]}")
 python=()
 for job in "$@"; do
     case $job in
     build) ;;
     arm) debian+=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user) ;;
+    browser) debian+=(chromium chromium-driver) ;;
     minio) wants_minio=1 ;;
     test)
         debian+=(libcmocka-dev postgresql-client python3-dev)
         python+=(chdb dask datafusion distributed duckdb hypothesis numpy pandas polars psycopg
-            psycopg-binary pyarrow pytest pytest-xdist tpcgen-cli)
+            psycopg-binary pyarrow pytest pytest-xdist selenium tpcgen-cli)
         ;;
     wheel)
         debian+=(ccache git patchelf python3-dev)
         python+=(auditwheel build scikit_build_core)
         ;;
     lint)
-        debian+=(clang-format clang-tidy libcmocka-dev python3-dev)
+        debian+=(clang-format clang-tidy eslint libcmocka-dev python3-dev)
         python+=(dask distributed duckdb mypy numpy polars pytest ruff)
         ;;
     fuzz)
@@ -45,7 +47,7 @@ for job in "$@"; do
         python+=(chdb datafusion duckdb numpy polars pyarrow tpcgen-cli)
         ;;
     *)
-        echo "setup: unknown job '$job'; the jobs are build, test, arm, minio, wheel, lint, fuzz and bench" >&2
+        echo "setup: unknown job '$job'; the jobs are build, test, arm, browser, minio, wheel, lint, fuzz and bench" >&2
         exit 2
         ;;
     esac

@@ -4,6 +4,7 @@
 
 #include <stdatomic.h>
 
+#include "server/console.h"
 #include "server/postgres.h"
 #include "server/pump.h"
 #include "server/reply.h"
@@ -21,6 +22,7 @@ typedef struct server_request {
     bool takes_chunks; // HTTP/1.0 does not.
     const server_route *route;
     uint64_t query_id; // From the path.
+    const server_console_file *console_file;
     bool is_refused;
     server_refusal refusal;
 
@@ -54,7 +56,7 @@ struct server {
 
 struct server_route {
     const char *method;
-    const char *path; // An id follows one that ends in a slash.
+    const char *path; // An id follows one that ends in a slash. NULL for the console's files.
     bool is_public;
     bool is_query;
     enum MHD_Result (*answer)(server_request *request);
@@ -63,7 +65,7 @@ struct server_route {
 // server.c: counts a new connection of either protocol, if it comes within the limit.
 bool server_count_connection(server *self);
 
-// routes.c: sets `route` and `query_id`, or the refusal.
+// routes.c: sets `route` and what its path names, or the refusal.
 bool server_route_find(server_request *request, const char *method, const char *path);
 
 // query.c: POST /query.

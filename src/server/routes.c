@@ -138,6 +138,10 @@ static enum MHD_Result answer_cancel(server_request *request) {
     return server_reply_printed(request->connection, json_head, print_cancelled, request);
 }
 
+static enum MHD_Result answer_console(server_request *request) {
+    return server_console_reply(request->connection, request->console_file);
+}
+
 static const server_route routes[] = {
     {.method = "POST", .path = "/query", .answer = server_query_answer, .is_query = true},
     {.method = "GET", .path = "/health", .answer = answer_health, .is_public = true},
@@ -146,13 +150,18 @@ static const server_route routes[] = {
     {.method = "GET", .path = "/queries", .answer = answer_queries},
     {.method = "GET", .path = "/queries/", .answer = answer_record},
     {.method = "DELETE", .path = "/queries/", .answer = answer_cancel},
+    {.method = "GET", .answer = answer_console, .is_public = true},
 };
 
 static bool takes_id(const server_route *route) {
-    return route->path[strlen(route->path) - 1] == '/';
+    return route->path != NULL && route->path[strlen(route->path) - 1] == '/';
 }
 
-static bool has_path(const server_route *route, const char *path, uint64_t *id) {
+static bool has_path(const server_route *route, const char *path, server_request *request) {
+    if (route->path == NULL) {
+        request->console_file = server_console_find(path);
+        return request->console_file != NULL;
+    }
     const size_t size = strlen(route->path);
     if (strncmp(path, route->path, size) != 0) {
         return false;
@@ -162,7 +171,7 @@ static bool has_path(const server_route *route, const char *path, uint64_t *id) 
     }
     char *end;
     errno = 0;
-    *id = strtoull(path + size, &end, 10);
+    request->query_id = strtoull(path + size, &end, 10);
     return path[size] >= '0' && path[size] <= '9' && *end == '\0' && errno == 0;
 }
 
@@ -170,7 +179,7 @@ bool server_route_find(server_request *request, const char *method, const char *
     const char *wanted = strcmp(method, "HEAD") == 0 ? "GET" : method;
     const char *allowed = NULL;
     for (size_t i = 0; i < sizeof routes / sizeof *routes; i++) {
-        if (!has_path(&routes[i], path, &request->query_id)) {
+        if (!has_path(&routes[i], path, request)) {
             continue;
         }
         if (strcmp(routes[i].method, wanted) == 0) {
@@ -181,7 +190,7 @@ bool server_route_find(server_request *request, const char *method, const char *
     }
     if (allowed == NULL) {
         return server_refuse(&request->refusal, MHD_HTTP_NOT_FOUND, "not_found",
-                             "there is no %.200s: the routes are POST /query, GET /health, "
+                             "there is no %.200s: the routes are POST /query, GET /, /health, "
                              "/tables, /metrics, /queries and /queries/ID, and DELETE /queries/ID",
                              path);
     }
