@@ -65,6 +65,7 @@ struct hr_aggregate_function {
     bool shares_state;   // One state serves all calls with this `update` and the same input.
     bool ignores_values; // It only asks which rows are null.
     bool takes_codes;
+    bool takes_narrow;    // Its integers may come in any storage that holds them.
     bool takes_encoded;   // Arguments after the required ones need not be flat.
     bool ignores_repeats; // DISTINCT changes nothing.
     // The arguments are flat and at most HR_CHUNK_ROWS long. `rows` leaves out those in which a

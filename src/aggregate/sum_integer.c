@@ -127,20 +127,20 @@ static hr_status finish_avg_duration(const hr_states *states, char *const *group
     return HR_OK;
 }
 
-const hr_aggregate_function hr_sum_integers = {HR_SHARED_SUM, .takes_codes = true,
-                                               .finish = finish_sum, .gains = read_gains};
-const hr_aggregate_function hr_avg_integers = {HR_SHARED_SUM, .takes_codes = true,
-                                               .finish = finish_avg};
-const hr_aggregate_function hr_avg_durations = {HR_SHARED_SUM, .takes_codes = true,
-                                                .finish = finish_avg_duration};
+#define INTEGER_SUM HR_SHARED_SUM, .takes_codes = true, .takes_narrow = true
+
+const hr_aggregate_function hr_sum_integers = {INTEGER_SUM, .finish = finish_sum,
+                                               .gains = read_gains};
+const hr_aggregate_function hr_avg_integers = {INTEGER_SUM, .finish = finish_avg};
+const hr_aggregate_function hr_avg_durations = {INTEGER_SUM, .finish = finish_avg_duration};
 
 bool hr_sum_is_of_integers(const hr_aggregate *call) {
     return call->function == &hr_sum_integers && call->type->kind == HR_TYPE_INT64;
 }
 
 hr_status hr_sum_widen(hr_expr_builder *builder, hr_aggregate *sum) {
-    static const hr_aggregate_function wide = {HR_SHARED_SUM, .takes_codes = true,
-                                               .finish = finish_wide_sum, .gains = read_gains};
+    static const hr_aggregate_function wide = {INTEGER_SUM, .finish = finish_wide_sum,
+                                               .gains = read_gains};
     HR_ASSERT(hr_sum_is_of_integers(sum));
     sum->function = &wide;
     sum->type = hr_type_decimal(builder->arena, WIDE_DIGITS, 0, builder->err);

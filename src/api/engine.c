@@ -9,6 +9,7 @@
 #include "catalog/file_index.h"
 #include "ipc/inflater_pool.h"
 #include "kernel/kernel.h"
+#include "load/packer.h"
 #include "remote/disk_cache.h"
 #include "scan/sync.h"
 #include "zonemap/zone_maps.h"
@@ -26,6 +27,7 @@ static hr_status open_store(hr_engine *engine, hr_error *err) {
         .temp_used_bytes = &engine->temp_used_bytes,
         .io_in_flight_bytes = options->io.in_flight_bytes,
         .morsel_rows = options->morsel_rows,
+        .packs_at_once = options->packing == HR_PACKING_ALWAYS,
         .keep_slices = true,
     };
     hr_kernels_use(options->kernels);
@@ -39,7 +41,8 @@ static hr_status open_store(hr_engine *engine, hr_error *err) {
     HR_TRY(hr_file_index_open(store->memory, &store->files, err));
     HR_TRY(hr_disk_cache_open(store->memory, options->disk_cache, options->disk_limit_bytes,
                               &store->disk_cache, err));
-    return hr_workers_open(options->thread_count, &store->workers, err);
+    HR_TRY(hr_workers_open(options->thread_count, &store->workers, err));
+    return options->packing == HR_PACKING_AUTO ? hr_packer_open(store, &store->packer, err) : HR_OK;
 }
 
 static void close_store(hr_engine *engine) {
@@ -47,6 +50,7 @@ static void close_store(hr_engine *engine) {
     if (store->io != NULL) {
         hr_io_drain(store->io);
     }
+    hr_packer_close(store->packer);
     hr_workers_close(store->workers);
     hr_disk_cache_close(store->disk_cache);
     hr_cache_close(store->cache);

@@ -7,6 +7,9 @@
 
 #define HR_THREAD_COUNT_MAX 1024
 
+// The choices of the option `pack`, in their order.
+enum { HR_PACKING_AUTO, HR_PACKING_OFF, HR_PACKING_ALWAYS };
+
 typedef struct {
 #define HR_OPTION(kind, member, ...) hr_option_##kind member;
 #include "api/options.inc"

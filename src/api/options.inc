@@ -47,6 +47,7 @@ HR_OPTION(SWITCH, allow_paths, true, .name = "allow-paths", .has_no_flag = true,
 // For tests. With 0 rows, each scan chooses.
 HR_OPTION(COUNT, morsel_rows, 0, .name = "morsel-rows", .value_name = "N", .min = 1, .max = 1 << 24)
 HR_OPTION(SWITCH, optimizer, true, .name = "optimizer")
+HR_OPTION(CHOICE, packing, HR_PACKING_AUTO, .name = "pack", .value_name = "auto|off|always")
 HR_OPTION(TEXT, simd, "auto", .name = "simd", .value_name = "SET")
 
 #undef HR_OPTION

@@ -79,7 +79,27 @@ static void add_to_bucket(hr_shard *shard, hr_cache_entry *entry) {
     *bucket = entry;
 }
 
+static void set_mark(hr_cache_entry *entry, hr_cache_mark mark) {
+    hr_shard *const shard = entry->shard;
+    _Atomic uint64_t *const marked_shards = shard->cache->marked_shards;
+    const uint64_t own_bit = UINT64_C(1) << (shard - shard->cache->shards);
+    if (entry->mark != HR_MARK_NONE) {
+        LIST_REMOVE(entry, marked);
+        if (LIST_EMPTY(&shard->marked[entry->mark])) {
+            marked_shards[entry->mark] &= ~own_bit;
+        }
+    }
+    entry->mark = mark;
+    if (mark != HR_MARK_NONE) {
+        if (LIST_EMPTY(&shard->marked[mark])) {
+            marked_shards[mark] |= own_bit;
+        }
+        LIST_INSERT_HEAD(&shard->marked[mark], entry, marked);
+    }
+}
+
 void hr_shard_unlink(hr_shard *shard, hr_cache_entry *entry) {
+    set_mark(entry, HR_MARK_NONE);
     hr_cache_entry **link = bucket_of(shard, entry->hash);
     while (*link != entry) {
         link = &(*link)->next;
@@ -122,16 +142,20 @@ static void grow_buckets(hr_shard *shard, size_t count) {
     free_buckets(shard, spare, count);
 }
 
-static void pin_found(hr_cache_entry *entry, hr_pin *pin) {
-    hr_cache_stats *const stats = &entry->shard->stats;
+static void add_pin(hr_cache_entry *entry, hr_pin *pin) {
     if (entry->pin_count++ == 0) {
         hr_eviction_remove(entry);
-        stats->pinned_bytes += entry->size_bytes;
+        entry->shard->stats.pinned_bytes += entry->size_bytes;
     }
+    pin->entry = entry;
+}
+
+static void pin_found(hr_cache_entry *entry, hr_pin *pin) {
+    hr_cache_stats *const stats = &entry->shard->stats;
+    add_pin(entry, pin);
     stats->hits++;
     stats->hit_bytes += entry->size_bytes;
     entry->early_hit_count += !entry->finished;
-    pin->entry = entry;
 }
 
 bool hr_cache_pin_existing(hr_cache *cache, const hr_unit *key, hr_pin *pin) {
@@ -205,6 +229,29 @@ void hr_pin_finish(hr_pin *pin, size_t size_bytes) {
     pthread_mutex_unlock(&shard->lock);
 }
 
+void hr_pin_replace(hr_pin *pin, void *payload, size_t size_bytes) {
+    hr_cache_entry *const entry = pin->entry;
+    pthread_mutex_lock(&entry->shard->lock);
+    HR_ASSERT(entry->finished && entry->successor == NULL);
+    entry->successor = payload;
+    entry->successor_bytes = size_bytes;
+    pthread_mutex_unlock(&entry->shard->lock);
+}
+
+// For an entry that has just lost its last pin. Returns the payload to free, or NULL.
+static void *take_successor(hr_cache_entry *entry) {
+    if (entry->successor == NULL) {
+        return NULL;
+    }
+    void *const replaced = entry->payload;
+    hr_eviction_note_shrinking(entry, entry->successor_bytes);
+    entry->shard->stats.resident_bytes += entry->successor_bytes - entry->size_bytes;
+    entry->payload = entry->successor;
+    entry->size_bytes = entry->successor_bytes;
+    entry->successor = NULL;
+    return replaced;
+}
+
 void hr_pin_release(hr_pin *pin) {
     hr_cache_entry *const entry = pin->entry;
     if (entry == NULL) {
@@ -212,6 +259,8 @@ void hr_pin_release(hr_pin *pin) {
     }
     pin->entry = NULL;
     hr_shard *const shard = entry->shard;
+    hr_payload_free_function *const free_payload = entry->free_payload;
+    void *replaced = NULL;
     bool dropped = false;
     pthread_mutex_lock(&shard->lock);
     entry->keep |= pin->keep;
@@ -219,6 +268,7 @@ void hr_pin_release(hr_pin *pin) {
     hr_eviction_note_use(entry, pin->scan_bytes);
     if (--entry->pin_count == 0) {
         shard->stats.pinned_bytes -= entry->size_bytes;
+        replaced = take_successor(entry);
         dropped = !entry->finished || !entry->keep || entry->discard;
         if (dropped) {
             hr_shard_unlink(shard, entry);
@@ -227,9 +277,43 @@ void hr_pin_release(hr_pin *pin) {
         }
     }
     pthread_mutex_unlock(&shard->lock);
+    if (replaced != NULL) {
+        free_payload(replaced);
+    }
     if (dropped) {
         hr_cache_entry_free(entry);
     }
+}
+
+void hr_pin_mark(hr_pin *pin, hr_cache_mark mark) {
+    hr_cache_entry *const entry = pin->entry;
+    pthread_mutex_lock(&entry->shard->lock);
+    HR_ASSERT(entry->finished);
+    if (mark > entry->mark) {
+        set_mark(entry, mark);
+    }
+    pthread_mutex_unlock(&entry->shard->lock);
+}
+
+bool hr_cache_has_marks(const hr_cache *cache) {
+    return (cache->marked_shards[HR_MARK_SPARE] | cache->marked_shards[HR_MARK_DUE]) != 0;
+}
+
+bool hr_cache_pin_marked(hr_cache *cache, hr_cache_mark mark, hr_pin *pin) {
+    HR_ASSERT(pin->entry == NULL);
+    *pin = (hr_pin){.scan_bytes = UINT64_MAX}; // So large a scan earns the slice no rank.
+    for (uint64_t shards = cache->marked_shards[mark]; shards != 0 && pin->entry == NULL;
+         shards &= shards - 1) {
+        hr_shard *const shard = &cache->shards[__builtin_ctzll(shards)];
+        pthread_mutex_lock(&shard->lock);
+        hr_cache_entry *const entry = LIST_FIRST(&shard->marked[mark]);
+        if (entry != NULL) {
+            set_mark(entry, HR_MARK_NONE);
+            add_pin(entry, pin);
+        }
+        pthread_mutex_unlock(&shard->lock);
+    }
+    return pin->entry != NULL;
 }
 
 hr_slice_presence hr_cache_probe(hr_cache *cache, const hr_unit *key) {

@@ -15,6 +15,7 @@
 //    payload keeps its own state of loading (load/load.h).
 // 2. A pinned slice is never evicted.
 // 3. A slice that is not finished is freed with its last pin, so a failure is never cached.
+// 4. A payload may be replaced by a smaller one of the same unit, but never under a pin.
 //
 // Units are spread by hash over shards, each with its own lock. Locks are taken in the order: the
 // list of claims, then one shard. Eviction runs inside other threads' allocations, so nothing is
@@ -62,6 +63,22 @@ void *hr_pin_payload(const hr_pin *pin);
 void hr_pin_finish(hr_pin *pin, size_t size_bytes);
 // Does nothing if nothing is pinned. The pin may then be used again, and may lie in the payload.
 void hr_pin_release(hr_pin *pin);
+
+// Hands the cache a payload that takes the place of the pinned one once no pin is left, and is
+// freed in the same way. A slice is replaced at most once.
+void hr_pin_replace(hr_pin *pin, void *payload, size_t size_bytes);
+
+// Marks put finished slices on a list of work to be done, which they leave if they are evicted.
+typedef enum { HR_MARK_NONE, HR_MARK_SPARE, HR_MARK_DUE, HR_MARK_COUNT } hr_cache_mark;
+
+// A slice has one mark, the highest that it was given.
+void hr_pin_mark(hr_pin *pin, hr_cache_mark mark);
+bool hr_cache_has_marks(const hr_cache *cache);
+// Pins some slice that has this mark, and takes the mark off. It does not count as a use.
+bool hr_cache_pin_marked(hr_cache *cache, hr_cache_mark mark, hr_pin *pin);
+
+// Whether a slice was evicted while the last budget's worth of them was loaded.
+bool hr_cache_is_evicting(const hr_cache *cache);
 
 typedef enum { HR_SLICE_ABSENT, HR_SLICE_LOADING, HR_SLICE_RESIDENT } hr_slice_presence;
 

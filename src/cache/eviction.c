@@ -9,8 +9,20 @@ static int64_t rank_now(const hr_cache_entry *entry, int64_t weight, int64_t sca
     return atomic_load_explicit(&cache->clock_bytes, memory_order_relaxed) - weight * scan_bytes;
 }
 
+static int64_t shrunk(const hr_cache_entry *entry, int64_t scan_bytes) {
+    return scan_bytes - (int64_t)((double)scan_bytes * entry->shrinkage);
+}
+
+void hr_eviction_note_shrinking(hr_cache_entry *entry, size_t size_bytes) {
+    entry->shrinkage =
+        size_bytes < entry->size_bytes ? 1 - (double)size_bytes / (double)entry->size_bytes : 0;
+    const int64_t scan_bytes = shrunk(entry, entry->scan_bytes);
+    entry->used_rank += USED_WEIGHT * (entry->scan_bytes - scan_bytes);
+    entry->scan_bytes = scan_bytes;
+}
+
 void hr_eviction_note_use(hr_cache_entry *entry, uint64_t scan_bytes) {
-    const int64_t capped_bytes = (int64_t)HR_MIN(scan_bytes, SCAN_BYTES_MAX);
+    const int64_t capped_bytes = shrunk(entry, (int64_t)HR_MIN(scan_bytes, SCAN_BYTES_MAX));
     const int64_t rank = rank_now(entry, USED_WEIGHT, capped_bytes);
     if (rank > entry->used_rank) {
         entry->used_rank = rank;
@@ -59,6 +71,9 @@ static hr_cache_entry *evict_or_raise(hr_cache_entry *entry) {
         return NULL;
     }
     publish_lowest(shard);
+    shard->cache->evicting_until_bytes =
+        rank_now(entry, 0, 0) +
+        (int64_t)HR_MIN(hr_memory_limit(shard->cache->budget), SCAN_BYTES_MAX);
     shard->stats.evictions++;
     shard->stats.evicted_bytes += entry->size_bytes;
     hr_shard_unlink(shard, entry);
@@ -106,6 +121,10 @@ size_t hr_eviction_reclaim(void *context, size_t wanted_bytes) {
         freed_bytes += visit_lowest(shard);
     }
     return freed_bytes;
+}
+
+bool hr_cache_is_evicting(const hr_cache *cache) {
+    return cache->clock_bytes < cache->evicting_until_bytes;
 }
 
 void hr_cache_add_claim(hr_cache *cache, hr_cache_claim *claim) {

@@ -22,10 +22,14 @@
 
 #include "cache/shard.h"
 
-// The caller of these three holds the shard's lock.
+// The caller of these four holds the shard's lock.
 // For a pinned entry, as a use of it ends.
 void hr_eviction_note_use(hr_cache_entry *entry, uint64_t scan_bytes);
 // For an entry that has lost its last pin, and one that gains its first.
+// For a slice that is about to be replaced by one of `size_bytes`. From then on its scans count as
+// smaller in the same proportion. Otherwise a repeated scan would evict the slices that it had just
+// had packed, to keep a few more plain ones, and would never come to fit.
+void hr_eviction_note_shrinking(hr_cache_entry *entry, size_t size_bytes);
 void hr_eviction_add(hr_cache_entry *entry);
 void hr_eviction_remove(hr_cache_entry *entry);
 

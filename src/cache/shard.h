@@ -2,6 +2,7 @@
 #pragma once
 
 #include <pthread.h>
+#include <sys/queue.h>
 
 #include "cache/cache.h"
 #include "cache/heap.h"
@@ -9,6 +10,8 @@
 #define HR_SHARD_BITS 6
 #define HR_SHARD_COUNT (1U << HR_SHARD_BITS)
 #define HR_SHARD_FIRST_BUCKETS 8
+
+_Static_assert(HR_SHARD_COUNT <= 64, "a word has a bit for each shard");
 
 typedef struct hr_shard hr_shard;
 
@@ -30,6 +33,11 @@ struct hr_cache_entry {
     int64_t used_rank;  // The highest that its uses have earned.
     int64_t scan_bytes; // Of the use that earned it.
     hr_heap_node node;  // In the shard's heap while it has no pins.
+    hr_cache_mark mark;
+    LIST_ENTRY(hr_cache_entry) marked; // In the shard's list for its mark, if it has one.
+    void *successor;                   // The payload that is to replace this one, or NULL.
+    size_t successor_bytes;
+    double shrinkage; // The share of its first size that being replaced has saved.
 };
 
 struct hr_shard {
@@ -40,13 +48,16 @@ struct hr_shard {
     hr_cache_entry **buckets;
     size_t bucket_count; // A power of two.
     hr_heap unpinned;
+    LIST_HEAD(, hr_cache_entry) marked[HR_MARK_COUNT];
     hr_cache_stats stats;
     hr_cache_entry *first_buckets[HR_SHARD_FIRST_BUCKETS];
 };
 
 struct hr_cache {
     hr_memory *budget;
-    _Atomic int64_t clock_bytes; // All that has been loaded: time, as eviction sees it.
+    _Atomic int64_t clock_bytes;          // All that has been loaded: time, as eviction sees it.
+    _Atomic int64_t evicting_until_bytes; // On that clock.
+    _Atomic uint64_t marked_shards[HR_MARK_COUNT]; // A shard's bit changes under its lock.
     pthread_rwlock_t claims_lock;
     hr_cache_claim *claims;
     hr_shard shards[HR_SHARD_COUNT];

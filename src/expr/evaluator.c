@@ -217,7 +217,7 @@ static bool ascends(hr_rows rows) {
     return descents == 0;
 }
 
-static hr_frame frame_of(hr_evaluator *evaluator, const hr_chunk *chunk, hr_error *err) {
+hr_frame hr_frame_of(hr_evaluator *evaluator, const hr_chunk *chunk, hr_error *err) {
     HR_ASSERT(chunk->length <= HR_CHUNK_ROWS);
     evaluator->frame_count++;
     return (hr_frame){.evaluator = evaluator,
@@ -251,7 +251,7 @@ static hr_status unordered_value(const hr_frame *frame, const hr_expr *expr, hr_
 
 hr_status hr_evaluate(hr_evaluator *evaluator, const hr_expr *expr, const hr_chunk *chunk,
                       hr_vector *out, hr_error *err) {
-    const hr_frame frame = frame_of(evaluator, chunk, err);
+    const hr_frame frame = hr_frame_of(evaluator, chunk, err);
     if (expr->argument_count > 0 && !ascends(chunk->rows)) {
         return unordered_value(&frame, expr, chunk->rows, out);
     }
@@ -260,7 +260,7 @@ hr_status hr_evaluate(hr_evaluator *evaluator, const hr_expr *expr, const hr_chu
 
 hr_status hr_evaluate_mask(hr_evaluator *evaluator, const hr_expr *condition, const hr_chunk *chunk,
                            hr_mask *out, hr_error *err) {
-    const hr_frame frame = frame_of(evaluator, chunk, err);
+    const hr_frame frame = hr_frame_of(evaluator, chunk, err);
     hr_mask active;
     hr_truth truth;
     hr_mask_from_rows(&active, chunk->rows);
@@ -271,7 +271,7 @@ hr_status hr_evaluate_mask(hr_evaluator *evaluator, const hr_expr *condition, co
 
 hr_status hr_evaluate_filter(hr_evaluator *evaluator, const hr_expr *condition,
                              const hr_chunk *chunk, hr_rows *out, hr_error *err) {
-    const hr_frame frame = frame_of(evaluator, chunk, err);
+    const hr_frame frame = hr_frame_of(evaluator, chunk, err);
     const hr_rows rows = chunk->rows;
     hr_mask passed;
     HR_TRY(hr_evaluate_mask(evaluator, condition, chunk, &passed, err));
@@ -303,7 +303,8 @@ hr_status hr_evaluate_constant(const hr_expr *expr, hr_arena *arena, hr_vector *
                                hr_error *err) {
     hr_evaluator evaluator = make_evaluator(arena->memory);
     const hr_vector unused = {0};
-    const hr_frame frame = frame_of(&evaluator, &(hr_chunk){.columns = &unused, .length = 1}, err);
+    const hr_frame frame =
+        hr_frame_of(&evaluator, &(hr_chunk){.columns = &unused, .length = 1}, err);
     const hr_status status = evaluate_and_keep(&frame, expr, arena, out);
     release_evaluator(&evaluator);
     return status;

@@ -37,6 +37,9 @@ typedef struct {
     hr_error *err;
 } hr_frame;
 
+// A frame whose results last until the evaluator is reset.
+hr_frame hr_frame_of(hr_evaluator *evaluator, const hr_chunk *chunk, hr_error *err);
+
 static inline const hr_vector *hr_frame_column(const hr_frame *frame, uint32_t column) {
     return &frame->columns[column - frame->first_column];
 }

@@ -111,8 +111,9 @@ typedef struct {
     // Packs the low `bits`, from 1 to 64, of each value less `base`.
     void (*pack_codes)(void *out, const uint64_t *values, size_t stripe_count, uint64_t base,
                        uint32_t bits);
-    // Writes each code in hr_code_bytes(bits).
-    void (*unpack_codes)(void *codes, const void *packed, size_t stripe_count, uint32_t bits);
+    // Writes `base` plus each code, cut to hr_code_bytes(bits).
+    void (*unpack_codes)(void *codes, const void *packed, size_t stripe_count, uint64_t base,
+                         uint32_t bits);
     // Writes `base` plus each unsigned code, cut to the width.
     void (*add_base)(void *out, size_t width_bytes, const void *codes, size_t code_bytes,
                      size_t count, uint64_t base);

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "load/packer.h"
+
 // One pinned slice. The dictionaries that a slice needs come before it.
 typedef struct {
     hr_unit unit;
@@ -49,7 +51,12 @@ static void stop_watching(hr_load *load) {
 // Even a statement that keeps nothing keeps a unit until its morsels have used all the rows.
 static void release_item(const hr_load *load, load_item *item) {
     hr_slice *slice = item->slice;
-    if (!load->context->store->keep_slices && item->used_rows > 0 && slice->ready) {
+    const bool was_used = item->used_rows > 0 && slice->ready;
+    if (was_used && load->context->store->keep_slices) {
+        hr_packer_release(load->context->store, &item->pin, load->context->scan_id);
+        return;
+    }
+    if (was_used) {
         const uint64_t used_before = atomic_fetch_add(&slice->used_rows, item->used_rows);
         item->pin.keep = used_before + item->used_rows < slice->row_count;
         item->pin.discard = !item->pin.keep;
@@ -87,6 +94,7 @@ void hr_load_seek(const hr_load *load, hr_load_cursor *cursor, uint64_t row) {
     HR_ASSERT(row - item->unit.first_row < item->slice->row_count);
     if (cursor->piece == NULL) {
         cursor->piece = item->slice->pieces;
+        cursor->packed = item->slice->packed;
         cursor->first_row = item->unit.first_row;
     }
     while (row - cursor->first_row >= cursor->piece->length) {

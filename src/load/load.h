@@ -94,7 +94,8 @@ HR_MUST_USE hr_status hr_load_decode_next(hr_load *load, uint32_t item, hr_decod
 typedef struct {
     uint32_t item;
     const hr_vector *piece;
-    uint64_t first_row; // Of `piece`, within the row group.
+    const hr_packed *packed; // If not NULL it has the rows, and `piece` is only their outline.
+    uint64_t first_row;      // Of `piece`, within the row group.
 } hr_load_cursor;
 
 // Moves forward to the piece that holds `row` of the row group.

@@ -7,6 +7,9 @@
 #include "zonemap/zone_maps.h"
 
 #define COPY_ALIGNMENT 16
+// Fewer rows than this fit the CPU's cache as they are, and a segment's padding would show.
+#define PACKED_ROWS_MIN 4096
+#define SAVED_SHARE_MIN 16 // A packed slice is kept if it saves one byte in so many.
 
 hr_slice *hr_slice_create(hr_memory *budget, uint64_t scan_id, hr_error *err) {
     hr_slice *slice = hr_alloc(budget, sizeof *slice, err);
@@ -31,7 +34,10 @@ void hr_slice_reset(hr_slice *slice) {
     hr_dictionary_release(slice->dictionary.dictionary);
     hr_arena_release(&slice->arena);
     slice->dictionary = (hr_loaded_dictionary){0};
+    hr_packed_free(slice->arena.memory, slice->packed);
+    slice->packed = NULL;
     slice->prefetched = NULL;
+    slice->owns_dictionary = false;
     slice->other_bytes = 0;
 }
 
@@ -166,6 +172,7 @@ static void encode_texts(hr_slice *slice, bool is_kept) {
     hr_arena_release(&slice->arena);
     slice->arena = arena;
     slice->pieces = encoded;
+    slice->owns_dictionary = true;
     slice->other_bytes = encoded->dictionary->arena.size_bytes;
 }
 
@@ -191,12 +198,75 @@ hr_status hr_slice_complete(hr_slice *slice, const hr_store *store, const hr_typ
     return HR_OK;
 }
 
+static size_t size_of(const hr_slice *slice) {
+    return sizeof *slice + slice->arena.size_bytes + slice->other_bytes +
+           (slice->packed != NULL ? hr_packed_size_bytes(slice->packed) : 0);
+}
+
+// Makes `to`, which may be `from`, hold the rows of `from` packed. False if that fails.
+static bool pack_rows(const hr_slice *from, hr_pack_goal goal, hr_slice *to) {
+    hr_error unheeded;
+    if (hr_pack(from->pieces, from->piece_count, goal, from->arena.memory, &to->packed,
+                &unheeded) != HR_OK) {
+        return false;
+    }
+    const hr_vector *first = from->pieces;
+    to->outline = (hr_vector){.storage = first->storage,
+                              .encoding = first->encoding,
+                              .length = from->row_count,
+                              .code_bytes = first->code_bytes};
+    if (first->encoding == HR_DICTIONARY) {
+        to->outline.dictionary = to->dictionary.dictionary =
+            hr_dictionary_retain(first->dictionary);
+    }
+    to->pieces = &to->outline;
+    to->piece_count = 1;
+    to->row_count = from->row_count;
+    to->stored_bytes = from->stored_bytes;
+    to->owns_dictionary = from->owns_dictionary;
+    to->other_bytes = from->owns_dictionary ? from->other_bytes : 0;
+    hr_arena_release(&to->arena);
+    return true;
+}
+
 void hr_slice_publish(hr_slice *slice, const hr_store *store, hr_pin *pin) {
     const hr_unit unit = slice->decoding->unit;
     end_decoding(slice);
-    if (store->keep_slices && unit.kind == HR_UNIT_VALUES) {
+    const bool has_values = unit.kind == HR_UNIT_VALUES;
+    if (store->keep_slices && has_values) {
         hr_zone_maps_learn(store->zone_maps, &unit, slice->pieces, slice->piece_count);
     }
-    hr_pin_finish(pin, sizeof *slice + slice->arena.size_bytes + slice->other_bytes);
+    // A mapped slice takes next to none of the budget, and a packed copy would.
+    if (has_values && !slice->is_mapped && hr_can_pack(slice->pieces, slice->piece_count)) {
+        if (store->packs_at_once) {
+            (void)pack_rows(slice, unit.column % 2 == 0 ? HR_PACK_FOR_SIZE : HR_PACK_FOR_SPEED,
+                            slice);
+        } else {
+            slice->awaits_packing = slice->row_count >= PACKED_ROWS_MIN;
+        }
+    }
+    hr_pin_finish(pin, size_of(slice));
     slice->ready = true;
+}
+
+void hr_slice_pack(hr_pin *pin, hr_pack_goal goal) {
+    hr_slice *plain = hr_pin_payload(pin);
+    if (!atomic_exchange(&plain->awaits_packing, false)) {
+        return;
+    }
+    hr_error unheeded;
+    hr_slice *packed = hr_slice_create(plain->arena.memory, plain->scan_id, &unheeded);
+    if (packed == NULL) {
+        return;
+    }
+    // Split floats may save little room, but a filter reads only a part of them.
+    const bool has_floats =
+        plain->pieces->encoding == HR_FLAT && hr_storage_is_float(plain->pieces->storage);
+    const size_t size_max = size_of(plain) - size_of(plain) / SAVED_SHARE_MIN;
+    if (pack_rows(plain, goal, packed) && (has_floats || size_of(packed) <= size_max)) {
+        packed->ready = true;
+        hr_pin_replace(pin, packed, size_of(packed));
+    } else {
+        hr_slice_free(packed);
+    }
 }

@@ -1,6 +1,7 @@
 // slice.h: one unit in memory, or on its way there. It is the cache's payload.
 //
-// Whoever pins a slice may hold its gate and take it a step further. Once ready it never changes.
+// Whoever pins a slice may hold its gate and take it a step further. Once ready its rows never
+// change, but a packed slice may take its place (packer.h).
 // Every call that takes a mutable slice needs the gate held, and after a failure the slice must be
 // reset. load.h shows the steps.
 #pragma once
@@ -9,16 +10,24 @@
 #include "format/format.h"
 #include "load/store.h"
 #include "memory/buffer.h"
+#include "segment/packed.h"
 
 typedef struct {
     hr_gate gate;
     atomic_bool ready;          // Publishes the next group of members.
     _Atomic uint64_t used_rows; // By morsels that have done with it, if it is not to be kept.
+    atomic_bool awaits_packing;
+    _Atomic uint32_t reuse_count;  // By scans after the first, while it awaits packing.
+    _Atomic uint64_t last_scan_id; // Likewise.
 
     const hr_vector *pieces; // Values: their rows, in order.
+    // Or else this has the rows. The one piece is then `outline`, which has no data or validity.
+    hr_packed *packed;
+    hr_vector outline;
     uint32_t piece_count;
     uint32_t row_count;
-    hr_loaded_dictionary dictionary;
+    hr_loaded_dictionary dictionary; // A dictionary unit's, or that of packed codes.
+    bool owns_dictionary; // It was made for these rows, and is what `other_bytes` counts.
     hr_fetch *prefetched; // Headers: what was read with them. Settled, and held by `arena`.
     uint64_t scan_id;     // Of the scan that first asked for it.
     size_t stored_bytes;  // What it took to read.
@@ -53,3 +62,6 @@ HR_MUST_USE hr_status hr_slice_complete(hr_slice *slice, const hr_store *store, 
                                         hr_error *err);
 // Makes a complete slice ready, and tells the cache through `pin`.
 void hr_slice_publish(hr_slice *slice, const hr_store *store, hr_pin *pin);
+
+// If the pinned slice still awaits packing, and shrinks by it, has a packed one replace it.
+void hr_slice_pack(hr_pin *pin, hr_pack_goal goal);

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "load/packer.h"
 #include "provider/sample.h"
 #include "provider/source.h"
 #include "scan/scan.h"
@@ -10,6 +11,7 @@ typedef struct {
     hr_source source;
     hr_scan_request request;
     hr_scan *scan;
+    const hr_store *store;
 } scan_source;
 
 static hr_status source_poll(hr_source *source, hr_lane *lane, hr_source_state *state,
@@ -21,6 +23,9 @@ static hr_status source_poll(hr_source *source, hr_lane *lane, hr_source_state *
     hr_scan *scan = ((scan_source *)source)->scan;
     HR_TRY(hr_scan_poll(scan, lane->index, lane->task, &scan_state, &lane->morsel, err));
     *state = states[scan_state];
+    if (scan_state == HR_SCAN_PENDING) {
+        hr_packer_offer_time(((scan_source *)source)->store);
+    }
     lane->masked = scan_state == HR_SCAN_READY ? hr_scan_masked_chunk(scan, lane->index) : NULL;
     return HR_OK;
 }
@@ -37,6 +42,7 @@ static void source_leave(hr_source *source, const hr_lane *lane) {
 static void source_close(hr_source *source) {
     scan_source *self = (scan_source *)source;
     hr_scan_close(self->scan);
+    hr_packer_offer_time(self->store);
     hr_free(self->request.memory, self, sizeof *self);
 }
 
@@ -52,6 +58,7 @@ static hr_status open_scan(const hr_provider *provider, const hr_exec_context *c
     }
     *self = (scan_source){
         .source = {source_poll, source_next, source_leave, source_close},
+        .store = context->store,
         .request = {.table = table_of(provider),
                     .columns = request->columns,
                     .column_count = request->column_count,
@@ -62,6 +69,7 @@ static hr_status open_scan(const hr_provider *provider, const hr_exec_context *c
                     .ordered = request->demand.ordered,
                     .may_stop_early = request->demand.may_stop_early,
                     .may_mask = request->demand.may_mask,
+                    .may_narrow = request->demand.may_narrow,
                     .wants_extremes = request->wants_extremes,
                     .lane_count = context->lane_count,
                     .memory = context->memory,

@@ -25,6 +25,8 @@ typedef struct {
     bool ordered;        // Each lane must get its morsels in ascending order.
     bool may_stop_early; // A LIMIT is above, so do little work ahead.
     bool may_mask;       // The source feeds the sink itself, and may set hr_lane.masked.
+    // Likewise, or NULL. By column: flat integers may come in a narrower storage than their type's.
+    const bool *may_narrow;
 } hr_demand;
 
 // Which rows and columns a source is to give. What it points to outlives the source.

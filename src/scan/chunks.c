@@ -1,6 +1,7 @@
 #include "scan/chunks.h"
 
 #include "expr/cast.h"
+#include "expr/conjunct.h"
 #include "scan/filter_order.h"
 
 // Where few rows pass, the operators above would spend more on each chunk than on its rows. So the
@@ -14,11 +15,13 @@ typedef struct {
     const hr_expr *cast;          // From this file's type to the table's, or NULL.
     const hr_expr *last_cast;
     const hr_vector *nulls; // Made when the column is first missing.
+    bool is_filled;         // Its vector is that of the chunk in hand.
 } column_state;
 
 struct hr_chunker {
     const hr_scan_request *request;
     const bool *in_filter;
+    bool *is_computed_on; // By column: the filters need its values, for more than a range.
     hr_evaluator *evaluator;
     hr_filter_order runtime_filters;
     hr_arena arena;       // For the whole scan, since the evaluator remembers expressions.
@@ -36,6 +39,25 @@ struct hr_chunker {
     uint64_t span_end;
     uint64_t end_row;
 };
+
+static hr_status find_computed_columns(hr_chunker *chunker, hr_error *err) {
+    const hr_scan_request *request = chunker->request;
+    chunker->is_computed_on = HR_NEW(&chunker->arena, bool, request->column_count, err);
+    if (chunker->is_computed_on == NULL) {
+        return HR_NO_MEMORY;
+    }
+    for (uint32_t i = 0; request->filter != NULL && i < hr_conjunct_count(request->filter); i++) {
+        const hr_expr *conjunct = hr_conjunct_at(request->filter, i);
+        uint32_t column = 0;
+        if (hr_conjunct_range(conjunct, &column) == NULL) {
+            hr_expr_mark_columns(conjunct, chunker->is_computed_on);
+        }
+    }
+    for (uint32_t i = 0; i < request->runtime_filter_count; i++) {
+        chunker->is_computed_on[request->runtime_filters[i].column] = true;
+    }
+    return HR_OK;
+}
 
 hr_status hr_chunker_open(const hr_scan_request *request, const bool *in_filter,
                           uint32_t column_count_max, hr_chunker **out, hr_error *err) {
@@ -57,6 +79,9 @@ hr_status hr_chunker_open(const hr_scan_request *request, const bool *in_filter,
     if (status == HR_OK) {
         status = hr_filter_order_init(&chunker->runtime_filters, request->runtime_filters,
                                       request->runtime_filter_count, &chunker->arena, err);
+    }
+    if (status == HR_OK) {
+        status = find_computed_columns(chunker, err);
     }
     if (status != HR_OK) {
         hr_chunker_close(chunker);
@@ -189,18 +214,30 @@ hr_status hr_chunker_start(hr_chunker *chunker, uint32_t file, hr_row_range rows
     return HR_OK;
 }
 
-// Some rows of the span, from `stored`: the column of `state`, or one inside it. A struct is put
-// together from its own column, which says where it is null, and those of its fields.
+// Some of `length` rows of a piece, counted from `row` of the group.
+static hr_status view_piece(hr_chunker *chunker, const hr_load_cursor *cursor, uint64_t row,
+                            uint32_t length, hr_rows rows, hr_vector *out, hr_error *err) {
+    const uint32_t first = (uint32_t)(row - cursor->first_row);
+    hr_arena *arena = &chunker->chunk_arena;
+    if (cursor->packed != NULL) {
+        return hr_packed_gather(cursor->packed, cursor->piece->dictionary, first, rows, arena, out,
+                                err);
+    }
+    HR_TRY(hr_vector_slice(cursor->piece, first, length, arena, out, err));
+    return rows.index == NULL ? HR_OK : hr_vector_gather(out, rows, arena, out, err);
+}
+
+// The same from `stored`: the column of `state`, or one inside it. A struct is put together from
+// its own column, which says where it is null, and those of its fields.
 static hr_status view_rows(hr_chunker *chunker, const column_state *state,
                            const hr_file_column *stored, uint64_t row, uint32_t length,
-                           hr_vector *out, hr_error *err) {
+                           hr_rows rows, hr_vector *out, hr_error *err) {
     const hr_file_column *columns = chunker->file->columns;
     const hr_load_cursor *cursor = state->cursors;
     if (stored != state->stored) {
         cursor += 1 + (stored - &columns[state->stored->first_child]);
     }
-    HR_TRY(hr_vector_slice(cursor->piece, (uint32_t)(row - cursor->first_row), length,
-                           &chunker->chunk_arena, out, err));
+    HR_TRY(view_piece(chunker, cursor, row, length, rows, out, err));
     if (stored->descendant_count == 0) {
         return HR_OK;
     }
@@ -211,34 +248,103 @@ static hr_status view_rows(hr_chunker *chunker, const column_state *state,
     out->children = fields;
     out->child_count = stored->type->field_count;
     for (uint32_t i = 0; i < out->child_count; i++) {
-        HR_TRY(view_rows(chunker, state, &columns[stored->first_child + i], row, length, &fields[i],
-                         err));
+        HR_TRY(view_rows(chunker, state, &columns[stored->first_child + i], row, length, rows,
+                         &fields[i], err));
     }
     return HR_OK;
 }
 
-// Fills in the chunk's vectors: those of the filter, or the others.
-static hr_status fill_columns(hr_chunker *chunker, uint64_t row, bool of_filter, hr_error *err) {
+// Makes the column's vector that of the chunk in hand, which starts at `row`.
+static hr_status fill_column(hr_chunker *chunker, uint32_t column, uint64_t row, hr_error *err) {
     const uint32_t length = chunker->out.chunk.length;
-    for (uint32_t i = 0; i < chunker->request->column_count; i++) {
-        const column_state *state = &chunker->columns[i];
-        hr_vector *vector = &chunker->vectors[i];
-        if (chunker->in_filter[i] != of_filter) {
-            continue;
-        }
-        if (state->stored == NULL) {
-            vector->length = length;
-            continue;
-        }
-        HR_TRY(view_rows(chunker, state, state->stored, row, length, vector, err));
-        if (HR_UNLIKELY(state->cast != NULL)) {
-            const hr_vector stored = *vector;
-            const hr_chunk input = {&stored, 1, length, hr_rows_all(length)};
-            if (hr_evaluate(chunker->evaluator, state->cast, &input, vector, err) != HR_OK) {
-                return fail_cast(chunker, i, err);
-            }
+    column_state *state = &chunker->columns[column];
+    hr_vector *vector = &chunker->vectors[column];
+    if (state->is_filled) {
+        return HR_OK;
+    }
+    state->is_filled = true;
+    if (state->stored == NULL) {
+        vector->length = length;
+        return HR_OK;
+    }
+    HR_TRY(view_rows(chunker, state, state->stored, row, length, hr_rows_all(length), vector, err));
+    if (HR_UNLIKELY(state->cast != NULL)) {
+        const hr_vector stored = *vector;
+        const hr_chunk input = {&stored, 1, length, hr_rows_all(length)};
+        if (hr_evaluate(chunker->evaluator, state->cast, &input, vector, err) != HR_OK) {
+            return fail_cast(chunker, column, err);
         }
     }
+    return HR_OK;
+}
+
+// Whether the column's own values are in a segment, where ranges can be tested with no vector.
+static bool is_flat_segment(const column_state *state) {
+    return state->stored != NULL && state->cast == NULL && state->cursors->packed != NULL &&
+           state->cursors->piece->encoding == HR_FLAT;
+}
+
+// Applies the conjuncts that segments can test themselves, and returns how many those are.
+static uint32_t filter_packed(hr_chunker *chunker, uint64_t row) {
+    const hr_expr *filter = chunker->request->filter;
+    const uint32_t length = chunker->out.chunk.length;
+    uint32_t applied_count = 0;
+    for (uint32_t i = 0; i < hr_conjunct_count(filter); i++) {
+        uint32_t column = 0;
+        const hr_key_range *range = hr_conjunct_range(hr_conjunct_at(filter, i), &column);
+        if (range == NULL || !is_flat_segment(&chunker->columns[column])) {
+            continue;
+        }
+        if (applied_count++ == 0) {
+            hr_mask_from_rows(&chunker->out.mask, hr_rows_all(length));
+        }
+        const hr_load_cursor *cursor = chunker->columns[column].cursors;
+        hr_packed_keep_range(cursor->packed, (uint32_t)(row - cursor->first_row), length, range,
+                             &chunker->out.mask);
+    }
+    return applied_count;
+}
+
+// Applies the other conjuncts.
+static hr_status filter_rest(hr_chunker *chunker, hr_error *err) {
+    const hr_expr *filter = chunker->request->filter;
+    hr_masked_chunk *out = &chunker->out;
+    for (uint32_t i = 0; i < hr_conjunct_count(filter) && !hr_mask_is_empty(&out->mask); i++) {
+        const hr_expr *conjunct = hr_conjunct_at(filter, i);
+        uint32_t column = 0;
+        if (hr_conjunct_range(conjunct, &column) == NULL ||
+            !is_flat_segment(&chunker->columns[column])) {
+            HR_TRY(hr_conjunct_apply(chunker->evaluator, conjunct, &out->chunk, &out->mask, err));
+        }
+    }
+    return HR_OK;
+}
+
+// Fills the filters' columns, except for those that need not be unpacked. A cast is made even if no
+// row is left, so that whether it fails does not depend on what the cache has packed.
+static hr_status fill_filtered(hr_chunker *chunker, uint64_t row, bool has_rows, hr_error *err) {
+    for (uint32_t i = 0; i < chunker->request->column_count; i++) {
+        const column_state *state = &chunker->columns[i];
+        const bool is_read = has_rows && (chunker->is_computed_on[i] || !is_flat_segment(state));
+        if (chunker->in_filter[i] && (is_read || state->cast != NULL)) {
+            HR_TRY(fill_column(chunker, i, row, err));
+        }
+    }
+    return HR_OK;
+}
+
+static hr_status apply_filter(hr_chunker *chunker, uint64_t row, hr_error *err) {
+    const hr_expr *filter = chunker->request->filter;
+    hr_masked_chunk *out = &chunker->out;
+    const uint32_t applied_count = filter_packed(chunker, row);
+    HR_TRY(fill_filtered(chunker, row, applied_count == 0 || !hr_mask_is_empty(&out->mask), err));
+    if (applied_count == 0) {
+        HR_TRY(hr_evaluate_mask(chunker->evaluator, filter, &out->chunk, &out->mask, err));
+    } else if (applied_count < hr_conjunct_count(filter)) {
+        HR_TRY(filter_rest(chunker, err));
+    }
+    out->chunk.rows.count = hr_mask_count(&out->mask);
+    out->is_masked = out->chunk.rows.count < out->chunk.length;
     return HR_OK;
 }
 
@@ -256,16 +362,15 @@ static hr_status filter_next(hr_chunker *chunker, hr_error *err) {
     hr_chunk *chunk = &chunker->out.chunk;
     *chunk = (hr_chunk){chunker->vectors, request->column_count, length, hr_rows_all(length)};
     chunker->out.is_masked = false;
+    for (uint32_t i = 0; i < request->column_count; i++) {
+        chunker->columns[i].is_filled = false;
+    }
     if (!hr_scan_is_filtered(request)) {
         return HR_OK;
     }
-    HR_TRY(fill_columns(chunker, at, true, err));
+    HR_TRY(request->filter != NULL ? apply_filter(chunker, at, err)
+                                   : fill_filtered(chunker, at, true, err));
     hr_masked_chunk *out = &chunker->out;
-    if (request->filter != NULL) {
-        HR_TRY(hr_evaluate_mask(chunker->evaluator, request->filter, chunk, &out->mask, err));
-        chunk->rows.count = hr_mask_count(&out->mask);
-        out->is_masked = chunk->rows.count < length;
-    }
     HR_TRY(hr_filter_order_apply(&chunker->runtime_filters, out, &chunker->chunk_arena, err));
     const uint32_t count = chunk->rows.count;
     const bool must_list = out->is_masked && (!request->may_mask || count <= SPARSE_ROWS);
@@ -328,17 +433,31 @@ static hr_status join_matches(hr_chunker *chunker, uint64_t first, hr_error *err
     for (uint32_t i = 0; i < chunker->request->output_count; i++) {
         const column_state *state = &chunker->columns[i];
         if (state->stored != NULL) {
-            hr_vector all;
             HR_TRY(view_rows(chunker, state, state->stored, first,
-                             (uint32_t)(chunker->next_row - first), &all, err));
-            HR_TRY(hr_vector_gather(&all, (hr_rows){index, count}, &chunker->chunk_arena,
-                                    &chunker->vectors[i], err));
+                             (uint32_t)(chunker->next_row - first), (hr_rows){index, count},
+                             &chunker->vectors[i], err));
         }
         chunker->vectors[i].length = count;
     }
     chunker->out.chunk.length = count;
     chunker->out.chunk.rows = hr_rows_all(count);
     chunker->out.is_masked = false;
+    return HR_OK;
+}
+
+static hr_status fill_output(hr_chunker *chunker, uint64_t row, hr_error *err) {
+    const bool *may_narrow = chunker->request->may_narrow;
+    for (uint32_t i = 0; i < chunker->request->output_count; i++) {
+        const column_state *state = &chunker->columns[i];
+        if (may_narrow == NULL || !may_narrow[i] || state->is_filled || !is_flat_segment(state)) {
+            HR_TRY(fill_column(chunker, i, row, err));
+            continue;
+        }
+        const hr_load_cursor *cursor = state->cursors;
+        HR_TRY(hr_packed_unpack_narrow(cursor->packed, NULL, (uint32_t)(row - cursor->first_row),
+                                       chunker->out.chunk.length, &chunker->chunk_arena,
+                                       &chunker->vectors[i], err));
+    }
     return HR_OK;
 }
 
@@ -349,7 +468,7 @@ hr_status hr_chunker_next(hr_chunker *chunker, const hr_chunk **chunk, hr_error 
     HR_TRY(hr_chunker_find_match(chunker, &found, &at, err));
     if (found) {
         HR_TRY(should_join(chunker) ? join_matches(chunker, at, err)
-                                    : fill_columns(chunker, at, false, err));
+                                    : fill_output(chunker, at, err));
         chunker->out.chunk.column_count = chunker->request->output_count;
         *chunk = &chunker->out.chunk;
     }

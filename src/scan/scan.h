@@ -33,6 +33,8 @@ typedef struct {
     bool may_stop_early; // A LIMIT is above, so start with little read-ahead.
     bool may_mask;       // The caller reads each chunk through hr_scan_masked_chunk.
     bool wants_extremes; // Any rows will do that have each column's least and greatest value.
+    // By output column: flat integers may come in a narrower storage than their type's. Or NULL.
+    const bool *may_narrow;
     uint32_t lane_count;
     hr_memory *memory; // The query's account.
     hr_activity *activity;

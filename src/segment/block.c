@@ -53,7 +53,7 @@ const void *hr_unpack_rows(const char *stripes, uint32_t bits, uint32_t first, u
         return memset(room->words, 0, count);
     }
     hr_kernels()->unpack_codes(room->words, stripes + hr_stripes_size(first - skipped, bits),
-                               hr_divide_up(skipped + count, HR_STRIPE_ROWS), bits);
+                               hr_divide_up(skipped + count, HR_STRIPE_ROWS), 0, bits);
     return (const char *)room->words + skipped * hr_code_bytes(bits);
 }
 
@@ -65,10 +65,9 @@ static void read_frame(const hr_block_view *view, uint32_t first, uint32_t count
     if (block->bits == 0) {
         const uint16_t end = HR_BLOCK_ROWS;
         hr_kernels()->fill_runs(out, width_bytes, &block->base, &end, 0, count);
-    } else if (block->base == 0 && hr_code_bytes(block->bits) == width_bytes &&
-               (first | count) % HR_STRIPE_ROWS == 0) {
+    } else if (hr_code_bytes(block->bits) == width_bytes && (first | count) % HR_STRIPE_ROWS == 0) {
         hr_kernels()->unpack_codes(out, view->codes + hr_stripes_size(first, block->bits),
-                                   count / HR_STRIPE_ROWS, block->bits);
+                                   count / HR_STRIPE_ROWS, block->base, block->bits);
     } else {
         hr_block_words room;
         hr_kernels()->add_base(out, width_bytes,

@@ -280,6 +280,10 @@ void hr_task_wake(hr_task *task) {
     }
 }
 
+bool hr_task_others_wait(const hr_task *task) {
+    return hr_run_queue_occupied(&task->workers->pool->queue) != 0;
+}
+
 bool hr_task_should_yield(const hr_task *task) {
     const uint32_t occupied = hr_run_queue_occupied(&task->workers->pool->queue);
     if (occupied == 0) {

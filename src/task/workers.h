@@ -60,6 +60,9 @@ void hr_task_wake(hr_task *task);
 // Cheap enough to ask for every chunk.
 bool hr_task_should_yield(const hr_task *task);
 
+// During `run`: whether any other task waits for a worker. It may be out of date.
+bool hr_task_others_wait(const hr_task *task);
+
 // Calls `visit` for each index below `count`, spread over the workers, and waits. Stops at a
 // failure, and reports the one with the lowest index. Not for use on a worker.
 typedef hr_status hr_visit_function(void *context, size_t index, hr_error *err);

@@ -237,6 +237,56 @@ static void many_small_slices_are_found_even_if_allocations_fail(void **state) {
     assert_int_equal(freed_count, 0);
 }
 
+static void a_slice_is_replaced_only_after_its_last_pin(void **state) {
+    const fixture *const test = *state;
+    hr_error err;
+    hr_pin reader = {.keep = true};
+    hr_pin packer = {0};
+    assert_false(pin_slice(test, key_of(1, 0), &reader));
+    hr_pin_finish(&reader, SLICE_BYTES);
+    const void *const old = hr_pin_payload(&reader);
+    const size_t used_bytes = hr_memory_used(test->budget);
+    slice *const successor = hr_alloc(test->budget, SLICE_BYTES, &err);
+    *successor = (slice){test->budget, key_of(1, 0)};
+
+    assert_true(pin_slice(test, key_of(1, 0), &packer));
+    hr_pin_replace(&packer, successor, SLICE_BYTES / 4);
+    hr_pin_release(&packer);
+    assert_ptr_equal(hr_pin_payload(&reader), old);
+    hr_pin_release(&reader);
+    assert_int_equal(hr_memory_used(test->budget), used_bytes);
+    assert_int_equal(stats_of(test).resident_bytes, SLICE_BYTES / 4);
+    assert_true(pin_slice(test, key_of(1, 0), &reader));
+    assert_ptr_equal(hr_pin_payload(&reader), successor);
+    hr_pin_release(&reader);
+}
+
+static void a_mark_is_taken_once_and_leaves_with_its_slice(void **state) {
+    const fixture *const test = *state;
+    hr_pin pin = {.keep = true};
+    for (uint64_t i = 0; i < 2; i++) {
+        assert_false(pin_slice(test, key_of(1, i), &pin));
+        hr_pin_finish(&pin, SLICE_BYTES);
+        hr_pin_mark(&pin, i == 0 ? HR_MARK_DUE : HR_MARK_SPARE);
+        hr_pin_mark(&pin, HR_MARK_SPARE);
+        hr_pin_release(&pin);
+    }
+    assert_true(hr_cache_pin_marked(test->cache, HR_MARK_DUE, &pin));
+    assert_int_equal(((const slice *)hr_pin_payload(&pin))->key.first_row, 0);
+    hr_pin_release(&pin);
+    assert_false(hr_cache_pin_marked(test->cache, HR_MARK_DUE, &pin));
+    assert_int_equal(presence_of(test, 1, 0), HR_SLICE_RESIDENT);
+    assert_true(hr_cache_has_marks(test->cache));
+    assert_false(hr_cache_is_evicting(test->cache));
+
+    for (uint64_t table = 2; table < 12; table++) {
+        (void)run_scan(test, table, CAPACITY);
+    }
+    assert_int_equal(presence_of(test, 1, 1), HR_SLICE_ABSENT);
+    assert_false(hr_cache_has_marks(test->cache));
+    assert_true(hr_cache_is_evicting(test->cache));
+}
+
 #define CACHE_TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void) {
@@ -250,6 +300,8 @@ int main(void) {
         CACHE_TEST(a_claim_protects_until_it_lapses),
         CACHE_TEST(concurrent_scans_keep_the_books_straight),
         CACHE_TEST(many_small_slices_are_found_even_if_allocations_fail),
+        CACHE_TEST(a_slice_is_replaced_only_after_its_last_pin),
+        CACHE_TEST(a_mark_is_taken_once_and_leaves_with_its_slice),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

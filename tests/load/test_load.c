@@ -139,7 +139,7 @@ static void close_idle(hr_engine *engine) {
     const hr_engine_stats stats = stats_of(engine);
     assert_int_equal(stats.running_queries + stats.resting_queries + stats.queued_queries, 0);
     assert_int_equal(stats.memory_reserved_bytes, 0);
-    assert_int_equal(stats.cache_pinned_bytes, 0);
+    await(stats_of(engine).cache_pinned_bytes == 0); // A slice is pinned while it is packed.
     assert_int_equal(stats.temp_bytes, 0);
     assert_true(stats.memory_peak_bytes <= stats.memory_limit_bytes);
     hr_engine_close(engine);
@@ -462,7 +462,7 @@ static void an_unread_stream_times_out_by_itself(void **state) {
     read_batch(&stalled);
     await(query_stats_of(stalled.query).state == HR_QUERY_ENDED);
     assert_true(query_stats_of(stalled.query).memory_bytes < 256 * HR_KIB);
-    assert_int_equal(stats_of(engine).cache_pinned_bytes, 0);
+    await(stats_of(engine).cache_pinned_bytes == 0);
     assert_int_equal(finish_reading(&stalled), -ETIMEDOUT);
     close_idle(engine);
 }

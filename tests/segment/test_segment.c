@@ -294,7 +294,7 @@ static void every_width_of_code_round_trips(void **state) {
             values[row] = random_bits(&w, bits) - 7;
         }
         sets[turn / 64]->pack_codes(packed, values, 2, (uint64_t)-7, bits);
-        sets[turn / 64]->unpack_codes(codes, packed, 2, bits);
+        sets[turn / 64]->unpack_codes(codes, packed, 2, 0, bits);
         for (size_t row = 0; row < HR_COUNT_OF(values); row++) {
             assert_int_equal(hr_word_at(codes, hr_code_bytes(bits), row), values[row] + 7);
             assert_int_equal(hr_packed_code_at(packed, hr_code_bytes(bits), bits, row),

@@ -68,6 +68,12 @@ def test_with_tiny_morsels(hr, tmp_path, threads, seed):
 
 
 @pytest.mark.parametrize("seed", SEEDS[::2])
+def test_with_every_column_packed(hr, tmp_path, seed):
+    makers = [single_table] * 10 + [maker for makers in FEATURES.values() for maker in makers]
+    check_seed(hr.using(pack="always"), tmp_path, f"packed {seed}", makers)
+
+
+@pytest.mark.parametrize("seed", SEEDS[::2])
 @pytest.mark.parametrize("feature", FEATURES)
 def test_relations(hr, tmp_path, feature, seed):
     check_seed(hr, tmp_path, f"{feature} {seed}", FEATURES[feature], count=30)

@@ -31,6 +31,11 @@ def test_on_each_io_method(hr, path, fixture, io):
     check(hr.using(io=io), path, fixture)
 
 
+@each_file
+def test_with_every_column_packed(hr, path, fixture):
+    check(hr.using(pack="always"), path, fixture)
+
+
 @pytest.mark.threaded
 @each_file
 def test_on_64_threads(hr, path, fixture):

@@ -367,6 +367,10 @@ static hr_status open_groupings(group_sink *self, hr_error *err) {
     }
     self->main_takes_rows = self->distinct_count < request.aggregate_count || !replay_brings_all;
     self->sink.takes_masks = self->plan->input->kind == HR_PLAN_SCAN && self->distinct_count == 0;
+    if (self->sink.takes_masks) {
+        self->sink.takes_narrow = hr_group_input_find_narrow(self->plan, &self->arena, err);
+        HR_TRY(self->sink.takes_narrow != NULL ? HR_OK : HR_NO_MEMORY);
+    }
     request.memory_bytes = self->context->operator_bytes / (1 + self->distinct_count);
     for (uint32_t i = 0; i < request.aggregate_count; i++) {
         if (request.aggregates[i].distinct) {

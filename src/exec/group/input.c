@@ -126,6 +126,33 @@ bool hr_group_input_try_whole(const hr_plan *plan, const hr_chunk *chunk, hr_eva
     return false;
 }
 
+const bool *hr_group_input_find_narrow(const hr_plan *plan, hr_arena *arena, hr_error *err) {
+    const uint32_t column_count = plan->input->schema.field_count;
+    bool *columns = HR_NEW(arena, bool, column_count, err); // At first, those that may not be.
+    if (columns == NULL) {
+        return NULL;
+    }
+    for (uint32_t i = 0; i < plan->aggregate.key_count; i++) {
+        hr_expr_mark_columns(plan->aggregate.keys[i], columns);
+    }
+    for (uint32_t i = 0; i < plan->aggregate.aggregate_count; i++) {
+        const hr_aggregate *aggregate = &plan->aggregate.aggregates[i];
+        for (uint32_t at = 0; at < aggregate->argument_count; at++) {
+            if (!aggregate->function->takes_narrow || aggregate->distinct ||
+                aggregate->arguments[at]->kind != HR_EXPR_COLUMN) {
+                hr_expr_mark_columns(aggregate->arguments[at], columns);
+            }
+        }
+        if (aggregate->filter != NULL) {
+            hr_expr_mark_columns(aggregate->filter, columns);
+        }
+    }
+    for (uint32_t i = 0; i < column_count; i++) {
+        columns[i] = !columns[i];
+    }
+    return columns;
+}
+
 bool hr_aggregate_input_mask(hr_aggregate_input input, uint32_t argument_count, hr_rows rows,
                              hr_mask *keep) {
     bool drops = input.filter != NULL;

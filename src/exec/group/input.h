@@ -31,3 +31,7 @@ bool hr_group_input_try_whole(const hr_plan *plan, const hr_chunk *chunk, hr_eva
 // arguments is null, up to the last of `rows`, which ascend. False, if no row can be left out.
 bool hr_aggregate_input_mask(hr_aggregate_input input, uint32_t argument_count, hr_rows rows,
                              hr_mask *keep);
+
+// By column of the plan's input: whether it only goes, as it is, to functions that `takes_narrow`.
+// It lives in `arena`. NULL with `err` filled on failure.
+const bool *hr_group_input_find_narrow(const hr_plan *plan, hr_arena *arena, hr_error *err);

@@ -38,24 +38,32 @@ static void code_rows(hr_coded_rows *restrict coded, const uint16_t *restrict co
     narrow_coded(coded, keep);
 }
 
-// The width of the lanes in which a storage adds up.
+// The width of the lanes in which a storage is read.
 static HR_ALWAYS_INLINE size_t sum_width(hr_storage storage) {
-    return is_float(storage) || width_of(storage) >= 8 ? 8 : 4;
+    return is_float(storage) ? 8 : HR_MIN(HR_MAX(width_of(storage), 2), 8);
 }
 
-// Integers in a range of so many bits cannot overflow within a chunk: a narrow lane takes its own
-// share of the rows, and wide lanes are added together in 64 bits.
+// Sums of 4 bytes are moved to wide lanes after so many steps.
+#define STRETCH_STEPS 32
+
+// Integers in a range of so many bits cannot overflow: wide lanes within a chunk, even when they
+// are added together, and lanes of 4 bytes within a stretch.
 static HR_ALWAYS_INLINE int safe_bits(hr_storage storage) {
     return sum_width(storage) == 8 ? 63 - __builtin_ctz(HR_CHUNK_ROWS)
-                                   : 31 - __builtin_ctz(HR_CHUNK_ROWS / LANE_COUNT(4));
+                                   : 32 - __builtin_ctz(STRETCH_STEPS);
+}
+
+// What moves the safe range to start at zero.
+static HR_ALWAYS_INLINE uint64_t bias_of(hr_storage storage) {
+    return (uint64_t)has_sign(storage) << (safe_bits(storage) - 1);
 }
 
 #define FLOAT_REGISTERS (FLOAT_SUMS / LANE_COUNT(8))
 
 typedef struct {
     lanes sums[HR_CODED_GROUPS_MAX][FLOAT_REGISTERS]; // Integers use one register for each code.
-    lanes magnitudes; // The OR of all integers, moved up by half of the safe range if signed.
-    lanes misfits;    // Not zero if a decimal passed 64 bits.
+    lanes magnitudes;                                 // The OR of all integers, each with its bias.
+    lanes misfits;                                    // Not zero if a decimal passed 64 bits.
 } lane_sums;
 
 static HR_ALWAYS_INLINE lanes load_addends(hr_storage storage, const char *at, lane_sums *state) {
@@ -69,8 +77,19 @@ static HR_ALWAYS_INLINE lanes load_addends(hr_storage storage, const char *at, l
     if (storage == HR_STORAGE_F32) {
         return load_as_doubles((const float *)at);
     }
-    return width_of(storage) < 4 ? load_widened(4, at, width_of(storage), has_sign(storage))
-                                 : load(at);
+    // Lanes of 2 bytes add up as signed, and bytes are widened as unsigned.
+    const lanes values = width_of(storage) == 1 ? load_widened(2, (const uint8_t *)at) : load(at);
+    return storage == HR_STORAGE_I8    ? values ^ repeat(2, 0x80)
+           : storage == HR_STORAGE_U16 ? values ^ repeat(2, 0x8000)
+                                       : values;
+}
+
+// How much more than its value each row adds to a sum.
+static HR_ALWAYS_INLINE int64_t surplus_of(hr_storage storage) {
+    return storage == HR_STORAGE_I8    ? 0x80
+           : storage == HR_STORAGE_U16 ? -0x8000
+           : storage == HR_STORAGE_I32 ? (int64_t)bias_of(storage)
+                                       : 0;
 }
 
 // The upper half of each lane, with its sign.
@@ -82,6 +101,32 @@ static HR_ALWAYS_INLINE lanes upper_halves(hr_storage storage, lanes values) {
     return has_sign(storage) ? (lanes)((i64_lanes)values >> 32) : values >> 32;
 }
 
+// Adds the register of values at `at`, whose codes are at `own_codes`, to sums[code][part].
+static HR_ALWAYS_INLINE void add_register(hr_storage storage, uint32_t group_count, bool upper,
+                                          const uint8_t *own_codes, const char *at, size_t part,
+                                          lane_sums *state) {
+    const size_t width = sum_width(storage);
+    const lanes codes = load_widened(width, own_codes);
+    lanes values = load_addends(storage, at, state);
+    values = upper ? upper_halves(storage, values) : values;
+    const lanes biased = add(width, values, repeat(width, bias_of(storage)));
+    state->magnitudes |= biased;
+#pragma GCC unroll 8
+    for (uint32_t code = 0; code < group_count; code++) {
+        lanes *sums = &state->sums[code][part];
+        *sums = width == 2 ? add_pairs_where(*sums, values, equal(2, codes, repeat(2, code)))
+                           : add_where(width, is_float(storage), *sums,
+                                       width == 4 ? biased : values, codes, code);
+    }
+}
+
+// Turns the sums of a stretch into lanes of 8 bytes.
+static HR_ALWAYS_INLINE lanes widen_sums(size_t width, lanes sums) {
+    return width == 2   ? (lanes)(((i64_lanes)sums >> 32) + ((i64_lanes)(sums << 32) >> 32))
+           : width == 4 ? (sums >> 32) + (sums & UINT32_MAX)
+                        : sums;
+}
+
 static HR_ALWAYS_INLINE void add_column(hr_storage storage, uint32_t group_count, bool upper,
                                         const hr_coded_rows *coded, const char *data,
                                         lane_sums *out) {
@@ -89,59 +134,63 @@ static HR_ALWAYS_INLINE void add_column(hr_storage storage, uint32_t group_count
     const size_t width = sum_width(storage);
     const size_t register_count = is_float(storage) ? FLOAT_REGISTERS : 1;
     const size_t step = register_count * LANE_COUNT(width);
-    const size_t whole = coded->length / step * step;
-    const lanes bias = repeat(width, (uint64_t)has_sign(storage) << (safe_bits(storage) - 1));
+    const size_t stretch = width == 4 ? STRETCH_STEPS * step : HR_CHUNK_ROWS;
+    const size_t length = coded->length;
+    const size_t whole = length / step * step;
     _Alignas(8) char tail[FLOAT_SUMS * sizeof(hr_i128)] = {0};
-    memcpy(tail, data + whole * value_bytes, (coded->length - whole) * value_bytes);
-    lane_sums state = {0};
-    for (size_t row = 0; row < coded->length; row += step) {
-        const char *at = row < whole ? data + row * value_bytes : tail;
-        hr_prefetch_stream(data + row * value_bytes, step * value_bytes);
-#pragma GCC unroll 4
-        for (size_t i = 0; i < register_count; i++) {
-            const size_t lane = i * LANE_COUNT(width);
-            const lanes codes = load_widened(width, &coded->codes[row + lane], 1, false);
-            lanes values = load_addends(storage, at + lane * value_bytes, &state);
-            values = upper ? upper_halves(storage, values) : values;
-            state.magnitudes |= add(width, values, bias);
+    memcpy(tail, data + whole * value_bytes, (length - whole) * value_bytes);
+    out->magnitudes = out->misfits = (lanes){0};
 #pragma GCC unroll 8
-            for (uint32_t code = 0; code < group_count; code++) {
-                state.sums[code][i] =
-                    add_where(width, is_float(storage), state.sums[code][i], values, codes, code);
+    for (uint32_t code = 0; code < group_count;
+         code++) { // A memset would cost a tenth of the sums.
+        for (size_t i = 0; i < register_count; i++) {
+            out->sums[code][i] = (lanes){0};
+        }
+    }
+    for (size_t first = 0; first < length; first += stretch) {
+        lane_sums state = {0};
+        for (size_t row = first; row < HR_MIN(first + stretch, length); row += step) {
+            const char *at = row < whole ? data + row * value_bytes : tail;
+            hr_prefetch_stream(data + row * value_bytes, step * value_bytes);
+#pragma GCC unroll 4
+            for (size_t i = 0; i < register_count; i++) {
+                const size_t lane = i * LANE_COUNT(width);
+                add_register(storage, group_count, upper, &coded->codes[row + lane],
+                             at + lane * value_bytes, i, &state);
             }
         }
-    }
-    for (uint32_t code = 0; code < group_count; code++) {
-        for (size_t i = 0; i < register_count; i++) {
-            out->sums[code][i] = state.sums[code][i];
+#pragma GCC unroll 8
+        for (uint32_t code = 0; code < group_count; code++) {
+            for (size_t i = 0; i < register_count; i++) { // Floats have one stretch, added to 0.
+                out->sums[code][i] += widen_sums(width, state.sums[code][i]);
+            }
         }
+        out->magnitudes |= is_float(storage) || width == 2 ? (lanes){0} : state.magnitudes;
+        out->misfits |= state.misfits;
     }
-    out->magnitudes = is_float(storage) ? (lanes){0} : state.magnitudes;
-    out->misfits = state.misfits;
 }
 
 // The sums stay in registers only if their number is a constant.
-static HR_ALWAYS_INLINE void add_for_groups(hr_storage storage, const hr_coded_rows *coded,
-                                            const char *data, lane_sums *out) {
+static HR_ALWAYS_INLINE void add_for_groups(hr_storage storage, bool upper,
+                                            const hr_coded_rows *coded, const char *data,
+                                            lane_sums *out) {
     if (coded->code_count == 1) {
-        add_column(storage, 1, false, coded, data, out);
+        add_column(storage, 1, upper, coded, data, out);
     } else if (coded->code_count <= 3) {
-        add_column(storage, 3, false, coded, data, out);
+        add_column(storage, 3, upper, coded, data, out);
     } else if (coded->code_count <= 6) {
-        add_column(storage, 6, false, coded, data, out);
+        add_column(storage, 6, upper, coded, data, out);
     } else {
-        add_column(storage, HR_CODED_GROUPS_MAX, false, coded, data, out);
+        add_column(storage, HR_CODED_GROUPS_MAX, upper, coded, data, out);
     }
 }
 
-// Wraps for wide lanes; narrow ones are taken as signed.
-static HR_ALWAYS_INLINE int64_t add_lanes(size_t width, lanes sums) {
-    if (width == 4) {
-        sums = (lanes)(((i64_lanes)sums >> 32) + ((i64_lanes)(sums << 32) >> 32));
-    }
-    uint64_t sum = 0;
+// The sum of one code. It wraps.
+static HR_ALWAYS_INLINE int64_t add_lanes(hr_storage storage, const hr_coded_rows *coded,
+                                          const lane_sums *state, uint32_t code) {
+    uint64_t sum = (uint64_t)(-surplus_of(storage) * coded->counts[code]);
     for (size_t i = 0; i < LANE_COUNT(8); i++) {
-        sum += sums[i];
+        sum += state->sums[code][0][i];
     }
     return (int64_t)sum;
 }
@@ -149,13 +198,13 @@ static HR_ALWAYS_INLINE int64_t add_lanes(size_t width, lanes sums) {
 // Says whether the sums are right, as they are unless some value is large.
 static HR_ALWAYS_INLINE bool sum_wrapping(hr_storage storage, const hr_coded_rows *coded,
                                           const char *data, hr_i128 *sums) {
-    const size_t width = sum_width(storage);
     lane_sums whole;
-    add_for_groups(storage, coded, data, &whole);
+    add_for_groups(storage, false, coded, data, &whole);
     for (uint32_t code = 0; code < coded->code_count; code++) {
-        sums[code] = add_lanes(width, whole.sums[code][0]);
+        sums[code] = add_lanes(storage, coded, &whole, code);
     }
-    const lanes excess = whole.magnitudes & repeat(width, UINT64_MAX << safe_bits(storage));
+    const lanes excess =
+        whole.magnitudes & repeat(sum_width(storage), UINT64_MAX << safe_bits(storage));
     return width_of(storage) < 4 || is_zero(excess | whole.misfits);
 }
 
@@ -167,10 +216,10 @@ static HR_ALWAYS_INLINE void sum_exactly(hr_storage storage, const hr_coded_rows
     }
     const size_t width = sum_width(storage);
     lane_sums halves;
-    add_column(storage, HR_CODED_GROUPS_MAX, true, coded, data, &halves);
+    add_for_groups(storage, true, coded, data, &halves);
     for (uint32_t code = 0; code < coded->code_count; code++) {
         const hr_i128 upper =
-            (hr_i128)add_lanes(width, halves.sums[code][0]) * (INT64_C(1) << 4 * width);
+            (hr_i128)add_lanes(storage, coded, &halves, code) * (INT64_C(1) << 4 * width);
         sums[code] = upper + ((uint64_t)(sums[code] - upper) & low_bits(8 * width));
     }
 }
@@ -189,7 +238,7 @@ static bool sum_coded_decimals(const hr_coded_rows *coded, const hr_i128 *values
 static void sum_coded_floats(const hr_coded_rows *coded, hr_storage storage, const void *data,
                              double *sums) {
     lane_sums state;
-#define RUN(constant) add_for_groups(constant, coded, data, &state)
+#define RUN(constant) add_for_groups(constant, false, coded, data, &state)
     FOR_FLOAT(storage, RUN)
 #undef RUN
     for (uint32_t code = 0; code < coded->code_count; code++) {

@@ -55,7 +55,7 @@ static void pack_codes(void *out, const uint64_t *values, size_t stripe_count, u
     }
 }
 
-static HR_ALWAYS_INLINE void unpack_step(size_t width, uint32_t bits, uint32_t step,
+static HR_ALWAYS_INLINE void unpack_step(size_t width, uint32_t bits, uint32_t step, lanes base,
                                          const char *restrict stripe, char *restrict out) {
     const uint32_t lane_bits = 8 * (uint32_t)width;
     const uint32_t shift = step * bits % lane_bits;
@@ -64,12 +64,14 @@ static HR_ALWAYS_INLINE void unpack_step(size_t width, uint32_t bits, uint32_t s
     if (shift + bits > lane_bits) {
         codes |= shift_left(width, load(line + LINE_BYTES), lane_bits - shift);
     }
-    store(out + (size_t)step * LINE_BYTES, codes & repeat(width, low_bits(bits)));
+    store(out + (size_t)step * LINE_BYTES, add(width, codes & repeat(width, low_bits(bits)), base));
 }
 
 // With constant `bits` a stripe unrolls into fixed loads and shifts.
 static HR_ALWAYS_INLINE void unpack_stripes(size_t width, uint32_t bits, const char *restrict in,
-                                            size_t stripe_count, char *restrict out) {
+                                            size_t stripe_count, uint64_t base,
+                                            char *restrict out) {
+    const lanes bases = repeat(width, base);
     const size_t stripe_bytes = (size_t)bits * LINE_BYTES;
     for (size_t i = 0; i < stripe_count; i++, in += stripe_bytes, out += HR_STRIPE_ROWS * width) {
         hr_prefetch_stream(in, stripe_bytes);
@@ -77,27 +79,29 @@ static HR_ALWAYS_INLINE void unpack_stripes(size_t width, uint32_t bits, const c
         for (size_t part = 0; part < LINE_BYTES; part += REGISTER_BYTES) {
             if (width == 8) {
                 for (uint32_t step = 0; step < 64; step++) {
-                    unpack_step(width, bits, step, in + part, out + part);
+                    unpack_step(width, bits, step, bases, in + part, out + part);
                 }
                 continue;
             }
 #pragma GCC unroll 32
             for (uint32_t step = 0; step < 8 * width; step++) {
-                unpack_step(width, bits, step, in + part, out + part);
+                unpack_step(width, bits, step, bases, in + part, out + part);
             }
         }
     }
 }
 
-static void unpack_codes(void *codes, const void *packed, size_t stripe_count, uint32_t bits) {
-#define RUN(constant) unpack_stripes(hr_code_bytes(constant), constant, packed, stripe_count, codes)
+static void unpack_codes(void *codes, const void *packed, size_t stripe_count, uint64_t base,
+                         uint32_t bits) {
+#define RUN(constant)                                                                              \
+    unpack_stripes(hr_code_bytes(constant), constant, packed, stripe_count, base, codes)
     // clang-format off
 #define FOUR_CASES(first)                                                                          \
     CASE(first, RUN) CASE((first) + 1, RUN) CASE((first) + 2, RUN) CASE((first) + 3, RUN)
     switch (bits) {
         FOUR_CASES(1) FOUR_CASES(5) FOUR_CASES(9) FOUR_CASES(13)
         FOUR_CASES(17) FOUR_CASES(21) FOUR_CASES(25) FOUR_CASES(29)
-        default: unpack_stripes(8, bits, packed, stripe_count, codes);
+        default: unpack_stripes(8, bits, packed, stripe_count, base, codes);
     }
     // clang-format on
 #undef FOUR_CASES

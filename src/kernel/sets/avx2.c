@@ -40,19 +40,14 @@ static HR_ALWAYS_INLINE lanes bytes_of_bits(uint64_t bits) {
 #define deposit_bits _pdep_u64
 
 #define load_widened load_widened
-static HR_ALWAYS_INLINE lanes load_widened(size_t width, const void *at, size_t from_width,
-                                           bool is_signed) {
+static HR_ALWAYS_INLINE lanes load_widened(size_t width, const void *at) {
     if (width == 8) {
         int32_t four;
         memcpy(&four, at, sizeof four);
         return (lanes)_mm256_cvtepu8_epi64(_mm_cvtsi32_si128(four));
     }
-    if (from_width == 1) {
-        const __m128i narrow = _mm_loadu_si64(at);
-        return (lanes)(is_signed ? _mm256_cvtepi8_epi32(narrow) : _mm256_cvtepu8_epi32(narrow));
-    }
-    const __m128i narrow = _mm_loadu_si128(at);
-    return (lanes)(is_signed ? _mm256_cvtepi16_epi32(narrow) : _mm256_cvtepu16_epi32(narrow));
+    return (lanes)(width == 4 ? _mm256_cvtepu8_epi32(_mm_loadu_si64(at))
+                              : _mm256_cvtepu8_epi16(_mm_loadu_si128(at)));
 }
 
 #define load_as_doubles(at) ((lanes)_mm256_cvtps_pd(_mm_loadu_ps(at)))
@@ -63,7 +58,7 @@ static HR_ALWAYS_INLINE lanes load_widened(size_t width, const void *at, size_t 
 static HR_ALWAYS_INLINE uint32_t *list_picked(uint32_t *end, uint64_t bits, const uint32_t *rows) {
 #pragma GCC unroll 8
     for (size_t first = 0; first < 64; first += 8, bits >>= 8) {
-        const lanes places = load_widened(4, &hr_bit_places[bits & 0xFF], 1, false);
+        const lanes places = load_widened(4, &hr_bit_places[bits & 0xFF]);
         store(end,
               (lanes)_mm256_permutevar8x32_epi32((__m256i)load(rows + first), (__m256i)places));
         end += __builtin_popcountll(bits & 0xFF);
@@ -78,6 +73,10 @@ static HR_ALWAYS_INLINE lanes add_where(size_t width, bool is_double, lanes sums
     return is_double ? (lanes)((f64_lanes)sums + (f64_lanes)own) : add(width, sums, own);
 }
 
+// A flag is -1, so the products are subtracted.
+#define add_pairs_where(sums, values, flags)                                                       \
+    ((lanes)_mm256_sub_epi32((__m256i)(sums),                                                      \
+                             _mm256_madd_epi16((__m256i)(values), (__m256i)(flags))))
 #define multiply_small(a, b) ((lanes)_mm256_mul_epi32((__m256i)(a), (__m256i)(b)))
 #define low_words(a, b) ((lanes)_mm256_unpacklo_epi64((__m256i)(a), (__m256i)(b)))
 #define high_words(a, b) ((lanes)_mm256_unpackhi_epi64((__m256i)(a), (__m256i)(b)))

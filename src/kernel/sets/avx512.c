@@ -43,17 +43,10 @@ static HR_ALWAYS_INLINE bool is_zero(lanes value) {
 #define deposit_bits _pdep_u64
 
 #define load_widened load_widened
-static HR_ALWAYS_INLINE lanes load_widened(size_t width, const void *at, size_t from_width,
-                                           bool is_signed) {
-    if (width == 8) {
-        return (lanes)_mm512_cvtepu8_epi64(_mm_loadu_si64(at));
-    }
-    if (from_width == 1) {
-        const __m128i narrow = _mm_loadu_si128(at);
-        return (lanes)(is_signed ? _mm512_cvtepi8_epi32(narrow) : _mm512_cvtepu8_epi32(narrow));
-    }
-    const __m256i narrow = _mm256_loadu_si256(at);
-    return (lanes)(is_signed ? _mm512_cvtepi16_epi32(narrow) : _mm512_cvtepu16_epi32(narrow));
+static HR_ALWAYS_INLINE lanes load_widened(size_t width, const void *at) {
+    return (lanes)(width == 8   ? _mm512_cvtepu8_epi64(_mm_loadu_si64(at))
+                   : width == 4 ? _mm512_cvtepu8_epi32(_mm_loadu_si128(at))
+                                : _mm512_cvtepu8_epi16(_mm256_loadu_si256(at)));
 }
 
 #define load_as_doubles(at) ((lanes)_mm512_cvtps_pd(_mm256_loadu_ps(at)))
@@ -104,6 +97,10 @@ static HR_ALWAYS_INLINE lanes add_where(size_t width, bool is_double, lanes sums
                      : (lanes)_mm512_mask_add_epi64(before, own, before, (__m512i)values);
 }
 
+// A flag is -1, so the products are subtracted.
+#define add_pairs_where(sums, values, flags)                                                       \
+    ((lanes)_mm512_sub_epi32((__m512i)(sums),                                                      \
+                             _mm512_madd_epi16((__m512i)(values), (__m512i)(flags))))
 #define multiply_small(a, b) ((lanes)_mm512_mul_epi32((__m512i)(a), (__m512i)(b)))
 #define low_words(a, b) ((lanes)_mm512_unpacklo_epi64((__m512i)(a), (__m512i)(b)))
 #define high_words(a, b) ((lanes)_mm512_unpackhi_epi64((__m512i)(a), (__m512i)(b)))

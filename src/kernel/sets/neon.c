@@ -28,16 +28,11 @@ static HR_ALWAYS_INLINE uint64_t bits_of(size_t width, lanes flags) {
 #define is_zero(value) (vmaxvq_u32((uint32x4_t)(value)) == 0)
 
 #define load_widened load_widened
-static HR_ALWAYS_INLINE lanes load_widened(size_t width, const void *at, size_t from_width,
-                                           bool is_signed) {
+static HR_ALWAYS_INLINE lanes load_widened(size_t width, const void *at) {
     uint64_t word = 0;
-    memcpy(&word, at, LANE_COUNT(width) * from_width);
-    if (is_signed) {
-        return (lanes)vmovl_s16(from_width == 1 ? vget_low_s16(vmovl_s8(vcreate_s8(word)))
-                                                : vcreate_s16(word));
-    }
-    if (from_width == 2) {
-        return (lanes)vmovl_u16(vcreate_u16(word));
+    memcpy(&word, at, LANE_COUNT(width));
+    if (width == 2) {
+        return (lanes)vmovl_u8(vcreate_u8(word));
     }
     // A table lookup gives zero for a place that is past the table.
     const lanes places = width == 4 ? (lanes)((u32_lanes){0, 1, 2, 3} | ~UINT32_C(0xFF))
@@ -46,6 +41,8 @@ static HR_ALWAYS_INLINE lanes load_widened(size_t width, const void *at, size_t 
 }
 
 #define load_as_doubles(at) ((lanes)vcvt_f64_f32(vld1_f32(at)))
+#define add_pairs_where(sums, values, flags)                                                       \
+    ((lanes)vpadalq_s16((int32x4_t)(sums), (int16x8_t)((values) & (flags))))
 #define multiply_small(a, b)                                                                       \
     ((lanes)vmull_s32(vmovn_s64((int64x2_t)(a)), vmovn_s64((int64x2_t)(b))))
 

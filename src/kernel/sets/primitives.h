@@ -90,21 +90,21 @@ static HR_ALWAYS_INLINE uint64_t deposit_bits(uint64_t bits, uint64_t places) {
 // ---- Loads ----
 
 #ifndef load_widened
-// Fills lanes of `width` from narrower integers: 4 from 1 or 2, or 8 from 1 without a sign.
-static HR_ALWAYS_INLINE lanes load_widened(size_t width, const void *at, size_t from_width,
-                                           bool is_signed) {
+// Fills lanes of 2, 4 or 8 bytes from unsigned bytes.
+static HR_ALWAYS_INLINE lanes load_widened(size_t width, const uint8_t *at) {
+    u16_lanes shorts = {0};
+    u32_lanes words = {0};
     lanes wide = {0};
-    i32_lanes narrow = {0};
     for (size_t i = 0; i < LANE_COUNT(width); i++) {
-        if (width == 8) {
-            wide[i] = ((const uint8_t *)at)[i];
-        } else if (from_width == 1) {
-            narrow[i] = is_signed ? ((const int8_t *)at)[i] : ((const uint8_t *)at)[i];
+        if (width == 2) {
+            shorts[i] = at[i];
+        } else if (width == 4) {
+            words[i] = at[i];
         } else {
-            narrow[i] = is_signed ? ((const int16_t *)at)[i] : ((const uint16_t *)at)[i];
+            wide[i] = at[i];
         }
     }
-    return width == 8 ? wide : (lanes)narrow;
+    return width == 2 ? (lanes)shorts : width == 4 ? (lanes)words : wide;
 }
 #endif
 
@@ -175,7 +175,7 @@ static HR_ALWAYS_INLINE uint32_t *list_places(uint32_t *end, uint64_t bits, uint
     for (size_t byte = 0; byte < 8; byte++, bits >>= 8) {
         const uint8_t *places = (const uint8_t *)&hr_bit_places[bits & 0xFF];
         for (size_t i = 0; i < 8; i += LANE_COUNT(4)) {
-            store(end + i, add(4, load_widened(4, places + i, 1, false), firsts));
+            store(end + i, add(4, load_widened(4, places + i), firsts));
         }
         end += __builtin_popcountll(bits & 0xFF);
         firsts = add(4, firsts, repeat(4, 8));
@@ -204,6 +204,14 @@ static HR_ALWAYS_INLINE lanes add_where(size_t width, bool is_double, lanes sums
     const lanes halves = width == 8 ? codes | codes << 32 : codes;
     const lanes own = values & equal(4, halves, repeat(4, code));
     return is_double ? (lanes)((f64_lanes)sums + (f64_lanes)own) : add(width, sums, own);
+}
+#endif
+
+#ifndef add_pairs_where
+// Adds to each lane of 4 bytes its two signed halves of `values`, where `flags` has all ones.
+static HR_ALWAYS_INLINE lanes add_pairs_where(lanes sums, lanes values, lanes flags) {
+    const u32_lanes own = (u32_lanes)(values & flags);
+    return add(4, sums, (lanes)(((i32_lanes)own >> 16) + ((i32_lanes)(own << 16) >> 16)));
 }
 #endif
 

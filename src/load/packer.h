@@ -1,0 +1,29 @@
+// packer.h: replaces the slices of the cache with packed ones (segment/packed.h), which take a
+// third of the memory and are scanned sooner.
+//
+// Packing a slice costs several times what scanning it does, so no first query may wait for it.
+// A slice is used as it was read, and is marked in the cache as each use ends:
+//
+// - After its first uses it is packed when a worker has nothing else to do: while a scan waits for
+//   the disk, or between queries.
+// - Once it has been reused eight times, or once while the cache is evicting, packing pays even on
+// a busy
+//   engine, and takes turns with the queries.
+//
+// The last statement of a process marks nothing. Packing is only ever an offer: if memory is short,
+// or the slice would not shrink, the slice stays as it is. Any thread may call anything.
+#pragma once
+
+#include "load/slice.h"
+
+// Borrows the memory, cache and workers of `store`. On success the caller owns *out, which is NULL
+// if the budget is too small for packing.
+HR_MUST_USE hr_status hr_packer_open(const hr_store *store, hr_packer **out, hr_error *err);
+// Accepts NULL. Waits for the slices in hand. No scan may be running.
+void hr_packer_close(hr_packer *packer);
+
+// Releases the pin of a ready slice of values, which the scan has used, and marks the slice.
+void hr_packer_release(const hr_store *store, hr_pin *pin, uint64_t scan_id);
+
+// Says that a worker may be about to have nothing to do.
+void hr_packer_offer_time(const hr_store *store);
