@@ -41,7 +41,7 @@ include(cmake/require.cmake)
 find_package(Threads REQUIRED)
 pkg_check_modules(DEPENDENCIES REQUIRED IMPORTED_TARGET
                   liburing liblz4 libzstd libxxhash libutf8proc libpcre2-8 zlib yajl expat
-                  nettle libbrotlidec)
+                  nettle libbrotlidec numa)
 pkg_check_modules(UCHARDET REQUIRED uchardet)
 set_source_files_properties(src/ingest/text/code_page.c PROPERTIES
                             INCLUDE_DIRECTORIES "${UCHARDET_INCLUDE_DIRS}")

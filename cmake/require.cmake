@@ -10,7 +10,7 @@ else()
                  zlib:zlib1g-dev yajl:libyajl-dev expat:libexpat1-dev nettle:nettle-dev
                  uchardet:libuchardet-dev libbrotlidec:libbrotli-dev
                  libcurl:libcurl4-openssl-dev libmicrohttpd:libmicrohttpd-dev
-                 libedit:libedit-dev)
+                 libedit:libedit-dev numa:libnuma-dev)
         string(REPLACE ":" ";" pair ${pair})
         list(POP_FRONT pair module package)
         execute_process(COMMAND ${PKG_CONFIG_EXECUTABLE} --exists ${module} RESULT_VARIABLE absent)

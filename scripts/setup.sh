@@ -8,7 +8,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 libraries=(libc6-dev liburing-dev liblz4-dev libzstd-dev libxxhash-dev libutf8proc-dev libpcre2-dev
     libmicrohttpd-dev libcurl4-openssl-dev libexpat1-dev libyajl-dev nettle-dev zlib1g-dev
-    libuchardet-dev libbrotli-dev libedit-dev)
+    libuchardet-dev libbrotli-dev libedit-dev libnuma-dev)
 if [[ ${1:-} == --libraries ]]; then
     echo "${libraries[*]}"
     exit

@@ -4,8 +4,9 @@
 #include "base/option.h"
 #include "io/io.h"
 #include "kernel/kernel.h"
+#include "task/workers.h"
 
-#define HR_THREAD_COUNT_MAX 1024
+#define HR_THREAD_COUNT_MAX HR_WORKER_COUNT_MAX
 
 // The choices of the option `pack`, in their order.
 enum { HR_PACKING_AUTO, HR_PACKING_OFF, HR_PACKING_ALWAYS };

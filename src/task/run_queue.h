@@ -1,31 +1,46 @@
-// run_queue.h: ready tasks by level, and within a level in the order in which they came.
-// The caller holds the lock of the pool, except where noted.
+// run_queue.h: one worker's ready tasks, by level, and within a level in the order in which they
+// came. For any thread.
+//
+// Adding a task takes no lock, so an I/O thread never waits here: the task goes on a stack of
+// arrivals, and the next thread that takes one sorts those in.
 #pragma once
+
+#include <pthread.h>
 
 #include "task/workers.h"
 
 #define HR_LEVEL_COUNT 10
 
-// Zero is empty.
 typedef struct {
+    hr_task *_Atomic arrivals;       // The latest first.
+    _Atomic uint32_t arrived_levels; // A bit for each level. It may outlast its task.
+
+    pthread_mutex_t lock; // Guards what follows. The atomic members may be read without it.
+    _Atomic uint32_t occupied_levels;
+    _Atomic uint32_t count;
+    uint64_t turn_count;
     struct {
         hr_task *first;
         hr_task *last;
     } levels[HR_LEVEL_COUNT];
-    uint64_t push_count;
-    _Atomic uint32_t occupied; // A bit for each level that has a task.
 } hr_run_queue;
 
-void hr_run_queue_push(hr_run_queue *queue, hr_task *task, uint32_t level);
-// `level` must have a task.
-hr_task *hr_run_queue_pop(hr_run_queue *queue, uint32_t level);
+void hr_run_queue_init(hr_run_queue *queue);
+void hr_run_queue_destroy(hr_run_queue *queue);
 
-// These two are for a queue that is not empty.
-uint32_t hr_run_queue_lowest_level(const hr_run_queue *queue);
-// The level of the task that has waited longest.
-uint32_t hr_run_queue_oldest_level(const hr_run_queue *queue);
+// At its `level`. The task may run, and end, before this returns.
+void hr_run_queue_add(hr_run_queue *queue, hr_task *task);
 
-// Needs no lock, and so may be out of date.
-static inline uint32_t hr_run_queue_occupied(const hr_run_queue *queue) {
-    return atomic_load_explicit(&queue->occupied, memory_order_relaxed);
+// Adds `yielded`, if any, and takes the first task of the lowest level, or with `oldest` the one
+// that has waited longest. NULL if there is none. *overtakes says whether one has waited longer.
+hr_task *hr_run_queue_exchange(hr_run_queue *queue, hr_task *yielded, bool oldest, bool *overtakes);
+
+// A bit for each level that has a task. It may be out of date.
+static inline uint32_t hr_run_queue_levels(const hr_run_queue *queue) {
+    return queue->arrived_levels | queue->occupied_levels;
+}
+
+// About how many tasks wait.
+static inline uint32_t hr_run_queue_count(const hr_run_queue *queue) {
+    return queue->count + (queue->arrived_levels != 0);
 }

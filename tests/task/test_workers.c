@@ -3,9 +3,11 @@
 #include <sched.h>
 #include <semaphore.h>
 #include <signal.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "task/workers.h"
+#include "topology_support.h"
 
 typedef struct {
     hr_task task;
@@ -177,10 +179,113 @@ static void a_new_group_overtakes_an_old_one_which_never_starves(void **state) {
     hr_workers_close(workers);
 }
 
+enum { MEETING_SIZE = 130, NODE_COUNT = 2 };
+
+typedef struct {
+    pthread_barrier_t all_running;
+    _Atomic uint32_t counts[NODE_COUNT];
+} meeting;
+
+static hr_status meet(void *context, size_t index, hr_error *err) {
+    (void)index;
+    (void)err;
+    meeting *const met = context;
+    met->counts[hr_seat_of_thread().node]++;
+    pthread_barrier_wait(&met->all_running);
+    return HR_OK;
+}
+
+// No visit ends until all have begun, so one wake that is lost hangs the test.
+static void a_burst_of_tasks_wakes_every_worker_of_every_node(void **state) {
+    (void)state;
+    enum { ROUND_COUNT = 20 };
+    hr_error err;
+    const hr_topology topology = make_up_topology(NODE_COUNT);
+    hr_workers *workers = NULL;
+    assert_ok(hr_workers_open_seated(MEETING_SIZE, &topology, &workers, &err));
+    meeting met = {0};
+    pthread_barrier_init(&met.all_running, NULL, MEETING_SIZE);
+    for (int round = 0; round < ROUND_COUNT; round++) {
+        assert_ok(hr_workers_for_each(workers, MEETING_SIZE, meet, &met, &err));
+    }
+    hr_workers_close(workers);
+    pthread_barrier_destroy(&met.all_running);
+    // This thread counts as on node 0, and stands for one worker of either node.
+    assert_in_range(met.counts[1], ROUND_COUNT * (MEETING_SIZE / NODE_COUNT - 1),
+                    ROUND_COUNT * MEETING_SIZE / NODE_COUNT);
+}
+
+static void nodes_get_workers_in_proportion_to_their_cpus(void **state) {
+    (void)state;
+    hr_topology topology = {.node_count = 2};
+    for (int cpu = 0; cpu < 8; cpu++) {
+        CPU_SET(cpu, &topology.nodes[cpu % 4 == 0].cpus);
+    }
+    for (uint32_t worker = 0; worker < 16; worker++) {
+        assert_int_equal(hr_topology_node_of(&topology, worker, 16), worker >= 12);
+    }
+}
+
+typedef struct {
+    hr_task task;
+    sem_t *begun;
+    sem_t *release; // Or NULL, to keep its worker busy until `stop`, as a lane would.
+    const atomic_bool *stop;
+} holder;
+
+static hr_task_step hold_worker(hr_task *task) {
+    holder *const self = HR_CONTAINER_OF(task, holder, task);
+    if (self->begun != NULL) {
+        sem_post(self->begun);
+        self->begun = NULL;
+    }
+    if (self->release != NULL) {
+        sem_wait(self->release);
+    }
+    while (!*self->stop && !hr_task_should_yield(task)) {
+    }
+    return *self->stop ? HR_TASK_DONE : HR_TASK_YIELD;
+}
+
+static hr_task_step end_at_once(hr_task *task) {
+    (void)task;
+    return HR_TASK_DONE;
+}
+
+// All workers but one are blocked, and that one has a task of its own which never ends.
+static void a_busy_worker_takes_the_tasks_of_blocked_ones(void **state) {
+    (void)state;
+    enum { COUNT = 6 };
+    hr_workers *const workers = open_workers(COUNT);
+    sem_t begun;
+    sem_t release;
+    sem_init(&begun, 0, 0);
+    sem_init(&release, 0, 0);
+    atomic_bool stop = false;
+    holder holders[COUNT];
+    for (size_t i = 0; i < COUNT; i++) {
+        holders[i] = (holder){{.run = hold_worker}, &begun, i + 1 < COUNT ? &release : NULL, &stop};
+        hr_task_start(workers, &holders[i].task);
+        sem_wait(&begun);
+    }
+    probe late[COUNT]; // One for each queue.
+    for (size_t i = 0; i < COUNT; i++) {
+        late[i] =
+            (probe){.task = {.run = end_at_once, .finished = post_finished}, .finished = &begun};
+        hr_task_start(workers, &late[i].task);
+        sem_wait(&begun);
+    }
+    stop = true;
+    for (size_t i = 0; i < COUNT; i++) {
+        sem_post(&release);
+    }
+    hr_workers_close(workers);
+}
+
 static hr_status count_visit(void *context, size_t index, hr_error *err) {
     sigset_t blocked;
     pthread_sigmask(SIG_BLOCK, NULL, &blocked);
-    HR_ASSERT(sigismember(&blocked, SIGINT));
+    HR_ASSERT(gettid() == getpid() || sigismember(&blocked, SIGINT));
     ((int *)context)[index]++;
     if (index == 600) {
         sched_yield(); // Lets a later failure come first.
@@ -204,12 +309,47 @@ static void for_each_visits_once_and_reports_the_lowest_failure(void **state) {
     hr_workers_close(workers);
 }
 
+typedef struct {
+    hr_workers *workers;
+    _Atomic int visit_count;
+} nest;
+
+static hr_status count_inner(void *context, size_t index, hr_error *err) {
+    (void)index;
+    (void)err;
+    ((nest *)context)->visit_count++;
+    return HR_OK;
+}
+
+// The group is closed while some of the helpers have yet to start.
+static hr_status loop_within(void *context, size_t index, hr_error *err) {
+    (void)index;
+    hr_workers *group = NULL;
+    HR_TRY(hr_workers_open_group(((nest *)context)->workers, &group, err));
+    const hr_status status = hr_workers_for_each(group, 10, count_inner, context, err);
+    hr_workers_close(group);
+    return status;
+}
+
+static void for_each_ends_though_every_worker_runs_one(void **state) {
+    (void)state;
+    hr_error err;
+    nest loops = {.workers = open_workers(3)};
+    assert_ok(hr_workers_for_each(loops.workers, 500, loop_within, &loops, &err));
+    assert_int_equal(loops.visit_count, 5000);
+    hr_workers_close(loops.workers);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(no_wake_is_lost_and_early_or_late_ones_do_nothing),
         cmocka_unit_test(yielding_tasks_take_turns),
         cmocka_unit_test(a_new_group_overtakes_an_old_one_which_never_starves),
+        cmocka_unit_test(a_burst_of_tasks_wakes_every_worker_of_every_node),
+        cmocka_unit_test(nodes_get_workers_in_proportion_to_their_cpus),
+        cmocka_unit_test(a_busy_worker_takes_the_tasks_of_blocked_ones),
         cmocka_unit_test(for_each_visits_once_and_reports_the_lowest_failure),
+        cmocka_unit_test(for_each_ends_though_every_worker_runs_one),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
