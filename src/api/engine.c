@@ -10,6 +10,7 @@
 #include "ipc/inflater_pool.h"
 #include "kernel/kernel.h"
 #include "load/packer.h"
+#include "memory/seats.h"
 #include "remote/disk_cache.h"
 #include "scan/sync.h"
 #include "zonemap/zone_maps.h"
@@ -23,15 +24,18 @@ static hr_status open_store(hr_engine *engine, hr_error *err) {
     hr_store *store = &engine->store;
     *store = (hr_store){
         .temp_dir = options->temp_dir,
+        .io_in_flight_bytes = options->io.in_flight_bytes,
         .temp_limit_bytes = options->temp_limit_bytes,
         .temp_used_bytes = &engine->temp_used_bytes,
-        .io_in_flight_bytes = options->io.in_flight_bytes,
         .morsel_rows = options->morsel_rows,
         .packs_at_once = options->packing == HR_PACKING_ALWAYS,
         .keep_slices = true,
     };
     hr_kernels_use(options->kernels);
     HR_TRY(hr_memory_open(options->memory_bytes, &store->memory, err));
+    hr_topology topology;
+    hr_topology_read(options->thread_count, &topology);
+    HR_TRY(hr_memory_seat_workers(store->memory, &topology, options->thread_count, err));
     HR_TRY(hr_io_open(store->memory, &options->io, &store->io, err));
     HR_TRY(hr_zone_maps_open(store->memory, &store->zone_maps, err));
     HR_TRY(hr_inflater_pool_open(store->memory, options->thread_count, &store->inflaters, err));
@@ -41,7 +45,8 @@ static hr_status open_store(hr_engine *engine, hr_error *err) {
     HR_TRY(hr_file_index_open(store->memory, &store->files, err));
     HR_TRY(hr_disk_cache_open(store->memory, options->disk_cache, options->disk_limit_bytes,
                               &store->disk_cache, err));
-    HR_TRY(hr_workers_open(options->thread_count, &store->workers, err));
+    HR_TRY(hr_workers_open_seated(options->thread_count, hr_memory_topology(store->memory),
+                                  &store->workers, err));
     return options->packing == HR_PACKING_AUTO ? hr_packer_open(store, &store->packer, err) : HR_OK;
 }
 

@@ -1,6 +1,7 @@
 #include "memory/budget.h"
 
 #include <malloc.h>
+#include <stdlib.h>
 
 #include "memory/mapping.h"
 
@@ -14,15 +15,80 @@ typedef struct {
 void hr_budget_init(hr_budget *budget, size_t limit_bytes) {
     *budget = (hr_budget){
         .limit_bytes = limit_bytes,
+        .topology.node_count = 1,
         .shortage_lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP,
     };
-    hr_pool_init(&budget->pool, &budget->resident);
+    for (uint32_t node = 0; node < HR_NODE_COUNT_MAX; node++) {
+        hr_pool_init(&budget->pools[node], &budget->gauges[HR_GAUGE_RESIDENT], &budget->topology,
+                     node);
+    }
+}
+
+static void empty_stocks(hr_budget *budget) {
+    for (uint32_t i = 0; i < budget->stock_count; i++) {
+        hr_stock_return_credit(&budget->stocks[i], budget->gauges);
+        (void)hr_stock_return_pages(&budget->stocks[i]);
+    }
+}
+
+static void free_stocks(hr_budget *budget) {
+    empty_stocks(budget);
+    for (uint32_t i = 0; i < budget->stock_count; i++) {
+        hr_stock_destroy(&budget->stocks[i]);
+    }
+    free(budget->stocks);
 }
 
 void hr_budget_destroy(hr_budget *budget) {
-    hr_pool_destroy(&budget->pool);
-    HR_ASSERT(budget->resident.bytes == 0);
+    free_stocks(budget);
+    for (uint32_t node = 0; node < HR_NODE_COUNT_MAX; node++) {
+        hr_pool_destroy(&budget->pools[node]);
+    }
+    HR_ASSERT(budget->gauges[HR_GAUGE_RESIDENT].bytes == 0);
     pthread_rwlock_destroy(&budget->shortage_lock);
+}
+
+bool hr_budget_seat_workers(hr_budget *budget, const hr_topology *topology, uint32_t worker_count) {
+    HR_ASSERT(topology->node_count >= budget->topology.node_count);
+    hr_stock *const stocks = aligned_alloc(_Alignof(hr_stock), worker_count * sizeof *stocks);
+    if (stocks == NULL) {
+        return false;
+    }
+    for (uint32_t i = 0; i < worker_count; i++) {
+        hr_stock_init(&stocks[i], budget->limit_bytes / worker_count);
+    }
+    free_stocks(budget);
+    budget->stocks = stocks;
+    budget->stock_count = worker_count;
+    budget->topology = *topology;
+    return true;
+}
+
+// A worker of another engine may come here too, by way of a stream that joins the two.
+static hr_stock *own_stock(const hr_budget *budget) {
+    const uint32_t number = hr_seat_of_thread().number;
+    return number > 0 && number <= budget->stock_count ? &budget->stocks[number - 1] : NULL;
+}
+
+static uint32_t own_node(const hr_budget *budget) {
+    return hr_seat_of_thread().node % budget->topology.node_count;
+}
+
+void hr_budget_raise(hr_budget *budget, hr_gauge_name name, size_t size_bytes) {
+    (void)hr_stock_raise(own_stock(budget), budget->gauges, name, size_bytes, SIZE_MAX);
+}
+
+void hr_budget_lower(hr_budget *budget, hr_gauge_name name, size_t size_bytes) {
+    hr_stock_lower(own_stock(budget), budget->gauges, name, size_bytes);
+}
+
+size_t hr_budget_read(const hr_budget *budget, hr_gauge_name name) {
+    size_t bytes = budget->gauges[name].bytes;
+    for (uint32_t i = 0; i < budget->stock_count; i++) {
+        const size_t credit_bytes = budget->stocks[i].credits[name];
+        bytes -= HR_MIN(credit_bytes, bytes);
+    }
+    return bytes;
 }
 
 // While there is something to evict, the pool leaves 1/32 of the budget for blocks from malloc,
@@ -40,12 +106,23 @@ static size_t fragment_limit(const hr_budget *budget) {
 
 static bool try_request(hr_budget *budget, room_request *request, hr_pool_grain grain,
                         size_t pool_limit_bytes) {
+    hr_stock *const stock = own_stock(budget);
+    const size_t size_bytes = request->size_bytes;
     if (!request->from_pool) {
-        return hr_gauge_raise(&budget->resident, request->size_bytes, budget->limit_bytes);
+        return hr_stock_raise(stock, budget->gauges, HR_GAUGE_RESIDENT, size_bytes,
+                              budget->limit_bytes);
     }
     request->refused = false;
-    request->pages = hr_pool_take(&budget->pool, request->size_bytes, grain, pool_limit_bytes,
-                                  &request->refused);
+    request->pages = stock != NULL ? hr_stock_take_pages(stock, NULL, size_bytes) : NULL;
+    const uint32_t node = own_node(budget);
+    if (request->pages == NULL) {
+        request->pages = hr_pool_take(&budget->pools[node], size_bytes, grain, pool_limit_bytes,
+                                      &request->refused);
+    }
+    const uint32_t node_count = budget->topology.node_count;
+    for (uint32_t i = 1; i < node_count && request->pages == NULL; i++) {
+        request->pages = hr_pool_take_warm(&budget->pools[(node + i) % node_count], size_bytes);
+    }
     return request->pages != NULL;
 }
 
@@ -56,7 +133,7 @@ static bool try_normally(hr_budget *budget, room_request *request) {
 // How much must go for the request to fit; at least 1.
 static size_t shortfall(const hr_budget *budget, const room_request *request) {
     const size_t limit_bytes = request->from_pool ? pool_limit(budget) : budget->limit_bytes;
-    const size_t resident_bytes = budget->resident.bytes;
+    const size_t resident_bytes = budget->gauges[HR_GAUGE_RESIDENT].bytes;
     const size_t room_bytes = limit_bytes - HR_MIN(resident_bytes, limit_bytes);
     return request->size_bytes > room_bytes ? request->size_bytes - room_bytes : 1;
 }
@@ -71,28 +148,47 @@ static bool reclaim(hr_budget *budget, size_t wanted_bytes) {
     return false;
 }
 
-// Frees something, by the cheapest means left, or returns false.
-static bool make_room(hr_budget *budget, const room_request *request) {
-    hr_pool *const pool = &budget->pool;
-    const size_t wanted_bytes = shortfall(budget, request);
-    if (hr_pool_trim(pool, wanted_bytes, HR_POOL_WHOLE_PAGES) > 0) {
-        return true;
+static bool trim(hr_budget *budget, size_t wanted_bytes, hr_pool_grain grain) {
+    for (uint32_t node = 0; node < budget->topology.node_count; node++) {
+        if (hr_pool_trim(&budget->pools[node], wanted_bytes, grain) > 0) {
+            return true;
+        }
     }
-    if (hr_pool_warm_bytes(pool) > fragment_limit(budget) &&
-        hr_pool_trim(pool, 1, HR_POOL_FRAGMENTS) > 0) {
-        return true;
-    }
-    return reclaim(budget, wanted_bytes);
+    return false;
 }
 
-// With nothing left to evict, this gives up the pool's margin, and then huge pages.
+static size_t warm_bytes(hr_budget *budget) {
+    size_t bytes = 0;
+    for (uint32_t node = 0; node < budget->topology.node_count; node++) {
+        bytes += hr_pool_warm_bytes(&budget->pools[node]);
+    }
+    return bytes;
+}
+
+// Frees something, by the cheapest means left, or returns false.
+static bool make_room(hr_budget *budget, const room_request *request) {
+    hr_stock *const stock = own_stock(budget);
+    const size_t wanted_bytes = shortfall(budget, request);
+    if ((stock != NULL && hr_stock_return_pages(stock)) ||
+        trim(budget, wanted_bytes, HR_POOL_WHOLE_PAGES)) {
+        return true;
+    }
+    if (warm_bytes(budget) > fragment_limit(budget) && trim(budget, 1, HR_POOL_FRAGMENTS)) {
+        return true;
+    }
+    // A worker evicts a batch, which lands in its stock, so its next requests need not come here.
+    return reclaim(budget, HR_MAX(wanted_bytes, stock != NULL ? stock->span_bytes_max / 2 : 0));
+}
+
+// With nothing left to evict, this gives up the stocks and the pool's margin, and then huge pages.
 static bool try_at_any_cost(hr_budget *budget, room_request *request) {
     do {
+        empty_stocks(budget);
         if (try_request(budget, request, HR_POOL_WHOLE_PAGES, budget->limit_bytes) ||
             try_request(budget, request, HR_POOL_FRAGMENTS, budget->limit_bytes)) {
             return true;
         }
-    } while (make_room(budget, request) || hr_pool_trim(&budget->pool, 1, HR_POOL_FRAGMENTS) > 0);
+    } while (make_room(budget, request) || trim(budget, 1, HR_POOL_FRAGMENTS));
     return try_request(budget, request, HR_POOL_FRAGMENTS, budget->limit_bytes);
 }
 
@@ -120,27 +216,63 @@ bool hr_budget_reserve(hr_budget *budget, size_t size_bytes) {
 }
 
 void hr_budget_unreserve(hr_budget *budget, size_t size_bytes) {
-    hr_gauge_lower(&budget->resident, size_bytes);
+    hr_budget_lower(budget, HR_GAUGE_RESIDENT, size_bytes);
+}
+
+// Serves a small block from the stock. If need be, and there is room to spare, it first draws pages
+// for several.
+static void *take_from_stock(hr_budget *budget, hr_stock *stock, size_t size_bytes) {
+    const size_t batch_bytes = hr_align_down(stock->span_bytes_max / 4, HR_PAGE_BYTES);
+    if (size_bytes > batch_bytes / 4) {
+        return NULL;
+    }
+    char *pages = hr_stock_take_pages(stock, NULL, size_bytes);
+    if (pages != NULL || budget->gauges[HR_GAUGE_RESIDENT].bytes > budget->limit_bytes / 8 * 7) {
+        return pages;
+    }
+    bool refused = false;
+    pages = hr_pool_take(&budget->pools[own_node(budget)], batch_bytes, HR_POOL_WHOLE_PAGES,
+                         pool_limit(budget), &refused);
+    if (pages != NULL) {
+        hr_stock_give_pages(stock, pages + size_bytes, batch_bytes - size_bytes);
+    }
+    return pages;
 }
 
 void *hr_budget_take_pages(hr_budget *budget, size_t size_bytes, bool *refused) {
-    room_request request = {.size_bytes = size_bytes, .from_pool = true};
-    *refused = !satisfy(budget, &request) && request.refused;
+    hr_stock *const stock = own_stock(budget);
+    room_request request = {.size_bytes = size_bytes,
+                            .from_pool = true,
+                            .pages =
+                                stock != NULL ? take_from_stock(budget, stock, size_bytes) : NULL};
+    *refused = request.pages == NULL && !satisfy(budget, &request) && request.refused;
     return request.pages;
 }
 
 bool hr_budget_extend_pages(hr_budget *budget, void *end, size_t size_bytes) {
-    return hr_pool_extend(&budget->pool, end, size_bytes, pool_limit(budget));
+    hr_stock *const stock = own_stock(budget);
+    return (stock != NULL && hr_stock_take_pages(stock, end, size_bytes) != NULL) ||
+           hr_pool_extend(end, size_bytes, pool_limit(budget));
+}
+
+void hr_budget_give_pages(hr_budget *budget, void *pages, size_t size_bytes) {
+    hr_stock *const stock = own_stock(budget);
+    if (stock != NULL && hr_pool_node_of(pages) == own_node(budget)) {
+        hr_stock_give_pages(stock, pages, size_bytes);
+    } else {
+        hr_pool_give(pages, size_bytes);
+    }
 }
 
 void hr_budget_trim_heap(hr_budget *budget) {
-    size_t peak_bytes = atomic_load_explicit(&budget->heap.peak_bytes, memory_order_relaxed);
-    const size_t heap_bytes = atomic_load_explicit(&budget->heap.bytes, memory_order_relaxed);
+    hr_gauge *const heap = &budget->gauges[HR_GAUGE_HEAP];
+    size_t peak_bytes = atomic_load_explicit(&heap->peak_bytes, memory_order_relaxed);
+    const size_t heap_bytes = atomic_load_explicit(&heap->bytes, memory_order_relaxed);
     // What malloc keeps is outside the budget, but trimming walks the whole heap. Waiting until
     // 1/16 of the budget has been freed keeps both the excess small and the walks rare.
     const size_t slack_bytes = HR_MAX(budget->limit_bytes / 16, 2 * HR_HUGE_PAGE_BYTES);
     if (peak_bytes > heap_bytes + slack_bytes &&
-        atomic_compare_exchange_strong(&budget->heap.peak_bytes, &peak_bytes, heap_bytes)) {
+        atomic_compare_exchange_strong(&heap->peak_bytes, &peak_bytes, heap_bytes)) {
         (void)malloc_trim(0);
     }
 }

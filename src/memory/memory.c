@@ -9,6 +9,7 @@
 #include "memory/budget.h"
 #include "memory/mapping.h"
 #include "memory/poison.h"
+#include "memory/seats.h"
 
 #define POOL_BLOCK_BYTES_MIN (32 * HR_KIB)
 #define MALLOC_GRAIN_BYTES 16             // Its alignment, and also its overhead for a block.
@@ -21,14 +22,16 @@ struct hr_memory {
     hr_budget *budget;
     size_t limit_bytes;
     size_t share_bytes; // No more than the limit.
-    hr_gauge used;
-    hr_fault fault; // Only the root's is used.
+    hr_fault fault;     // Only the root's is used.
 
     // Only an account's are used.
     _Atomic size_t threshold_bytes;
     hr_growth_function *may_grow;
     void *guard_context;
     _Atomic size_t refused_bytes; // What it would have held, the last time that a limit said no.
+    // Every allocation writes the gauge, and many more read the members above.
+    char apart[HR_CACHE_LINE_BYTES];
+    hr_gauge used;
 };
 
 typedef enum { IN_HEAP, IN_POOL, IN_MAPPING } block_home;
@@ -69,19 +72,19 @@ static size_text describe_size(size_t size_bytes) {
 // `memory` is the budget or account whose limit was reached.
 static hr_status fail_limit(const hr_memory *memory, size_t size_bytes, hr_error *err) {
     const bool is_budget = memory->parent == NULL;
-    return hr_fail(err, HR_NO_MEMORY,
-                   "out of memory: %s more does not fit %s of %s, with %s in use; raise %s",
-                   describe_size(size_bytes).text,
-                   is_budget ? "the memory budget" : "this query's memory limit",
-                   describe_size(memory->limit_bytes).text, describe_size(memory->used.bytes).text,
-                   is_budget ? "--memory" : "--query-memory");
+    return hr_fail(
+        err, HR_NO_MEMORY, "out of memory: %s more does not fit %s of %s, with %s in use; raise %s",
+        describe_size(size_bytes).text,
+        is_budget ? "the memory budget" : "this query's memory limit",
+        describe_size(memory->limit_bytes).text, describe_size(hr_memory_used(memory)).text,
+        is_budget ? "--memory" : "--query-memory");
 }
 
 static hr_status fail_system(const hr_memory *memory, size_t size_bytes, hr_error *err) {
     return hr_fail(err, HR_NO_MEMORY,
                    "out of memory: the system refused %s, with %s of the memory budget of %s in "
                    "use; free some memory, or lower --memory",
-                   describe_size(size_bytes).text, describe_size(memory->root->used.bytes).text,
+                   describe_size(size_bytes).text, describe_size(hr_memory_used(memory->root)).text,
                    describe_size(memory->root->limit_bytes).text);
 }
 
@@ -94,7 +97,7 @@ hr_status hr_memory_fail(const hr_memory *memory, size_t size_bytes, hr_error *e
 
 hr_status hr_memory_open(size_t limit_bytes, hr_memory **out, hr_error *err) {
     hr_memory *const memory = malloc(sizeof *memory);
-    hr_budget *const budget = malloc(sizeof *budget);
+    hr_budget *const budget = aligned_alloc(_Alignof(hr_budget), sizeof *budget);
     if (memory == NULL || budget == NULL) {
         free(memory);
         free(budget);
@@ -128,7 +131,7 @@ void hr_memory_close(hr_memory *memory) {
     if (memory == NULL) {
         return;
     }
-    HR_ASSERT(memory->used.bytes == 0);
+    HR_ASSERT(hr_memory_used(memory) == 0);
     if (memory->parent != NULL) {
         hr_free(memory->parent, memory, sizeof *memory);
         return;
@@ -141,7 +144,11 @@ void hr_memory_close(hr_memory *memory) {
 // Lowers the use of `memory` and the accounts above it, up to but not including `end`.
 static void lower_use(hr_memory *memory, const hr_memory *end, size_t size_bytes) {
     for (; memory != end; memory = memory->parent) {
-        hr_gauge_lower(&memory->used, size_bytes);
+        if (memory->parent == NULL) {
+            hr_budget_lower(memory->budget, HR_GAUGE_USED, size_bytes);
+        } else {
+            hr_gauge_lower(&memory->used, size_bytes);
+        }
     }
 }
 
@@ -182,7 +189,7 @@ static hr_status start_booking(hr_memory *memory, size_t size_bytes, hr_error *e
 
 static void finish_booking(hr_memory *memory, size_t size_bytes, bool granted) {
     if (granted) {
-        (void)hr_gauge_raise(&memory->root->used, size_bytes, SIZE_MAX);
+        hr_budget_raise(memory->budget, HR_GAUGE_USED, size_bytes);
     } else {
         lower_use(memory, memory->root, size_bytes);
     }
@@ -244,9 +251,9 @@ static void *resize_outside_pool(hr_memory *memory, block_home home, void *block
         hr_memory_uncharge(memory, dropped_bytes);
     }
     if (home == IN_HEAP && dropped_bytes > 0) {
-        hr_gauge_lower(&memory->budget->heap, dropped_bytes);
+        hr_budget_lower(memory->budget, HR_GAUGE_HEAP, dropped_bytes);
     } else if (home == IN_HEAP) {
-        (void)hr_gauge_raise(&memory->budget->heap, added_bytes, SIZE_MAX);
+        hr_budget_raise(memory->budget, HR_GAUGE_HEAP, added_bytes);
     }
     return resized;
 }
@@ -264,12 +271,12 @@ static void deallocate(hr_memory *memory, block_home home, void *block, size_t s
     const size_t cost_bytes = footprint(home, size_bytes);
     if (home == IN_POOL) {
         lower_use(memory, NULL, cost_bytes);
-        hr_pool_give(&budget->pool, block, cost_bytes);
+        hr_budget_give_pages(budget, block, cost_bytes);
         return;
     }
     if (home == IN_HEAP) {
         free(block);
-        hr_gauge_lower(&budget->heap, cost_bytes);
+        hr_budget_lower(budget, HR_GAUGE_HEAP, cost_bytes);
     } else {
         // An arena's poison would otherwise stay on the addresses, for whatever is mapped there
         // next.
@@ -364,7 +371,7 @@ void hr_memory_set_threshold(hr_memory *account, size_t threshold_bytes) {
 }
 
 size_t hr_memory_demand(const hr_memory *account) {
-    const size_t peak_bytes = account->used.peak_bytes;
+    const size_t peak_bytes = hr_memory_peak(account);
     const size_t refused_bytes = account->refused_bytes;
     return HR_MAX(peak_bytes, refused_bytes);
 }
@@ -378,15 +385,31 @@ size_t hr_memory_limit(const hr_memory *memory) {
 }
 
 size_t hr_memory_used(const hr_memory *memory) {
-    return memory->used.bytes;
+    return memory->parent == NULL ? hr_budget_read(memory->budget, HR_GAUGE_USED)
+                                  : memory->used.bytes;
 }
 
 size_t hr_memory_peak(const hr_memory *memory) {
-    return memory->used.peak_bytes;
+    if (memory->parent != NULL) {
+        return memory->used.peak_bytes;
+    }
+    const size_t peak_bytes = memory->budget->gauges[HR_GAUGE_USED].peak_bytes; // With credit.
+    return HR_MIN(peak_bytes, memory->limit_bytes);
 }
 
 size_t hr_memory_resident(const hr_memory *memory) {
-    return memory->budget->resident.bytes;
+    return memory->budget->gauges[HR_GAUGE_RESIDENT].bytes;
+}
+
+hr_status hr_memory_seat_workers(hr_memory *budget, const hr_topology *topology,
+                                 uint32_t worker_count, hr_error *err) {
+    return hr_budget_seat_workers(budget->budget, topology, worker_count)
+               ? HR_OK
+               : hr_fail(err, HR_NO_MEMORY, "out of memory for %u threads", worker_count);
+}
+
+const hr_topology *hr_memory_topology(const hr_memory *memory) {
+    return &memory->budget->topology;
 }
 
 void hr_memory_add_reclaimer(hr_memory *budget, hr_reclaim_function *reclaim, void *context) {

@@ -16,6 +16,7 @@
 #define HUGE_PAGES ((uint32_t)(HR_HUGE_PAGE_BYTES / HR_PAGE_BYTES)) // Pages in a huge page.
 
 struct hr_region {
+    hr_pool *pool;
     hr_region *next;
     uint64_t broken; // A bit for each huge page that the kernel must keep in small pages.
     hr_page_run tags[REGION_PAGES + 1];
@@ -80,13 +81,17 @@ static bool mend_huge_pages(page_span span) {
         if (!hr_mapping_renew(lowest_huge_page(region, bits), HR_HUGE_PAGE_BYTES)) {
             return false;
         }
+        hr_topology_prefer(region->pool->topology, region->pool->node,
+                           lowest_huge_page(region, bits), HR_HUGE_PAGE_BYTES);
     }
     region->broken &= ~huge_pages_of(span);
     return true;
 }
 
-void hr_pool_init(hr_pool *pool, hr_gauge *resident) {
+void hr_pool_init(hr_pool *pool, hr_gauge *resident, const hr_topology *topology, uint32_t node) {
     *pool = (hr_pool){
+        .topology = topology,
+        .node = node,
         .resident = resident,
         .grain_page_count = (uint32_t)((size_t)sysconf(_SC_PAGESIZE) / HR_PAGE_BYTES),
         .lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
@@ -115,6 +120,9 @@ static hr_page_run *add_region(hr_pool *pool) {
         return NULL;
     }
     (void)madvise(region, HR_HUGE_PAGE_BYTES, MADV_NOHUGEPAGE);
+    // Left to itself, the kernel would put a page near the I/O thread, which touches it first.
+    hr_topology_prefer(pool->topology, pool->node, region, REGION_BYTES);
+    region->pool = pool;
     region->next = pool->regions;
     pool->regions = region;
     pool->region_count++;
@@ -184,7 +192,7 @@ void *hr_pool_take(hr_pool *pool, size_t size_bytes, hr_pool_grain grain, size_t
     const uint32_t page_count = (uint32_t)(size_bytes / HR_PAGE_BYTES);
     pthread_mutex_lock(&pool->lock);
     hr_page_run *run = hr_runs_find(&pool->warm, page_count);
-    if (run == NULL) {
+    if (run == NULL && limit_bytes > 0) {
         run = grow(pool, page_count, grain, limit_bytes, refused);
     }
     void *const pages = run == NULL ? NULL : page_of(hr_runs_cut(&pool->warm, run, 0, page_count));
@@ -192,10 +200,20 @@ void *hr_pool_take(hr_pool *pool, size_t size_bytes, hr_pool_grain grain, size_t
     return pages;
 }
 
-bool hr_pool_extend(hr_pool *pool, void *end, size_t size_bytes, size_t limit_bytes) {
+void *hr_pool_take_warm(hr_pool *pool, size_t size_bytes) {
+    bool refused = false;
+    return hr_pool_take(pool, size_bytes, HR_POOL_WHOLE_PAGES, 0, &refused);
+}
+
+uint32_t hr_pool_node_of(void *pages) {
+    return region_of(pages)->pool->node;
+}
+
+bool hr_pool_extend(void *end, size_t size_bytes, size_t limit_bytes) {
     const uint32_t page_count = (uint32_t)(size_bytes / HR_PAGE_BYTES);
     // `end` itself may lie past the region.
     hr_page_run *const next = tag_of((char *)end - HR_PAGE_BYTES) + 1;
+    hr_pool *const pool = region_of(next)->pool;
     pthread_mutex_lock(&pool->lock);
     hr_page_run *const cold = next + hr_runs_starting_at(&pool->warm, next);
     bool fits = cold >= next + page_count;
@@ -242,7 +260,8 @@ static void give_piecemeal(hr_pool *pool, page_span rest) {
     }
 }
 
-void hr_pool_give(hr_pool *pool, void *pages, size_t size_bytes) {
+void hr_pool_give(void *pages, size_t size_bytes) {
+    hr_pool *const pool = region_of(pages)->pool;
     const page_span span = {tag_of(pages), (uint32_t)(size_bytes / HR_PAGE_BYTES)};
     hr_poison(pages, size_bytes);
     pthread_mutex_lock(&pool->lock);

@@ -10,6 +10,7 @@
 
 #include <pthread.h>
 
+#include "base/topology.h"
 #include "memory/gauge.h"
 #include "memory/runs.h"
 
@@ -18,6 +19,8 @@
 typedef struct hr_region hr_region;
 
 typedef struct {
+    _Alignas(HR_CACHE_LINE_BYTES) const hr_topology *topology; // Borrowed.
+    uint32_t node;                                             // Where its pages lie.
     hr_gauge *resident;        // Borrowed. Raised and lowered as pages turn warm and cold.
     uint32_t grain_page_count; // The system's page, which is the least that can turn cold.
 
@@ -30,7 +33,7 @@ typedef struct {
 
 typedef enum { HR_POOL_WHOLE_PAGES, HR_POOL_FRAGMENTS } hr_pool_grain;
 
-void hr_pool_init(hr_pool *pool, hr_gauge *resident);
+void hr_pool_init(hr_pool *pool, hr_gauge *resident, const hr_topology *topology, uint32_t node);
 // Every block must have been given back.
 void hr_pool_destroy(hr_pool *pool);
 
@@ -38,10 +41,15 @@ void hr_pool_destroy(hr_pool *pool);
 // returns NULL, and sets *refused if the cause was the system rather than the limit.
 void *hr_pool_take(hr_pool *pool, size_t size_bytes, hr_pool_grain grain, size_t limit_bytes,
                    bool *refused);
+// The same, but it never grows.
+void *hr_pool_take_warm(hr_pool *pool, size_t size_bytes);
+
+// These three find the pool from the block.
+uint32_t hr_pool_node_of(void *pages);
 // Takes the pages that follow `end`, the end of a block, if they are free.
-bool hr_pool_extend(hr_pool *pool, void *end, size_t size_bytes, size_t limit_bytes);
+bool hr_pool_extend(void *end, size_t size_bytes, size_t limit_bytes);
 // Any part of a block may be given back.
-void hr_pool_give(hr_pool *pool, void *pages, size_t size_bytes);
+void hr_pool_give(void *pages, size_t size_bytes);
 
 // Turns about `wanted_bytes` of warm pages cold if it can, and returns how many.
 size_t hr_pool_trim(hr_pool *pool, size_t wanted_bytes, hr_pool_grain grain);

@@ -7,6 +7,9 @@
 #include "memory/arena.h"
 #include "memory/buffer.h"
 #include "memory/poison.h"
+#include "memory/pool.h"
+#include "memory/seats.h"
+#include "topology_support.h"
 
 #define SLICE_BYTES (512 * HR_KIB + HR_PAGE_BYTES)
 
@@ -319,6 +322,71 @@ static void racing_threads_never_fail_while_there_is_something_to_evict(void **s
     close_hoard(&held);
 }
 
+enum { SEAT_COUNT = 8 };
+
+static void seat_workers(hr_memory *budget, uint32_t node_count) {
+    hr_error err;
+    const hr_topology topology = make_up_topology(node_count);
+    assert_ok(hr_memory_seat_workers(budget, &topology, SEAT_COUNT, &err));
+}
+
+static void take_next_seat(const hr_memory *budget) {
+    static _Atomic uint32_t taken_count;
+    hr_seat_take(hr_memory_topology(budget), taken_count++ % SEAT_COUNT, SEAT_COUNT);
+}
+
+static void *hoard_as_worker(void *context) {
+    take_next_seat(((hoard *)context)->budget);
+    return hoard_at_random(context);
+}
+
+static void workers_on_several_nodes_never_fail_either(void **state) {
+    (void)state;
+    static hoard held;
+    open_hoard(&held, 8 * HR_MIB);
+    seat_workers(held.budget, 4);
+    run_on_threads(SEAT_COUNT, hoard_as_worker, &held);
+    assert_true(hr_memory_resident(held.budget) <= 8 * HR_MIB);
+    close_hoard(&held);
+}
+
+static void *churn_as_worker(void *context) {
+    hr_memory *const budget = context;
+    take_next_seat(budget);
+    uint64_t seed = hr_seat_of_thread().number;
+    block blocks[16] = {0};
+    for (size_t step = 0; step < 2000; step++) {
+        block *const chosen = &blocks[step % HR_COUNT_OF(blocks)];
+        check_marks(chosen, chosen->size);
+        hr_free(budget, chosen->data, chosen->size);
+        hr_error err;
+        *chosen = (block){.size = 1 + random_size(&seed, 18), .mark = (unsigned char)(seed >> 32)};
+        chosen->data = hr_alloc(budget, chosen->size, &err);
+        HR_ASSERT(chosen->data != NULL);
+        HR_ASSERT(chosen->size < 32 * HR_KIB ||
+                  hr_pool_node_of(chosen->data) == hr_seat_of_thread().node);
+        mark_block(chosen);
+    }
+    for (size_t i = 0; i < HR_COUNT_OF(blocks); i++) {
+        hr_free(budget, blocks[i].data, blocks[i].size);
+    }
+    return NULL;
+}
+
+static void workers_take_from_their_own_node_and_keep_nothing_from_others(void **state) {
+    (void)state;
+    hr_error err;
+    hr_memory *const budget = open_budget(HR_GIB);
+    seat_workers(budget, 2);
+    run_on_threads(SEAT_COUNT, churn_as_worker, budget);
+    assert_int_equal(hr_memory_used(budget), 0);
+    // Only if every stock and pool gives up all that it has does this fit.
+    void *const whole = hr_alloc_pages(budget, HR_GIB, &err);
+    assert_non_null(whole);
+    hr_free_pages(budget, whole, HR_GIB);
+    hr_memory_close(budget);
+}
+
 static void errors_name_the_limit_that_was_reached(void **state) {
     (void)state;
     hr_error err;
@@ -466,6 +534,8 @@ int main(void) {
         cmocka_unit_test(a_budget_below_a_huge_page_works),
         cmocka_unit_test(a_large_request_evicts_little_more_than_it_needs),
         cmocka_unit_test(racing_threads_never_fail_while_there_is_something_to_evict),
+        cmocka_unit_test(workers_on_several_nodes_never_fail_either),
+        cmocka_unit_test(workers_take_from_their_own_node_and_keep_nothing_from_others),
         cmocka_unit_test(errors_name_the_limit_that_was_reached),
         cmocka_unit_test(arena_allocations_are_disjoint_and_resets_stop_allocating),
         cmocka_unit_test(an_arena_that_knows_its_size_takes_whole_pages),
