@@ -43,10 +43,6 @@ hr_status hr_options_parse(const char *const *pairs, hr_options *out, hr_error *
     if (out->running_max == 0) {
         out->running_max = HR_MAX(2 * out->thread_count, RUNNING_DEFAULT_MIN);
     }
-    if (out->io_in_flight_bytes == 0) {
-        out->io_in_flight_bytes =
-            HR_MIN(HR_IO_IN_FLIGHT_BYTES_DEFAULT, HR_MAX(out->memory_bytes / 8, HR_MIB));
-    }
     out->io = (hr_io_options){.method = (hr_io_method)out->io_method,
                               .thread_count = out->io_thread_count,
                               .in_flight_bytes = out->io_in_flight_bytes};

@@ -28,6 +28,7 @@ typedef struct {
     uint32_t path;  // Its HR_PATH.
     uint32_t depth; // The most pieces that a thread has at once.
     uint32_t default_thread_count;
+    size_t thread_bytes; // What one thread can be relied on to keep in flight.
 
     // Starts `thread`, which is zero but for `io`. It runs until woken with io->closing set.
     hr_status (*start)(hr_io_thread *thread, hr_error *err);

@@ -38,6 +38,7 @@ const hr_io_driver hr_pread_driver = {
     .path = HR_PATH_PREAD,
     .depth = 1,
     .default_thread_count = 32,
+    .thread_bytes = HR_MIB,
     .start = start,
     .wake = wake,
     .clean_up = clean_up,

@@ -262,6 +262,7 @@ const hr_io_driver hr_uring_driver = {
     .path = HR_PATH_URING,
     .depth = DEPTH,
     .default_thread_count = 1,
+    .thread_bytes = 4 * HR_DRIVE_IN_FLIGHT_BYTES,
     .start = start,
     .wake = wake,
     .clean_up = clean_up,

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -109,17 +111,33 @@ static size_t size_of_file(const char *path, const char *location) {
     return sizeof(hr_io_file) + strlen(path) + 1 + (location != NULL ? strlen(location) + 1 : 0);
 }
 
+// A copy may be away, and even its folder may be yet to be made.
+static uint64_t device_of_copy(const char *location) {
+    char path[PATH_MAX];
+    (void)snprintf(path, sizeof path, "%s", location);
+    for (char *slash = strrchr(path, '/'); slash != NULL; slash = strrchr(path, '/')) {
+        *slash = '\0';
+        struct stat status;
+        if (stat(path, &status) == 0) {
+            return status.st_dev;
+        }
+    }
+    return 0;
+}
+
 static hr_status allocate_file(hr_io *io, const char *path, const char *location,
                                const hr_file_id *id, hr_io_file **out, hr_error *err) {
     hr_io_file *const file = *out = hr_alloc(io->budget, size_of_file(path, location), err);
     if (file == NULL) {
         return HR_NO_MEMORY;
     }
-    *file = (hr_io_file){.io = io,
-                         .id = *id,
-                         .accepted_changed_ns = id->changed_ns,
-                         .attributes_lock = PTHREAD_MUTEX_INITIALIZER,
-                         .references = 1};
+    *file = (hr_io_file){
+        .io = io,
+        .id = *id,
+        .volume = hr_volume_of(io, location != NULL ? device_of_copy(location) : id->device),
+        .accepted_changed_ns = id->changed_ns,
+        .attributes_lock = PTHREAD_MUTEX_INITIALIZER,
+        .references = 1};
     char *const rest = stpcpy(file->path, path) + 1;
     file->location = location != NULL ? memcpy(rest, location, strlen(location) + 1) : NULL;
     return HR_OK;

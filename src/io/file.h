@@ -3,6 +3,7 @@
 
 #include "io/descriptors.h"
 #include "io/io.h"
+#include "io/volumes.h"
 
 // A failure is 0 for none, an errno value, or one of these.
 enum {
@@ -26,6 +27,7 @@ typedef struct {
 struct hr_io_file {
     hr_io *io;
     hr_file_id id;
+    hr_volume *volume;
     bool adopted; // Its buffered descriptor stays borrowed, since there is no path to reopen.
     const char *location; // Of a copy: it follows `path`. Otherwise NULL.
     hr_ranges_function *diversion;

@@ -5,6 +5,8 @@
 
 #include "io/state.h"
 
+#define ADDED_THREAD_COUNT_MAX 256
+
 static void stop_threads(hr_io *io) {
     io->closing = true;
     for (uint32_t i = 0; i < io->thread_count; i++) {
@@ -23,25 +25,45 @@ static void stop_threads(hr_io *io) {
     io->closing = false;
 }
 
-// On failure no thread is left.
-static hr_status start_threads(hr_io *io, const hr_io_driver *driver, uint32_t count,
-                               hr_error *err) {
-    count = count == 0 ? driver->default_thread_count : count;
-    HR_ASSERT(count > 0);
-    io->driver = driver;
-    io->threads = calloc(count, sizeof *io->threads);
-    if (io->threads == NULL) {
-        return hr_fail(err, HR_NO_MEMORY, "out of memory for %u I/O threads", count);
-    }
+static hr_status grow_threads(hr_io *io, uint32_t count, hr_error *err) {
     for (; io->thread_count < count; io->thread_count++) {
-        io->threads[io->thread_count].io = io;
-        const hr_status status = driver->start(&io->threads[io->thread_count], err);
-        if (status != HR_OK) {
-            stop_threads(io);
-            return status;
-        }
+        io->threads[io->thread_count] = (hr_io_thread){.io = io};
+        HR_TRY(io->driver->start(&io->threads[io->thread_count], err));
     }
     return HR_OK;
+}
+
+// A `count` of 0 lets more be added later. On failure no thread is left.
+static hr_status start_threads(hr_io *io, const hr_io_driver *driver, uint32_t count,
+                               hr_error *err) {
+    io->driver = driver;
+    io->thread_count_max = count == 0 ? ADDED_THREAD_COUNT_MAX : count;
+    io->threads = malloc(io->thread_count_max * sizeof *io->threads);
+    if (io->threads == NULL) {
+        return hr_fail(err, HR_NO_MEMORY, "out of memory for the I/O threads");
+    }
+    const hr_status status =
+        grow_threads(io, count == 0 ? driver->default_thread_count : count, err);
+    if (status != HR_OK) {
+        stop_threads(io);
+    }
+    return status;
+}
+
+void hr_io_add_threads(hr_io *io, size_t in_flight_bytes) {
+    if (io->driver != NULL) {
+        const uint64_t count = hr_divide_up(in_flight_bytes, io->driver->thread_bytes);
+        hr_error ignored; // The threads that there are can do all the reads, if more slowly.
+        (void)grow_threads(io, (uint32_t)HR_MIN(count, io->thread_count_max), &ignored);
+    }
+}
+
+size_t hr_io_affordable_bytes(const hr_io *io) {
+    return HR_MAX(hr_memory_limit(io->budget) / 8, HR_MIB);
+}
+
+size_t hr_io_in_flight_bytes_max(const hr_io *io) {
+    return io->schedule.in_flight_bytes_max;
 }
 
 static hr_status start_method(hr_io *io, uint32_t thread_count, hr_error *err) {
@@ -58,7 +80,7 @@ static hr_status start_method(hr_io *io, uint32_t thread_count, hr_error *err) {
         }
         // io_uring is refused. One ring has many reads in flight but a blocking thread has one, so
         // the number of threads that was asked for is now far too small.
-        thread_count = HR_MAX(thread_count, hr_pread_driver.default_thread_count);
+        thread_count = thread_count > hr_pread_driver.default_thread_count ? thread_count : 0;
         return start_threads(io, &hr_pread_driver, thread_count, err);
     }
     HR_UNREACHABLE();
@@ -70,10 +92,17 @@ hr_status hr_io_open(hr_memory *budget, const hr_io_options *options, hr_io **ou
     if (io == NULL) {
         return HR_NO_MEMORY;
     }
-    *io = (hr_io){.budget = budget, .method = options->method};
+    *io =
+        (hr_io){.budget = budget,
+                .method = options->method,
+                .volumes = {.device_folder = options->device_folder != NULL ? options->device_folder
+                                                                            : "/sys/dev/block",
+                            .is_sized_by_user = options->in_flight_bytes != 0,
+                            .lock = PTHREAD_MUTEX_INITIALIZER}};
     hr_descriptors_init(&io->descriptors, options->descriptor_max);
-    hr_schedule_init(io, options->in_flight_bytes == 0 ? HR_IO_IN_FLIGHT_BYTES_DEFAULT
-                                                       : options->in_flight_bytes);
+    hr_schedule_init(io, options->in_flight_bytes == 0
+                             ? HR_MIN(HR_DRIVE_IN_FLIGHT_BYTES, hr_io_affordable_bytes(io))
+                             : options->in_flight_bytes);
     const hr_status status = start_method(io, options->thread_count, err);
     if (status != HR_OK) {
         hr_io_close(io);
@@ -90,6 +119,7 @@ void hr_io_close(hr_io *io) {
     hr_io_drain(io);
     stop_threads(io);
     hr_schedule_destroy(io);
+    pthread_mutex_destroy(&io->volumes.lock);
     hr_descriptors_destroy(&io->descriptors);
     hr_free(io->budget, io, sizeof *io);
 }

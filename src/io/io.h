@@ -14,13 +14,12 @@ typedef struct hr_io_file hr_io_file;
 
 typedef enum { HR_IO_AUTO, HR_IO_URING, HR_IO_PREAD, HR_IO_MMAP } hr_io_method;
 
-#define HR_IO_IN_FLIGHT_BYTES_DEFAULT (16 * HR_MIB)
-
 typedef struct {
-    hr_io_method method;     // Any but HR_IO_AUTO is used or fails.
-    uint32_t thread_count;   // Rings, or threads of the pread pool; 0 for the default.
-    size_t in_flight_bytes;  // 0 for the default.
-    uint32_t descriptor_max; // 0 for a share of RLIMIT_NOFILE.
+    hr_io_method method;       // Any but HR_IO_AUTO is used or fails.
+    uint32_t thread_count;     // Rings, or threads of the pread pool; 0 to follow the drives.
+    size_t in_flight_bytes;    // 0 to follow the drives, within an eighth of the budget.
+    uint32_t descriptor_max;   // 0 for a share of RLIMIT_NOFILE.
+    const char *device_folder; // For tests: in place of /sys/dev/block. Or NULL.
 } hr_io_options;
 
 // Borrows `budget`, from which files and the buffers of blocking reads are allocated.
@@ -30,6 +29,9 @@ HR_MUST_USE hr_status hr_io_open(hr_memory *budget, const hr_io_options *options
 void hr_io_drain(hr_io *io);
 // Accepts NULL. Drains; by then every file must have been released.
 void hr_io_close(hr_io *io);
+
+// The most that may be in flight. It grows as files are opened on further drives.
+size_t hr_io_in_flight_bytes_max(const hr_io *io);
 
 // The members of hr_activity.io_paths.
 enum {

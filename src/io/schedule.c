@@ -81,15 +81,24 @@ static size_t next_piece_bytes(const hr_schedule *schedule, const hr_read *read)
     return is_last ? rest_bytes : schedule->piece_bytes_max;
 }
 
+static bool has_room(size_t in_flight_bytes, size_t bytes_max, size_t size_bytes,
+                     bool has_had_turn) {
+    // An eighth is kept for queues that have had no turn, so a short query need not wait for room.
+    const size_t kept_bytes = has_had_turn ? bytes_max / 8 : 0;
+    return in_flight_bytes == 0 || in_flight_bytes + size_bytes + kept_bytes <= bytes_max;
+}
+
 static bool can_start(const hr_schedule *schedule) {
-    if (schedule->turn == NULL) {
+    const hr_read_queue *const queue = schedule->turn;
+    if (queue == NULL) {
         return false;
     }
-    const size_t size_bytes = next_piece_bytes(schedule, schedule->turn->first);
-    // An eighth is kept for queues that have had no turn, so a short query need not wait for room.
-    const size_t kept_bytes = schedule->turn->has_had_turn ? schedule->in_flight_bytes_max / 8 : 0;
-    return schedule->in_flight_bytes == 0 ||
-           schedule->in_flight_bytes + size_bytes + kept_bytes <= schedule->in_flight_bytes_max;
+    const size_t size_bytes = next_piece_bytes(schedule, queue->first);
+    const hr_volume *const volume = queue->first->file->volume;
+    return has_room(schedule->in_flight_bytes, schedule->in_flight_bytes_max, size_bytes,
+                    queue->has_had_turn) &&
+           has_room(volume->in_flight_bytes, volume->in_flight_bytes_max, size_bytes,
+                    queue->has_had_turn);
 }
 
 static void start_piece(hr_io_thread *thread, hr_piece *piece) {
@@ -112,6 +121,7 @@ static void start_piece(hr_io_thread *thread, hr_piece *piece) {
     thread->piece_count++;
     thread->piece_bytes += piece->size_bytes;
     schedule->in_flight_bytes += piece->size_bytes;
+    piece->file->volume->in_flight_bytes += piece->size_bytes;
 
     // Counted now, because the activity may be gone by the time the piece ends.
     const uint32_t path = read->file->direct_refused ? HR_PATH_BUFFERED : io->driver->path;
@@ -224,6 +234,7 @@ void hr_schedule_finish(hr_io_thread *thread, hr_piece *const *pieces, size_t co
         thread->piece_count--;
         thread->piece_bytes -= piece->size_bytes;
         schedule->in_flight_bytes -= piece->size_bytes;
+        piece->file->volume->in_flight_bytes -= piece->size_bytes;
         if (read->failure == 0) {
             read->failure = piece->failure;
         }

@@ -2,16 +2,16 @@
 // round robin, so that each gets an equal share of the disk whatever the size of its reads.
 //
 // A piece costs its bytes plus a fixed charge for being a request. The bytes in flight are bounded,
-// which also bounds how long a newcomer waits behind reads that have started. A queue's first
-// turn comes ahead of the others and may pass that bound a little, since for a small query, or for
-// metadata, it is often the only turn.
+// in all and on each volume (volumes.h), which also bounds how long a newcomer waits behind reads
+// that have started. A queue's first turn comes ahead of the others and may pass that bound a
+// little, since for a small query, or for metadata, it is often the only turn.
 #pragma once
 
 #include "io/driver.h"
 #include "io/piece.h"
 
 typedef struct {
-    size_t in_flight_bytes_max;
+    _Atomic size_t in_flight_bytes_max;
     size_t piece_bytes_max;
     _Atomic uint64_t unfinished_count; // Reads whose `done` has yet to return.
 

@@ -27,7 +27,6 @@ typedef struct {
     const char *temp_dir;
     uint64_t temp_limit_bytes;
     _Atomic uint64_t *temp_used_bytes; // By all queries.
-    size_t io_in_flight_bytes;
     uint32_t morsel_rows; // For tests: the rows of a morsel, and the most in a unit. Or 0.
     bool packs_at_once;   // For tests: every slice is packed as it loads, whatever its size.
     bool keep_slices;     // False when no later statement could use them.

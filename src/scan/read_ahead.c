@@ -6,65 +6,91 @@
 // Late materialisation follows the latest so many morsels: enough that one does not decide, and few
 // enough to notice when the matches begin.
 #define HISTORY_COUNT 8
-#define CALM_COUNT 4 // Morsels without a shortage, for each step by which `depth` recovers.
+#define CALM_COUNT 4      // Morsels without a shortage, for each step by which `depth` recovers.
+#define NEAR_SLOT_COUNT 8 // A lane passes over so many for each other node, to find one of its own.
 // How long to wait for other queries to free memory, once this one has nothing left to give.
 #define PATIENCE_NS HR_NS_PER_SECOND
 
 static void wake_lanes(hr_scan *scan, uint32_t count) {
-    for (uint32_t i = 0; count > 0 && scan->idle_count > 0; i++) {
-        hr_scan_lane *lane = &scan->lanes[i];
-        if (lane->idle_task != NULL) {
-            hr_task_wake(lane->idle_task);
-            lane->idle_task = NULL;
-            scan->idle_count--;
-            count--;
-        }
+    scan->owed_wake_count = HR_MAX(scan->owed_wake_count, count);
+}
+
+static hr_slot *oldest_slot(const hr_scan *scan) {
+    return TAILQ_FIRST(&scan->window);
+}
+
+static hr_slot *younger(const hr_slot *slot) {
+    return TAILQ_NEXT(slot, in_window);
+}
+
+static void leave_queue(hr_slot *slot) {
+    if (slot->queue != NULL) {
+        TAILQ_REMOVE(slot->queue, slot, in_queue);
+        slot->queue = NULL;
     }
 }
 
-static void wake_slot(hr_watcher *watcher) {
-    hr_slot *slot = HR_CONTAINER_OF(watcher, hr_slot, load.watcher);
-    hr_scan *scan = slot->scan;
-    pthread_mutex_lock(&scan->lock);
+static hr_slot_list *queue_for(hr_scan *scan, hr_slot_stage stage) {
+    switch (stage) {
+    case HR_SLOT_NEW:
+    case HR_SLOT_WOKEN:
+        return &scan->queues[HR_QUEUE_ADVANCE];
+    case HR_SLOT_MATCHED:
+        return &scan->queues[HR_QUEUE_MATCHED];
+    case HR_SLOT_ARRIVED:
+        return &scan->queues[HR_QUEUE_ARRIVED];
+    case HR_SLOT_READY:
+        return &scan->queues[HR_QUEUE_READY];
+    default:
+        return NULL;
+    }
+}
+
+// For a slot that has no job, and so is in no queue. Slots mostly move on in the order of their
+// age, so one belongs at the end of its queue or near it, unless it is the oldest there.
+static void enter_stage(hr_scan *scan, hr_slot *slot, hr_slot_stage stage) {
+    slot->stage = stage;
+    hr_slot_list *queue = slot->queue = queue_for(scan, stage);
+    if (queue == NULL) {
+        return;
+    }
+    if (TAILQ_EMPTY(queue) || slot->serial < TAILQ_FIRST(queue)->serial) {
+        TAILQ_INSERT_HEAD(queue, slot, in_queue);
+        return;
+    }
+    hr_slot *older = TAILQ_LAST(queue, hr_slot_list);
+    while (older->serial > slot->serial) {
+        older = TAILQ_PREV(older, hr_slot_list, in_queue);
+    }
+    TAILQ_INSERT_AFTER(queue, older, slot, in_queue);
+}
+
+void hr_read_ahead_note_woken(hr_scan *scan, hr_slot *slot) {
     if (slot->job_count > 0) {
         slot->was_woken = true;
     } else if (slot->stage == HR_SLOT_WAITING) {
-        slot->stage = HR_SLOT_WOKEN;
-        wake_lanes(scan, 1);
+        enter_stage(scan, slot, HR_SLOT_WOKEN);
     }
-    pthread_mutex_unlock(&scan->lock);
-}
-
-static void wake_column(hr_watcher *watcher) {
-    hr_sequence_column *column = HR_CONTAINER_OF(watcher, hr_sequence_column, lease.watcher);
-    hr_scan *scan = column->scan;
-    pthread_mutex_lock(&scan->lock);
-    column->was_woken = true;
-    column->is_waiting = false;
-    wake_lanes(scan, 1);
-    pthread_mutex_unlock(&scan->lock);
-}
-
-void hr_read_ahead_wake(void *context) {
-    hr_scan *scan = context;
-    pthread_mutex_lock(&scan->lock);
-    wake_lanes(scan,
-               UINT32_MAX); // All of them, since one that is leaving would not fill the window.
-    pthread_mutex_unlock(&scan->lock);
 }
 
 static void fail(hr_scan *scan, const hr_error *err) {
     if (!scan->has_failed) {
         scan->has_failed = true;
         scan->failure = *err;
-        wake_lanes(scan, UINT32_MAX);
+        wake_lanes(scan, HR_ALL_LANES);
     }
 }
 
 static void charge(hr_scan *scan, hr_slot *slot, uint64_t bytes) {
     scan->held_bytes += bytes - slot->charged_bytes;
-    scan->store->scans->held_bytes += bytes - slot->charged_bytes;
     slot->charged_bytes = bytes;
+    // Every scan writes the engine's total, so each does it only when its own has moved by some
+    // way.
+    if (scan->held_bytes > scan->posted_bytes || scan->held_bytes < scan->posted_bytes / 8 * 7) {
+        const uint64_t posted_bytes = scan->held_bytes + scan->held_bytes / 16;
+        scan->store->scans->held_bytes += posted_bytes - scan->posted_bytes;
+        scan->posted_bytes = posted_bytes;
+    }
 }
 
 static void note_release(hr_scan *scan) {
@@ -76,7 +102,7 @@ static void note_release(hr_scan *scan) {
 
 // Twice what may be in flight keeps the disk busy while the lanes each work on a morsel.
 static uint64_t limit_bytes(const hr_scan *scan) {
-    const uint64_t wanted = 2 * (uint64_t)scan->store->io_in_flight_bytes +
+    const uint64_t wanted = 2 * (uint64_t)hr_io_in_flight_bytes_max(scan->store->io) +
                             scan->request.lane_count * scan->list.largest_bytes;
     const uint32_t scan_count = scan->store->scans->scan_count;
     return HR_MIN(wanted, hr_scan_allowance_bytes(scan->store) / HR_MAX(scan_count, 1));
@@ -116,7 +142,7 @@ static hr_sequence *open_sequence(hr_scan *scan, uint64_t index, uint64_t count,
             (hr_sequence){.next_index = index, .end_index = index + count, .next = scan->sequences};
         for (uint32_t i = 0; i < scan->list.column_count_max; i++) {
             sequence->columns[i] =
-                (hr_sequence_column){.lease.watcher.wake = wake_column, .scan = scan};
+                (hr_sequence_column){.lease.watcher.wake = hr_wake_column, .scan = scan};
         }
         scan->sequences = sequence;
     }
@@ -159,18 +185,22 @@ static hr_status choose_morsel(hr_scan *scan, hr_slot *slot, bool *found, hr_err
     return HR_OK;
 }
 
+// Neighbouring stretches of rows, row groups and files go to the nodes in turn.
+static uint32_t node_of(const hr_scan *scan, const hr_morsel *morsel) {
+    const uint64_t file_id = hr_table_file(scan->request.table, morsel->file)->id;
+    const uint64_t stretch = morsel->rows.first_row / scan->list.limits.rows;
+    return (uint32_t)((file_id + morsel->rows.group + stretch) % scan->node_count);
+}
+
 static void add_slot(hr_scan *scan, hr_slot *slot) {
     const hr_morsel *morsel = &scan->list.morsels[slot->index];
-    slot->next = NULL;
-    slot->stage = HR_SLOT_NEW;
+    slot->serial = scan->handed_count + scan->slot_count;
+    slot->node = scan->node_count > 1 ? node_of(scan, morsel) : 0;
+    enter_stage(scan, slot, HR_SLOT_NEW);
     slot->is_late = slot->sequence == NULL && should_be_late(scan);
     const bool is_proven = slot->is_late && scan->history_count == HISTORY_COUNT;
     charge(scan, slot, is_proven ? morsel->filter_bytes : morsel->cost_bytes);
-    hr_slot **link = &scan->window;
-    while (*link != NULL) {
-        link = &(*link)->next;
-    }
-    *link = slot;
+    TAILQ_INSERT_TAIL(&scan->window, slot, in_window);
     scan->slot_count++;
 }
 
@@ -180,8 +210,8 @@ static bool add_spare_slot(hr_scan *scan, hr_error *err) {
     if (slot != NULL) {
         slot->scan = scan;
         hr_load_init(&slot->load, &scan->loading);
-        slot->load.watcher.wake = wake_slot;
-        scan->spare_slots = slot;
+        slot->load.watcher.wake = hr_wake_slot;
+        TAILQ_INSERT_HEAD(&scan->spare_slots, slot, in_window);
     }
     return slot != NULL;
 }
@@ -190,13 +220,13 @@ void hr_read_ahead_fill(hr_scan *scan) {
     while (!scan->has_failed && scan->handed_count + scan->slot_count < scan->list.count &&
            has_room(scan)) {
         hr_error err;
-        if (scan->spare_slots == NULL && !add_spare_slot(scan, &err)) {
+        if (TAILQ_EMPTY(&scan->spare_slots) && !add_spare_slot(scan, &err)) {
             if (scan->slot_count + scan->lane_slot_count == 0) {
                 fail(scan, &err);
             }
             return;
         }
-        hr_slot *slot = scan->spare_slots;
+        hr_slot *slot = TAILQ_FIRST(&scan->spare_slots);
         bool found = false;
         if (choose_morsel(scan, slot, &found, &err) != HR_OK) {
             fail(scan, &err);
@@ -206,7 +236,7 @@ void hr_read_ahead_fill(hr_scan *scan) {
             HR_ASSERT(scan->downloads != NULL);
             return;
         }
-        scan->spare_slots = slot->next;
+        TAILQ_REMOVE(&scan->spare_slots, slot, in_window);
         add_slot(scan, slot);
     }
 }
@@ -217,21 +247,27 @@ static bool is_decoded(const hr_slot *slot, uint32_t column) {
     return hr_load_has_column(&slot->load, slot->items[column]);
 }
 
-// A column can be decoded if it is free, and no older slot of the sequence still needs it.
-static hr_job find_decode_job(hr_scan *scan, hr_slot *slot) {
+// Another scan may have decoded the columns, so this is asked in each search too.
+static void count_decoded(hr_scan *scan, hr_slot *slot) {
     const uint32_t count = scan->list.column_count_max;
     while (slot->decoded_count < count && is_decoded(slot, slot->decoded_count)) {
         slot->decoded_count++;
     }
     if (slot->decoded_count == count && slot->job_count == 0) {
-        slot->stage = HR_SLOT_READY;
+        enter_stage(scan, slot, HR_SLOT_READY);
     }
-    for (uint32_t i = slot->decoded_count; i < count; i++) {
+}
+
+// A column can be decoded if it is free, and no older slot of the sequence still needs it.
+static hr_job find_column(hr_scan *scan, hr_slot *slot) {
+    count_decoded(scan, slot);
+    for (uint32_t i = slot->decoded_count; i < scan->list.column_count_max; i++) {
         hr_sequence_column *column = &slot->sequence->columns[i];
         if (slot->sequence->blocked_at == scan->search_count || is_decoded(slot, i)) {
             continue;
         }
-        if (!column->is_busy && !column->is_waiting && column->seen_at != scan->search_count) {
+        const bool is_waiting = column->is_waiting && !column->was_woken;
+        if (!column->is_busy && !is_waiting && column->seen_at != scan->search_count) {
             return (hr_job){.kind = HR_JOB_DECODE, .slot = slot, .column = i};
         }
         column->seen_at = scan->search_count;
@@ -239,61 +275,102 @@ static hr_job find_decode_job(hr_scan *scan, hr_slot *slot) {
     return (hr_job){.kind = HR_JOB_NONE};
 }
 
-static hr_job find_slot_job(hr_scan *scan, hr_slot *slot) {
-    const bool is_oldest = slot == scan->window;
-    hr_job job = {.slot = slot};
-    if (slot->stage == HR_SLOT_DECODING) {
-        job = find_decode_job(scan, slot);
-    } else if (slot->sequence != NULL && slot->stage != HR_SLOT_READY) {
-        slot->sequence->blocked_at = scan->search_count;
-    }
-    if (job.kind != HR_JOB_NONE || slot->job_count > 0) {
-        return job;
-    }
-    job.slot = slot;
-    const uint64_t growth = scan->list.morsels[slot->index].cost_bytes - slot->charged_bytes;
-    switch (slot->stage) {
-    case HR_SLOT_NEW:
-    case HR_SLOT_WOKEN:
-        job.kind = HR_JOB_ADVANCE;
-        break;
-    case HR_SLOT_MATCHED:
-        if (is_oldest || growth == 0 || scan->held_bytes + growth <= limit_bytes(scan)) {
-            job.kind = HR_JOB_ADVANCE;
+static hr_job find_decode_job(hr_scan *scan, uint64_t end_serial) {
+    hr_job job = {.kind = HR_JOB_NONE};
+    for (hr_slot *slot = scan->sequences != NULL ? oldest_slot(scan) : NULL;
+         slot != NULL && slot->serial < end_serial && job.kind == HR_JOB_NONE;
+         slot = younger(slot)) {
+        if (slot->stage == HR_SLOT_DECODING) {
+            job = find_column(scan, slot);
+        } else if (slot->sequence != NULL && slot->stage != HR_SLOT_READY) {
+            slot->sequence->blocked_at = scan->search_count;
         }
-        break;
-    case HR_SLOT_ARRIVED:
-        job.kind = HR_JOB_FINISH;
-        break;
-    case HR_SLOT_READY:
-        job.kind = is_oldest || !scan->request.ordered ? HR_JOB_HAND_OUT : HR_JOB_NONE;
-        break;
-    default:
-        break;
     }
     return job;
 }
 
+// Of the slots that are younger than `depth` allows, the oldest that holds memory and has no job.
+// Sets *end_serial to that of the first of them.
+static hr_slot *find_excess(hr_scan *scan, uint64_t *end_serial) {
+    hr_slot *found = NULL;
+    hr_slot *slot = TAILQ_LAST(&scan->window, hr_slot_list);
+    for (uint32_t count = scan->slot_count; count > scan->depth; count--) {
+        found = slot->job_count == 0 && slot->stage != HR_SLOT_NEW ? slot : found;
+        *end_serial = slot->serial;
+        slot = TAILQ_PREV(slot, hr_slot_list, in_window);
+    }
+    return found;
+}
+
+static hr_slot *first_in(const hr_scan *scan, hr_slot_queue queue, uint64_t end_serial) {
+    hr_slot *slot = TAILQ_FIRST(&scan->queues[queue]);
+    return slot != NULL && slot->serial < end_serial ? slot : NULL;
+}
+
+// The first slot of the thread's own node among the first few, or else the first.
+static hr_slot *nearest_in(const hr_scan *scan, hr_slot_queue queue, uint64_t end_serial) {
+    hr_slot *first = first_in(scan, queue, end_serial);
+    hr_slot *slot = first;
+    for (uint32_t left = NEAR_SLOT_COUNT * (scan->node_count - 1);
+         left > 0 && slot != NULL && slot->serial < end_serial; left--) {
+        if (slot->node == hr_seat_of_thread().node) {
+            return slot;
+        }
+        slot = TAILQ_NEXT(slot, in_queue);
+    }
+    return first;
+}
+
+static bool is_older(const hr_slot *slot, const hr_slot *other) {
+    return slot != NULL && (other == NULL || slot->serial < other->serial);
+}
+
+static bool can_grow(const hr_scan *scan, const hr_slot *slot) {
+    const uint64_t growth = scan->list.morsels[slot->index].cost_bytes - slot->charged_bytes;
+    return slot == oldest_slot(scan) || growth == 0 ||
+           scan->held_bytes + growth <= limit_bytes(scan);
+}
+
+static hr_slot *find_slot_to_advance(const hr_scan *scan, uint64_t end_serial) {
+    hr_slot *slot = nearest_in(scan, HR_QUEUE_ADVANCE, end_serial);
+    hr_slot *matched = first_in(scan, HR_QUEUE_MATCHED, end_serial);
+    return is_older(matched, slot) && can_grow(scan, matched) ? matched : slot;
+}
+
+static bool can_hand_out(const hr_scan *scan, const hr_slot *slot, uint64_t end_serial) {
+    return slot != NULL && slot->queue == &scan->queues[HR_QUEUE_READY] &&
+           slot->serial < end_serial && (!scan->request.ordered || slot == oldest_slot(scan));
+}
+
 // Giving back memory comes first, and then keeping the disk busy. But a slot that this lane has
 // just decoded is handed out before any read is started, while its bytes are in the CPU's cache.
-static int urgency(const hr_job *job, const hr_slot *fresh) {
-    switch (job->kind) {
-    case HR_JOB_SHED:
-        return 5;
-    case HR_JOB_HAND_OUT:
-        return job->slot == fresh ? 4 : 2;
-    case HR_JOB_ADVANCE:
-        return 3;
-    default:
-        return job->kind != HR_JOB_NONE;
+static hr_job find_slot_job(hr_scan *scan, hr_slot *fresh) {
+    uint64_t end_serial = UINT64_MAX;
+    hr_slot *slot = find_excess(scan, &end_serial);
+    if (slot != NULL || scan->is_starved) {
+        return (hr_job){.kind = slot != NULL ? HR_JOB_SHED : HR_JOB_NONE, .slot = slot};
     }
+    if (can_hand_out(scan, fresh, end_serial)) {
+        return (hr_job){.kind = HR_JOB_HAND_OUT, .slot = fresh};
+    }
+    slot = find_slot_to_advance(scan, end_serial);
+    if (slot != NULL) {
+        return (hr_job){.kind = HR_JOB_ADVANCE, .slot = slot};
+    }
+    const hr_job decoding = find_decode_job(scan, end_serial);
+    slot = scan->request.ordered ? oldest_slot(scan) : nearest_in(scan, HR_QUEUE_READY, end_serial);
+    if (can_hand_out(scan, slot, end_serial)) {
+        return (hr_job){.kind = HR_JOB_HAND_OUT, .slot = slot};
+    }
+    slot = nearest_in(scan, HR_QUEUE_ARRIVED, end_serial);
+    return is_older(slot, decoding.slot) ? (hr_job){.kind = HR_JOB_FINISH, .slot = slot} : decoding;
 }
 
 static bool is_spent(const hr_sequence *sequence) {
     return sequence->slot_count == 0 && sequence->next_index == sequence->end_index;
 }
 
-static hr_job find_job(hr_scan *scan, const hr_slot *fresh) {
+static hr_job find_job(hr_scan *scan, hr_slot *fresh) {
     scan->search_count++;
     for (hr_sequence *sequence = scan->sequences; sequence != NULL; sequence = sequence->next) {
         if (sequence->is_shedding) {
@@ -304,30 +381,12 @@ static hr_job find_job(hr_scan *scan, const hr_slot *fresh) {
                             .sequence = sequence};
         }
     }
-    hr_job best = {.kind = HR_JOB_NONE};
-    uint32_t position = 0;
-    for (hr_slot *slot = scan->window; slot != NULL; slot = slot->next, position++) {
-        hr_job job = {.kind = HR_JOB_NONE};
-        if (position >= scan->depth) {
-            if (slot->job_count == 0 && slot->stage != HR_SLOT_NEW) {
-                job = (hr_job){.kind = HR_JOB_SHED, .slot = slot};
-            }
-        } else if (!scan->is_starved) {
-            job = find_slot_job(scan, slot);
-        }
-        if (urgency(&job, fresh) > urgency(&best, fresh)) {
-            best = job;
-        }
-    }
-    return best;
+    return find_slot_job(scan, fresh);
 }
 
 static void hand_out(hr_scan *scan, hr_slot *slot) {
-    hr_slot **link = &scan->window;
-    while (*link != slot) {
-        link = &(*link)->next;
-    }
-    *link = slot->next;
+    leave_queue(slot);
+    TAILQ_REMOVE(&scan->window, slot, in_window);
     scan->slot_count--;
     scan->lane_slot_count++;
     scan->handed_count++;
@@ -340,11 +399,11 @@ static void hand_out(hr_scan *scan, hr_slot *slot) {
         scan->calm_count = 0;
     }
     if (scan->handed_count == scan->list.count) {
-        wake_lanes(scan, UINT32_MAX);
+        wake_lanes(scan, HR_ALL_LANES);
     }
 }
 
-hr_job hr_read_ahead_start_job(hr_scan *scan, const hr_slot *fresh) {
+hr_job hr_read_ahead_start_job(hr_scan *scan, hr_slot *fresh) {
     hr_job job = find_job(scan, fresh);
     if (job.kind == HR_JOB_NONE) {
         return job;
@@ -370,6 +429,7 @@ hr_job hr_read_ahead_start_job(hr_scan *scan, const hr_slot *fresh) {
         return job;
     }
     hr_slot *slot = job.slot;
+    leave_queue(slot);
     slot->job_count++;
     slot->was_woken = false;
     job.stage = slot->stage;
@@ -386,12 +446,12 @@ hr_job hr_read_ahead_start_job(hr_scan *scan, const hr_slot *fresh) {
 }
 
 hr_job hr_read_ahead_start_shedding(hr_scan *scan) {
-    if (scan->window == NULL) {
+    if (TAILQ_EMPTY(&scan->window)) {
         return (hr_job){.kind = HR_JOB_NONE};
     }
     scan->depth = 1;
     scan->calm_count = 0;
-    for (hr_slot *slot = scan->window->next; slot != NULL; slot = slot->next) {
+    for (hr_slot *slot = younger(oldest_slot(scan)); slot != NULL; slot = younger(slot)) {
         charge(scan, slot, 0);
     }
     return find_job(scan, NULL).kind == HR_JOB_SHED ? hr_read_ahead_start_job(scan, NULL)
@@ -399,7 +459,9 @@ hr_job hr_read_ahead_start_shedding(hr_scan *scan) {
 }
 
 void hr_read_ahead_share_work(hr_scan *scan) {
-    if (scan->idle_count > 0 && find_job(scan, NULL).kind != HR_JOB_NONE) {
+    uint32_t lane = 0;
+    if (hr_idle_find(&scan->idle_lanes, scan->request.lane_count, 0, &lane) &&
+        find_job(scan, NULL).kind != HR_JOB_NONE) {
         wake_lanes(scan, 1);
     }
 }
@@ -409,7 +471,7 @@ void hr_read_ahead_share_work(hr_scan *scan) {
 // Whether anything but the oldest slot holds memory that it will give back unasked.
 static bool others_hold_memory(const hr_scan *scan) {
     bool holds = scan->lane_slot_count > 0 || scan->job_count > 0;
-    for (const hr_slot *slot = scan->window->next; slot != NULL; slot = slot->next) {
+    for (const hr_slot *slot = younger(oldest_slot(scan)); slot != NULL; slot = younger(slot)) {
         holds |= slot->stage != HR_SLOT_NEW;
     }
     return holds;
@@ -420,8 +482,8 @@ static bool others_hold_memory(const hr_scan *scan) {
 static bool shed_other_sequences(hr_scan *scan) {
     bool found = false;
     for (hr_sequence *sequence = scan->sequences; sequence != NULL; sequence = sequence->next) {
-        for (uint32_t i = 0; sequence != scan->window->sequence && i < scan->list.column_count_max;
-             i++) {
+        for (uint32_t i = 0;
+             sequence != oldest_slot(scan)->sequence && i < scan->list.column_count_max; i++) {
             sequence->must_shed |= sequence->columns[i].lease.pin.entry != NULL;
         }
         found |= sequence->must_shed;
@@ -434,7 +496,7 @@ static bool shed_other_sequences(hr_scan *scan) {
 // under way, or for a while by other scans. Returns true if the lane should yield and try again.
 static bool handle_shortage(hr_scan *scan, const hr_job *job, const hr_error *err) {
     uint32_t position = 0;
-    for (const hr_slot *slot = scan->window; slot != job->slot; slot = slot->next) {
+    for (const hr_slot *slot = oldest_slot(scan); slot != job->slot; slot = younger(slot)) {
         position++;
     }
     scan->depth = HR_MAX(HR_MIN(scan->depth, position), 1);
@@ -467,13 +529,16 @@ static bool handle_shortage(hr_scan *scan, const hr_job *job, const hr_error *er
 
 bool hr_read_ahead_end_job(hr_scan *scan, const hr_job *job, hr_status status,
                            const hr_error *err) {
+    hr_scan_read_news(scan); // While the slot has its job, so that no old wake outlasts it.
     scan->job_count--;
     scan->is_starved = false; // The oldest slot may have been waiting for this job to end.
     hr_slot *slot = job->slot;
     if (job->kind == HR_JOB_DECODE) {
         hr_sequence_column *column = &job->sequence->columns[job->column];
         column->is_busy = false;
-        column->is_waiting = job->is_waiting && !column->was_woken;
+        column->is_waiting = job->is_waiting;
+        slot->job_count--;
+        count_decoded(scan, slot);
     } else if (job->kind == HR_JOB_SHED_SEQUENCE) {
         job->sequence->is_shedding = false;
         for (uint32_t i = 0; i < scan->list.column_count_max; i++) {
@@ -481,15 +546,13 @@ bool hr_read_ahead_end_job(hr_scan *scan, const hr_job *job, hr_status status,
         }
     } else if (slot != NULL) {
         const bool is_over = job->stage == HR_SLOT_WAITING && slot->was_woken;
-        slot->stage = is_over ? HR_SLOT_WOKEN : job->stage;
-        slot->decoded_count = 0;
-    }
-    if (slot != NULL) {
         slot->job_count--;
+        slot->decoded_count = 0;
+        enter_stage(scan, slot, is_over ? HR_SLOT_WOKEN : job->stage);
     }
     if (status == HR_NO_MEMORY && slot != NULL) {
         const bool should_yield = handle_shortage(scan, job, err);
-        scan->release_count += slot != scan->window;
+        scan->release_count += slot != oldest_slot(scan);
         return should_yield;
     }
     if (status != HR_OK) {
@@ -499,7 +562,7 @@ bool hr_read_ahead_end_job(hr_scan *scan, const hr_job *job, hr_status status,
     }
     // Other queries get their turn between one heavy job and the next.
     return job->kind == HR_JOB_DECODE ||
-           (job->kind == HR_JOB_FINISH && scan->request.ordered && slot != scan->window);
+           (job->kind == HR_JOB_FINISH && scan->request.ordered && slot != oldest_slot(scan));
 }
 
 void hr_read_ahead_retire(hr_scan *scan, hr_slot *slot, bool has_matched) {
@@ -507,8 +570,7 @@ void hr_read_ahead_retire(hr_scan *scan, hr_slot *slot, bool has_matched) {
         hr_downloads_retire(scan->downloads, slot->index);
     }
     charge(scan, slot, 0);
-    slot->next = scan->spare_slots;
-    scan->spare_slots = slot;
+    TAILQ_INSERT_HEAD(&scan->spare_slots, slot, in_window);
     scan->lane_slot_count--;
     scan->match_history = (scan->match_history << 1 | has_matched) & ((1U << HISTORY_COUNT) - 1);
     scan->history_count = HR_MIN(scan->history_count + 1, HISTORY_COUNT);

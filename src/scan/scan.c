@@ -1,6 +1,7 @@
 // scan.c: the calls of scan.h. state.h describes how a scan works.
 #include "scan/scan.h"
 
+#include "memory/seats.h"
 #include "scan/summary.h"
 
 #define DEPTH_MIN 128 // Enough slots for small morsels to fill the disk's queue.
@@ -32,7 +33,7 @@ static bool can_skip(void *context, const hr_morsel *morsel) {
 // Files that zone maps rule out are not downloaded. No lane polls yet, so that is worked out in the
 // scratch space of the first.
 static hr_status open_downloads(hr_scan *scan, hr_error *err) {
-    const hr_download_calls calls = {can_skip, hr_read_ahead_wake, scan};
+    const hr_download_calls calls = {can_skip, hr_wake_scan, scan};
     const hr_status status = hr_downloads_open(scan->store, &scan->request, &scan->list, calls,
                                                &scan->arena, &scan->downloads, err);
     hr_lane_release(scan, &scan->lanes[0]);
@@ -79,7 +80,7 @@ static uint64_t shed_read_ahead(hr_shrinker *shrinker) {
     scan->is_counted = false;
     for (hr_job job = hr_read_ahead_start_shedding(scan); job.kind != HR_JOB_NONE;
          job = hr_read_ahead_start_shedding(scan)) {
-        pthread_mutex_unlock(&scan->lock);
+        hr_scan_unlock(scan);
         hr_error err;
         const hr_status status = hr_job_run(scan, NULL, &job, &err);
         pthread_mutex_lock(&scan->lock);
@@ -87,7 +88,7 @@ static uint64_t shed_read_ahead(hr_shrinker *shrinker) {
     }
     hr_read_ahead_share_work(scan);
     const uint64_t held_bytes = scan->held_bytes;
-    pthread_mutex_unlock(&scan->lock);
+    hr_scan_unlock(scan);
     return held_bytes;
 }
 
@@ -100,14 +101,20 @@ hr_status hr_scan_open(const hr_store *store, const hr_scan_request *request, hr
     }
     *scan = (hr_scan){.store = store,
                       .request = *request,
+                      .node_count = hr_memory_topology(store->memory)->node_count,
                       .arena = hr_arena_make(request->memory),
                       .loading = {.store = store,
                                   .reader = {.memory = store->memory,
                                              .activity = request->activity,
                                              .unfinished_count = &store->scans->fetch_count},
                                   .scan_id = ++store->scans->last_scan_id},
-                      .list = {.storage = hr_buffer_make(request->memory)}};
-    pthread_mutex_init(&scan->lock, NULL);
+                      .list = {.storage = hr_buffer_make(request->memory)},
+                      .lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP};
+    TAILQ_INIT(&scan->window);
+    TAILQ_INIT(&scan->spare_slots);
+    for (uint32_t i = 0; i < HR_QUEUE_COUNT; i++) {
+        TAILQ_INIT(&scan->queues[i]);
+    }
     for (uint32_t i = 0; i < request->runtime_filter_count; i++) {
         hr_runtime_filter_retain(request->runtime_filters[i].filter);
     }
@@ -130,7 +137,8 @@ void hr_scan_close(hr_scan *scan) {
     }
     hr_activity_remove_shrinker(scan->request.activity, &scan->shrinker);
     hr_order_close(&scan->order);
-    for (hr_slot *slot = scan->window; slot != NULL; slot = slot->next) {
+    for (hr_slot *slot = TAILQ_FIRST(&scan->window); slot != NULL;
+         slot = TAILQ_NEXT(slot, in_window)) {
         hr_load_clear(&slot->load);
     }
     while (scan->sequences != NULL) {
@@ -141,7 +149,7 @@ void hr_scan_close(hr_scan *scan) {
     hr_read_queue_close(&scan->loading.reader.queue);
     hr_downloads_close(scan->downloads);
     scan->store->scans->scan_count -= scan->is_counted;
-    scan->store->scans->held_bytes -= scan->held_bytes;
+    scan->store->scans->held_bytes -= scan->posted_bytes;
     for (uint32_t i = 0; i < scan->request.runtime_filter_count; i++) {
         hr_runtime_filter_release(scan->request.runtime_filters[i].filter);
     }
@@ -149,11 +157,6 @@ void hr_scan_close(hr_scan *scan) {
     hr_arena_release(&scan->arena);
     pthread_mutex_destroy(&scan->lock);
     hr_free(scan->request.memory, scan, sizeof *scan);
-}
-
-static void stop_idling(hr_scan *scan, hr_scan_lane *lane) {
-    scan->idle_count -= lane->idle_task != NULL;
-    lane->idle_task = NULL;
 }
 
 static void end_morsel(hr_scan *scan, hr_scan_lane *lane) {
@@ -167,14 +170,16 @@ static void end_morsel(hr_scan *scan, hr_scan_lane *lane) {
     hr_read_ahead_retire(scan, slot, lane->has_matched);
     hr_read_ahead_fill(scan);
     hr_read_ahead_share_work(scan);
-    pthread_mutex_unlock(&scan->lock);
+    hr_scan_unlock(scan);
 }
 
 // Does jobs until the lane has a slot, or should stop. Called and returns with the lock held.
-static hr_scan_state work(hr_scan *scan, hr_scan_lane *lane, hr_task *task) {
-    const hr_slot *fresh = NULL;
+static hr_scan_state work(hr_scan *scan, uint32_t lane_index, hr_task *task) {
+    hr_scan_lane *lane = &scan->lanes[lane_index];
+    hr_slot *fresh = NULL;
     bool should_yield = false;
     for (;;) {
+        hr_scan_read_news(scan);
         hr_read_ahead_fill(scan);
         if (scan->has_failed || scan->handed_count == scan->list.count) {
             return HR_SCAN_DONE;
@@ -186,9 +191,10 @@ static hr_scan_state work(hr_scan *scan, hr_scan_lane *lane, hr_task *task) {
         }
         hr_job job = hr_read_ahead_start_job(scan, fresh);
         if (job.kind == HR_JOB_NONE) {
-            lane->idle_task = task;
-            scan->idle_count++;
-            return HR_SCAN_PENDING;
+            if (hr_lane_sleep(scan, lane_index, task)) {
+                return HR_SCAN_PENDING;
+            }
+            continue;
         }
         if (job.kind == HR_JOB_HAND_OUT) {
             lane->slot = job.slot;
@@ -197,7 +203,7 @@ static hr_scan_state work(hr_scan *scan, hr_scan_lane *lane, hr_task *task) {
             return HR_SCAN_READY;
         }
         hr_read_ahead_share_work(scan);
-        pthread_mutex_unlock(&scan->lock);
+        hr_scan_unlock(scan);
         hr_error err;
         const hr_status status = hr_job_run(scan, lane, &job, &err);
         pthread_mutex_lock(&scan->lock);
@@ -221,15 +227,15 @@ hr_status hr_scan_poll(hr_scan *scan, uint32_t lane_index, hr_task *task, hr_sca
                        uint64_t *morsel, hr_error *err) {
     hr_scan_lane *lane = &scan->lanes[lane_index];
     end_morsel(scan, lane);
+    (void)hr_idle_remove(&scan->idle_lanes, lane_index);
     pthread_mutex_lock(&scan->lock);
-    stop_idling(scan, lane);
     if (!scan->is_counted) {
         scan->is_counted = true;
         scan->store->scans->scan_count++;
     }
-    *state = work(scan, lane, task);
+    *state = work(scan, lane_index, task);
     const bool has_failed = *state == HR_SCAN_DONE && scan->has_failed;
-    pthread_mutex_unlock(&scan->lock);
+    hr_scan_unlock(scan);
     if (has_failed) {
         *err = scan->failure;
         return err->status;
@@ -283,10 +289,11 @@ const hr_masked_chunk *hr_scan_masked_chunk(const hr_scan *scan, uint32_t lane) 
 
 void hr_scan_leave(hr_scan *scan, uint32_t lane_index) {
     hr_scan_lane *lane = &scan->lanes[lane_index];
+    hr_lane_stop_wakes(scan, lane_index);
     pthread_mutex_lock(&scan->lock);
-    stop_idling(scan, lane);
+    hr_scan_read_news(scan);
     hr_read_ahead_share_work(scan); // It may have been woken for a job that it will not do.
-    pthread_mutex_unlock(&scan->lock);
+    hr_scan_unlock(scan);
     end_morsel(scan, lane);
     hr_lane_release(scan, lane);
 }

@@ -16,6 +16,14 @@
 //                                  |-> MATCHED -> WAITING ...  late materialisation
 //                                  |-> DECODING -> READY       sequential units
 //
+// A slot that has no job under way waits in the queue for its next one, by age. So picking a job
+// looks only at the head of each queue, however many lanes and slots there are. Only the search for
+// a sequential column to decode, which is a long job, walks the window.
+//
+// Each morsel belongs to a NUMA node, the same for every query, and a lane prefers the slots of its
+// own node among the first few of a queue. Since memory comes from the node of the lane that asks,
+// a cached morsel mostly lies where it is used.
+//
 // A slot whose row group lacks its headers first goes as far as ARRIVED for those alone. One that
 // its zone maps rule out (skip.c) goes straight to READY, and is handed out with no rows.
 //
@@ -28,15 +36,24 @@
 // When memory runs short, the younger slots give everything back and become NEW again. Only the
 // oldest, with nothing else held, can fail for lack of it.
 //
-// Locks are taken in this order: a gate's (io/gate.h); the scan's; then any of the run queue's, the
-// cache's, the disk cache's and hr_scan_sync's. So nothing that touches a gate runs under the
-// scan's lock, and that is why even giving memory back is a job.
+// Whoever ends a wait, such as an I/O thread, takes no lock of the scan's: it posts news, and wakes
+// an idle lane (wakes.c). The next lane to hold the lock reads the news. No lane is woken under the
+// lock either, since that may take a system call.
+//
+// Under the scan's lock come the cache's, the disk cache's and hr_scan_sync's. Nothing that touches
+// a gate (io/gate.h) runs under it, and that is why even giving memory back is a job.
 #pragma once
 
+#include <sys/queue.h>
+
+#include "base/topology.h"
 #include "expr/bounds.h"
 #include "scan/chunks.h"
 #include "scan/order.h"
 #include "scan/sync.h"
+#include "task/idle_set.h"
+
+#define HR_ALL_LANES HR_WORKER_COUNT_MAX
 
 typedef enum {
     HR_SLOT_NEW,      // Holds nothing.
@@ -52,9 +69,9 @@ typedef struct {
     hr_decoder_lease lease;
     hr_scan *scan;
     bool is_busy;
-    bool is_waiting;
-    bool was_woken;   // During its job.
-    uint64_t seen_at; // The last search in which an older slot still needed it.
+    bool is_waiting;       // Unless it was woken.
+    atomic_bool was_woken; // Since its last job began.
+    uint64_t seen_at;      // The last search in which an older slot still needed it.
 } hr_sequence_column;
 
 typedef struct hr_sequence hr_sequence;
@@ -74,11 +91,28 @@ struct hr_sequence {
 typedef struct hr_scan_summary hr_scan_summary;
 typedef struct hr_slot hr_slot;
 
+typedef TAILQ_HEAD(hr_slot_list, hr_slot) hr_slot_list; // Oldest first.
+
+typedef enum {
+    HR_QUEUE_ADVANCE, // NEW and WOKEN.
+    HR_QUEUE_MATCHED,
+    HR_QUEUE_ARRIVED,
+    HR_QUEUE_READY,
+    HR_QUEUE_COUNT,
+} hr_slot_queue;
+
 struct hr_slot {
+    atomic_bool is_in_news; // Whoever sets it may write the next member.
+    hr_slot *next_woken;
+
     // Guarded by the scan's lock.
     hr_scan *scan;
-    hr_slot *next;
-    uint64_t index; // Of its morsel.
+    TAILQ_ENTRY(hr_slot) in_window; // Or among the spares.
+    TAILQ_ENTRY(hr_slot) in_queue;
+    hr_slot_list *queue; // Or NULL.
+    uint64_t serial;     // How many slots were taken up before it.
+    uint32_t node;       // The NUMA node whose lanes should load and use it.
+    uint64_t index;      // Of its morsel.
     hr_sequence *sequence;
     uint64_t charged_bytes;
     hr_slot_stage stage;
@@ -120,12 +154,12 @@ typedef struct {
 } hr_job;
 
 typedef struct {
-    hr_task *idle_task; // Guarded by the scan's lock: set while the lane waits to be woken.
+    hr_task *_Atomic task; // To wake, if the lane is among the idle ones.
     hr_slot *slot;
     hr_chunker *chunker; // These two are made when they are first needed.
     hr_bounds *bounds;
     bool has_matched;
-    char own_cache_line[64];
+    char own_cache_line[HR_CACHE_LINE_BYTES];
 } hr_scan_lane;
 
 struct hr_scan {
@@ -141,11 +175,20 @@ struct hr_scan {
     bool can_be_late;
     hr_scan_lane *lanes;
     hr_shrinker shrinker;
+    uint32_t node_count;
+
+    // Lanes read the members above for every chunk, so those that change are kept away from them.
+    char apart[HR_CACHE_LINE_BYTES];
+    hr_idle_set idle_lanes;
+    _Atomic uint32_t waker_count; // Threads that may be about to wake a lane.
+    atomic_bool has_news;
+    hr_slot *_Atomic woken_slots;
 
     pthread_mutex_t lock; // Guards what follows.
     hr_order order;
-    hr_slot *window; // Oldest first.
-    hr_slot *spare_slots;
+    hr_slot_list window;
+    hr_slot_list queues[HR_QUEUE_COUNT];
+    hr_slot_list spare_slots;
     hr_sequence *sequences;
     uint32_t slot_count; // In the window.
     uint32_t depth;      // How many of them may hold memory.
@@ -154,8 +197,9 @@ struct hr_scan {
     uint32_t sequence_count_max;
     uint32_t lane_slot_count; // Slots that lanes hold.
     uint32_t job_count;
-    uint32_t idle_count;
-    uint64_t held_bytes; // Charged for the window and the lanes.
+    uint32_t owed_wake_count; // Lanes to wake when the lock is dropped.
+    uint64_t held_bytes;      // Charged for the window and the lanes.
+    uint64_t posted_bytes;    // That, rounded up, as the other scans know it.
     uint64_t handed_count;
     uint64_t search_count;
     uint32_t match_history; // A bit for each of the latest morsels: whether any row passed.
@@ -169,15 +213,28 @@ struct hr_scan {
     hr_error failure;
 };
 
-// Takes the lock, and has the lanes look for morsels to take up. `context` is the scan.
-void hr_read_ahead_wake(void *context);
+// ---- wakes.c ----
+
+// These three need no lock. The last has the lanes look for morsels to take up.
+void hr_wake_slot(hr_watcher *watcher);
+void hr_wake_column(hr_watcher *watcher);
+void hr_wake_scan(void *context);
+// Drops the lock, and wakes the lanes that are owed it.
+void hr_scan_unlock(hr_scan *scan);
+// With the lock held, before any decision that a wait's end bears on.
+void hr_scan_read_news(hr_scan *scan);
+// With the lock held since the news was read. False if more has come, and the lane must look again.
+bool hr_lane_sleep(hr_scan *scan, uint32_t lane, hr_task *task);
+// Without the lock. The lane's task is not woken after this returns.
+void hr_lane_stop_wakes(hr_scan *scan, uint32_t lane);
 
 // ---- read_ahead.c: with the lock held ----
 
+void hr_read_ahead_note_woken(hr_scan *scan, hr_slot *slot);
 // Takes up as many morsels as there is room for.
 void hr_read_ahead_fill(hr_scan *scan);
 // Picks and starts a job, or gives HR_JOB_NONE. `fresh` is a slot that this lane just worked on.
-hr_job hr_read_ahead_start_job(hr_scan *scan, const hr_slot *fresh);
+hr_job hr_read_ahead_start_job(hr_scan *scan, hr_slot *fresh);
 // Cuts the read-ahead to one slot, from where it recovers as after a shortage. Then starts a job
 // that gives back another's memory, or gives HR_JOB_NONE. That job needs no lane.
 hr_job hr_read_ahead_start_shedding(hr_scan *scan);

@@ -5,8 +5,10 @@
 #include <sched.h>
 
 #include "api/engine.h"
+#include "memory/seats.h"
 #include "scan/scan.h"
 #include "tools/tools.h"
+#include "topology_support.h"
 
 #define ROWS 600000
 #define MORSEL_ROWS 4096
@@ -126,6 +128,40 @@ static void a_stalled_scan_delays_no_other(void **state) {
     open_query(&running, engine, true);
     const double passes = finish_query(&running) + finish_query(&stalled);
     assert_true(passes > 0.9 && passes < 1.05);
+    hr_engine_close(engine);
+}
+
+// Counts the morsels at even places among the first few that a lane on `node` is handed.
+static size_t count_even_morsels(hr_engine *engine, uint32_t node, size_t count) {
+    hr_error err;
+    hr_seat_take(hr_memory_topology(engine->store.memory), node, 2);
+    query some;
+    open_query(&some, engine, false);
+    for (size_t i = 0; i < count; i++) {
+        assert_ok(take_morsel(&some, &err));
+    }
+    size_t even_count = 0;
+    for (size_t place = 0; place < MORSELS; place += 2) {
+        even_count += some.seen[place];
+    }
+    finish_query(&some); // The other node's morsels come too, once there are no nearer ones.
+    return even_count;
+}
+
+static void lanes_prefer_the_morsels_of_their_own_node(void **state) {
+    (void)state;
+    enum { COUNT = 6 };
+    hr_error err;
+    hr_engine *engine = open_engine("pread", "256M");
+    const hr_topology topology = make_up_topology(2);
+    hr_workers_close(engine->store.workers); // They read the topology as they start.
+    assert_ok(hr_memory_seat_workers(engine->store.memory, &topology, 2, &err));
+    assert_ok(hr_workers_open(1, &engine->store.workers, &err));
+    (void)count_even_morsels(engine, 0, 0); // So that no order depends on the disk.
+    const size_t counts[] = {count_even_morsels(engine, 1, COUNT),
+                             count_even_morsels(engine, 0, COUNT)};
+    assert_int_equal(HR_MIN(counts[0], counts[1]), 0);
+    assert_int_equal(HR_MAX(counts[0], counts[1]), COUNT);
     hr_engine_close(engine);
 }
 
@@ -268,6 +304,7 @@ int main(void) {
         cmocka_unit_test(a_late_scan_joins_one_that_is_under_way),
         cmocka_unit_test(a_repeated_scan_of_twice_the_budget_hits),
         cmocka_unit_test(a_file_written_to_during_a_scan_fails_it),
+        cmocka_unit_test(lanes_prefer_the_morsels_of_their_own_node),
     };
     return cmocka_run_group_tests(tests, make_file, remove_file);
 }
