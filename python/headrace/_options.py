@@ -15,6 +15,7 @@ class EngineOptions(TypedDict, total=False):
     io_threads: int | None
     io_in_flight: int | str | None
     temp_dir: Path | None
+    spill_dirs: Path | None
     temp_limit: int | str | None
     disk_cache: Path | None
     disk_limit: int | str | None

@@ -24,6 +24,7 @@ static hr_status open_store(hr_engine *engine, hr_error *err) {
     hr_store *store = &engine->store;
     *store = (hr_store){
         .temp_dir = options->temp_dir,
+        .spill_dirs = options->spill_dirs,
         .temp_limit_bytes = options->temp_limit_bytes,
         .temp_used_bytes = &engine->temp_used_bytes,
         .morsel_rows = options->morsel_rows,

@@ -14,13 +14,17 @@ HR_OPTION(COUNT, thread_count, 0, .name = "threads", .value_name = "N", .min = 1
           .max = HR_THREAD_COUNT_MAX, .help = "workers",
           .by_default = "the CPUs that the process may use")
 HR_OPTION(COUNT, io_thread_count, 0, .name = "io-threads", .value_name = "N", .min = 1,
-          .max = HR_THREAD_COUNT_MAX, .help = "threads that only read, for hosts with many drives")
+          .max = HR_THREAD_COUNT_MAX, .help = "threads that only read",
+          .by_default = "as many as the drives need")
 HR_OPTION(SIZE, io_in_flight_bytes, 0, .name = "io-in-flight", .value_name = "SIZE", .min = 1,
           .help = "the most that is being read at once",
-          .by_default = "an eighth of the budget, from 1M to 16M")
+          .by_default = "16M for each drive, within an eighth of the budget")
 // Unlike /tmp, /var/tmp is a disk on every common system, and spilling to RAM would save none.
 HR_OPTION(FOLDER, temp_dir, "/var/tmp", .name = "temp-dir", .value_name = "DIR",
           .help = "where temporary files go", .by_default = "$TMPDIR, or /var/tmp")
+HR_OPTION(FOLDER, spill_dirs, "", .name = "spill-dirs", .value_name = "DIR:DIR",
+          .help = "folders on different drives, over which queries spread what they spill",
+          .by_default = "the one for temporary files")
 HR_OPTION(SIZE, temp_limit_bytes, UINT64_MAX, .name = "temp-limit", .value_name = "SIZE",
           .help = "the most that temporary files may hold")
 HR_OPTION(FOLDER, disk_cache, "", .name = "disk-cache", .value_name = "DIR",

@@ -58,7 +58,7 @@ static hr_status write_chunks(hr_feed *feed, hr_output_writer *output, hr_error 
 
 static hr_status copy_rows(hr_feed *feed, stream_table *table, hr_error *err) {
     hr_memory *memory = table->context.memory;
-    HR_TRY(hr_spill_open(&table->context, &table->spill, err));
+    HR_TRY(hr_spill_open_file(&table->context, &table->spill, err));
     block_writer writer = {.file = table->spill, .block = hr_alloc(memory, BLOCK_BYTES, err)};
     if (writer.block == NULL) {
         return HR_NO_MEMORY;

@@ -278,7 +278,7 @@ size_t hr_materialized_size_bytes(const hr_sink *sink) {
 }
 
 bool hr_materialized_has_spilled(const hr_sink *sink) {
-    return hr_spill_descriptor(((const materialized *)sink)->spill) >= 0;
+    return hr_spill_is_written(((const materialized *)sink)->spill);
 }
 
 hr_status hr_materialized_read(const hr_sink *sink, size_t index, hr_batch **loaded,

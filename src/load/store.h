@@ -25,6 +25,7 @@ typedef struct {
     hr_scan_sync *scans;
     hr_packer *packer; // Or NULL, and then slices stay as they were read.
     const char *temp_dir;
+    const char *spill_dirs; // Parted by colons. If NULL or empty, operators spill to `temp_dir`.
     uint64_t temp_limit_bytes;
     _Atomic uint64_t *temp_used_bytes; // By all queries.
     uint32_t morsel_rows; // For tests: the rows of a morsel, and the most in a unit. Or 0.

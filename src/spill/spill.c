@@ -1,4 +1,7 @@
-// spill.c: one sparse file that only grows at its end, with holes where extents were discarded.
+// spill.c: sparse files that only grow at their ends, with holes where extents were discarded.
+//
+// There is a file in each folder, or several where there are many lanes, since a file system lets
+// only one thread at a time write to a file. The top bits of an extent's offset name its file.
 //
 // Writes go through the page cache, so a small spill never reaches the disk. A large one is
 // written back and dropped from the cache a fixed distance behind its end.
@@ -7,7 +10,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <pthread.h>
+#include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "io/temporary.h"
@@ -17,21 +23,96 @@
 #define WINDOWS_DIRTY 4  // Writeback starts this far behind the end,
 #define WINDOWS_CACHED 8 // and is waited for this far behind.
 
+#define OFFSET_BITS 56
+#define FILE_COUNT_MAX 64
+#define LANES_PER_FILE 24
+
+typedef struct {
+    _Atomic int fd; // -1 until the first write.
+    _Atomic uint64_t end;
+} spill_file;
+
 struct hr_spill {
     const hr_exec_context *context;
     pthread_mutex_t creation;
-    _Atomic int fd; // -1 until the first write.
-    _Atomic uint64_t end;
-    _Atomic uint64_t used_bytes; // Our part of the engine's total.
+    _Atomic uint64_t used_bytes;  // Our part of the engine's total.
+    _Atomic uint64_t write_count; // The files take writes in turn.
+    uint32_t folder_count;        // Of `spill_dirs`; or 0, to use `temp_dir`.
+    uint32_t file_count;
+    spill_file files[];
 };
 
-hr_status hr_spill_open(const hr_exec_context *context, hr_spill **out, hr_error *err) {
-    *out = hr_alloc(context->memory, sizeof **out, err);
-    if (*out == NULL) {
+typedef struct {
+    char text[PATH_MAX];
+} folder_name;
+
+static uint32_t count_folders(const char *list) {
+    uint32_t count = 0;
+    while (list != NULL && *(list += strspn(list, ":")) != '\0') {
+        list += strcspn(list, ":");
+        count++;
+    }
+    return count;
+}
+
+static folder_name folder_of(const hr_spill *spill, const spill_file *file) {
+    const char *start = spill->context->store->temp_dir;
+    size_t size = strlen(start);
+    if (spill->folder_count > 0) {
+        start = spill->context->store->spill_dirs;
+        size = 0;
+        for (size_t i = 0; i <= (size_t)(file - spill->files) % spill->folder_count; i++) {
+            start += size + strspn(start + size, ":");
+            size = strcspn(start, ":");
+        }
+    }
+    folder_name name;
+    (void)snprintf(name.text, sizeof name.text, "%.*s", (int)size, start);
+    return name;
+}
+
+static const char *option_of(const hr_spill *spill) {
+    return spill->folder_count > 0 ? "--spill-dirs" : "--temp-dir";
+}
+
+static spill_file *file_of(hr_spill *spill, hr_spill_extent extent) {
+    return &spill->files[extent.offset >> OFFSET_BITS];
+}
+
+static uint64_t place_of(hr_spill_extent extent) {
+    return extent.offset % (UINT64_C(1) << OFFSET_BITS);
+}
+
+static size_t size_of_spill(uint32_t file_count) {
+    return sizeof(hr_spill) + file_count * sizeof(spill_file);
+}
+
+static hr_status open_files(const hr_exec_context *context, uint32_t folder_count,
+                            uint32_t file_count, hr_spill **out, hr_error *err) {
+    hr_spill *spill = *out = hr_alloc(context->memory, size_of_spill(file_count), err);
+    if (spill == NULL) {
         return HR_NO_MEMORY;
     }
-    **out = (hr_spill){.context = context, .creation = PTHREAD_MUTEX_INITIALIZER, .fd = -1};
+    *spill = (hr_spill){.context = context,
+                        .creation = PTHREAD_MUTEX_INITIALIZER,
+                        .folder_count = folder_count,
+                        .file_count = file_count};
+    for (uint32_t i = 0; i < file_count; i++) {
+        spill->files[i] = (spill_file){.fd = -1};
+    }
     return HR_OK;
+}
+
+hr_status hr_spill_open(const hr_exec_context *context, hr_spill **out, hr_error *err) {
+    const uint32_t folder_count = count_folders(context->store->spill_dirs);
+    const uint64_t places = HR_MAX(folder_count, 1);
+    const uint64_t each = HR_MAX(context->lane_count / (places * LANES_PER_FILE), 1);
+    return open_files(context, folder_count, (uint32_t)HR_MIN(places * each, FILE_COUNT_MAX), out,
+                      err);
+}
+
+hr_status hr_spill_open_file(const hr_exec_context *context, hr_spill **out, hr_error *err) {
+    return open_files(context, 0, 1, out, err);
 }
 
 static void give_back(hr_spill *spill, uint64_t size_bytes) {
@@ -43,38 +124,41 @@ void hr_spill_close(hr_spill *spill) {
     if (spill == NULL) {
         return;
     }
-    if (spill->fd >= 0) {
-        close(spill->fd);
+    for (uint32_t i = 0; i < spill->file_count; i++) {
+        if (spill->files[i].fd >= 0) {
+            close(spill->files[i].fd);
+        }
     }
     if (spill->used_bytes > 0) {
         give_back(spill, spill->used_bytes);
     }
     pthread_mutex_destroy(&spill->creation);
-    hr_free(spill->context->memory, spill, sizeof *spill);
+    hr_free(spill->context->memory, spill, size_of_spill(spill->file_count));
 }
 
 int hr_spill_take_descriptor(hr_spill *spill) {
-    return atomic_exchange(&spill->fd, -1);
+    HR_ASSERT(spill->file_count == 1);
+    return atomic_exchange(&spill->files[0].fd, -1);
 }
 
-static hr_status create_once(hr_spill *spill, hr_error *err) {
-    if (spill->fd >= 0) {
+static hr_status create_once(hr_spill *spill, spill_file *file, hr_error *err) {
+    if (file->fd >= 0) {
         return HR_OK;
     }
-    const char *directory = spill->context->store->temp_dir;
+    const folder_name folder = folder_of(spill, file);
     hr_status status = HR_OK;
     pthread_mutex_lock(&spill->creation);
-    if (spill->fd < 0) {
-        const int fd = hr_temporary_file_create(directory);
+    if (file->fd < 0) {
+        const int fd = hr_temporary_file_create(folder.text);
         if (fd < 0) {
             status = hr_fail_errno(err, errno,
                                    "the query does not fit in --memory, and no temporary file can "
-                                   "be made in %s (--temp-dir)",
-                                   directory);
+                                   "be made in %s (%s)",
+                                   folder.text, option_of(spill));
         } else {
             // Neighbouring extents belong to other runs, so reading ahead would be wasted.
             posix_fadvise(fd, 0, 0, POSIX_FADV_RANDOM);
-            spill->fd = fd;
+            file->fd = fd;
         }
     }
     pthread_mutex_unlock(&spill->creation);
@@ -95,40 +179,43 @@ static hr_status reserve(hr_spill *spill, uint64_t size_bytes, hr_error *err) {
     return HR_OK;
 }
 
-static hr_status fail_write(const hr_spill *spill, int code, hr_error *err) {
-    const char *directory = spill->context->store->temp_dir;
+static hr_status fail_write(const hr_spill *spill, const spill_file *file, int code,
+                            hr_error *err) {
+    const folder_name folder = folder_of(spill, file);
     if (code == ENOSPC || code == EDQUOT) {
         return hr_fail(err, HR_IO,
                        "no space left for temporary files in %s; free some, choose another "
-                       "--temp-dir or raise --memory",
-                       directory);
+                       "%s or raise --memory",
+                       folder.text, option_of(spill));
     }
-    return hr_fail_errno(err, code, "cannot write a temporary file in %s (--temp-dir)", directory);
+    return hr_fail_errno(err, code, "cannot write a temporary file in %s (%s)", folder.text,
+                         option_of(spill));
 }
 
 // Called by the one writer whose extent reaches into `window`. Waiting for writeback also reports
 // a disk that failed late, before the only good copy of the bytes is dropped.
-static hr_status retire_behind(hr_spill *spill, uint64_t window, hr_error *err) {
+static hr_status retire_behind(hr_spill *spill, spill_file *file, uint64_t window, hr_error *err) {
     if (window >= WINDOWS_DIRTY) {
-        sync_file_range(spill->fd, (off_t)((window - WINDOWS_DIRTY) * WINDOW_BYTES), WINDOW_BYTES,
+        sync_file_range(file->fd, (off_t)((window - WINDOWS_DIRTY) * WINDOW_BYTES), WINDOW_BYTES,
                         SYNC_FILE_RANGE_WRITE);
     }
     if (window >= WINDOWS_CACHED) {
         const off_t offset = (off_t)((window - WINDOWS_CACHED) * WINDOW_BYTES);
-        if (sync_file_range(spill->fd, offset, WINDOW_BYTES, SYNC_FILE_RANGE_WRITE_AND_WAIT) != 0 &&
+        if (sync_file_range(file->fd, offset, WINDOW_BYTES, SYNC_FILE_RANGE_WRITE_AND_WAIT) != 0 &&
             (errno == EIO || errno == ENOSPC || errno == EDQUOT)) {
-            return fail_write(spill, errno, err);
+            return fail_write(spill, file, errno, err);
         }
-        posix_fadvise(spill->fd, offset, WINDOW_BYTES, POSIX_FADV_DONTNEED);
+        posix_fadvise(file->fd, offset, WINDOW_BYTES, POSIX_FADV_DONTNEED);
     }
     return HR_OK;
 }
 
 hr_status hr_spill_overwrite(hr_spill *spill, hr_spill_extent extent, const void *data,
                              hr_error *err) {
-    const int code = hr_write_at(spill->fd, data, extent.size_bytes, extent.offset);
+    const spill_file *file = file_of(spill, extent);
+    const int code = hr_write_at(file->fd, data, extent.size_bytes, place_of(extent));
     if (code != 0) {
-        return fail_write(spill, code, err);
+        return fail_write(spill, file, code, err);
     }
     hr_count(&spill->context->activity->spilled_bytes, extent.size_bytes);
     return HR_OK;
@@ -137,38 +224,43 @@ hr_status hr_spill_overwrite(hr_spill *spill, hr_spill_extent extent, const void
 hr_status hr_spill_write(hr_spill *spill, const void *data, size_t size_bytes, hr_spill_extent *out,
                          hr_error *err) {
     HR_TRY(hr_activity_check(spill->context->activity, err));
-    HR_TRY(create_once(spill, err));
+    const uint64_t index = spill->write_count++ % spill->file_count;
+    spill_file *file = &spill->files[index];
+    HR_TRY(create_once(spill, file, err));
     const uint64_t room = hr_align_up(size_bytes, HR_PAGE_BYTES);
     HR_TRY(reserve(spill, room, err));
-    const uint64_t offset = atomic_fetch_add(&spill->end, room);
-    HR_TRY(hr_spill_overwrite(spill, (hr_spill_extent){offset, size_bytes}, data, err));
+    const uint64_t offset = atomic_fetch_add(&file->end, room);
+    const hr_spill_extent extent = {.offset = index << OFFSET_BITS | offset,
+                                    .size_bytes = size_bytes};
+    HR_TRY(hr_spill_overwrite(spill, extent, data, err));
     for (uint64_t at = hr_align_up(offset, WINDOW_BYTES); at < offset + room; at += WINDOW_BYTES) {
-        HR_TRY(retire_behind(spill, at / WINDOW_BYTES, err));
+        HR_TRY(retire_behind(spill, file, at / WINDOW_BYTES, err));
     }
-    *out = (hr_spill_extent){.offset = offset, .size_bytes = size_bytes};
+    *out = extent;
     return HR_OK;
 }
 
-static void advise(const hr_spill *spill, hr_spill_extent extent, int advice) {
+static void advise(hr_spill *spill, hr_spill_extent extent, int advice) {
     if (extent.size_bytes > 0) { // A size of zero would mean the rest of the file.
-        posix_fadvise(spill->fd, (off_t)extent.offset,
+        posix_fadvise(file_of(spill, extent)->fd, (off_t)place_of(extent),
                       (off_t)hr_align_up(extent.size_bytes, HR_PAGE_BYTES), advice);
     }
 }
 
 hr_status hr_spill_read(hr_spill *spill, hr_spill_extent extent, void *data, hr_error *err) {
     HR_TRY(hr_activity_check(spill->context->activity, err));
+    const spill_file *file = file_of(spill, extent);
     for (size_t done = 0; done < extent.size_bytes;) {
-        const ssize_t got = pread(spill->fd, (char *)data + done, extent.size_bytes - done,
-                                  (off_t)(extent.offset + done));
+        const ssize_t got = pread(file->fd, (char *)data + done, extent.size_bytes - done,
+                                  (off_t)(place_of(extent) + done));
         if (got > 0) {
             done += (size_t)got;
         } else if (got == 0 || errno != EINTR) {
             return hr_fail_errno(err, got == 0 ? EIO : errno, "cannot read a temporary file in %s",
-                                 spill->context->store->temp_dir);
+                                 folder_of(spill, file).text);
         }
     }
-    if (extent.offset + (WINDOWS_CACHED * WINDOW_BYTES) < spill->end) {
+    if (place_of(extent) + (WINDOWS_CACHED * WINDOW_BYTES) < file->end) {
         advise(spill, extent, POSIX_FADV_DONTNEED);
     }
     return HR_OK;
@@ -181,12 +273,13 @@ void hr_spill_prefetch(hr_spill *spill, hr_spill_extent extent) {
 void hr_spill_discard(hr_spill *spill, hr_spill_extent extent) {
     const uint64_t room = hr_align_up(extent.size_bytes, HR_PAGE_BYTES);
     // Where holes cannot be made, the space stays taken and counted until the close.
-    if (room > 0 && fallocate(spill->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
-                              (off_t)extent.offset, (off_t)room) == 0) {
+    if (room > 0 &&
+        fallocate(file_of(spill, extent)->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+                  (off_t)place_of(extent), (off_t)room) == 0) {
         give_back(spill, room);
     }
 }
 
-int hr_spill_descriptor(const hr_spill *spill) {
-    return spill->fd;
+bool hr_spill_is_written(const hr_spill *spill) {
+    return spill->write_count > 0;
 }

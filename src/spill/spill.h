@@ -1,9 +1,10 @@
 // spill.h: temporary storage for what does not fit in memory.
 //
 // An operator opens one spill and keeps all its runs or partitions there, each as a list of
-// extents. The file is made at the first write and has no name, so it vanishes however the process
-// ends. Any number of threads may write, read and discard at once. Calls block the worker for one
-// read or write, so extents should hold some tens of KiB to a few MiB. Each takes whole pages.
+// extents. Its files are made as they are written and have no names, so they vanish however the
+// process ends. Any number of threads may write, read and discard at once. Calls block the worker
+// for one read or write, so extents should hold some tens of KiB to a few MiB. Each takes whole
+// pages.
 #pragma once
 
 #include "memory/buffer.h"
@@ -19,6 +20,9 @@ typedef struct {
 
 // Borrows `context`, and touches no disk. On success the caller owns *out.
 HR_MUST_USE hr_status hr_spill_open(const hr_exec_context *context, hr_spill **out, hr_error *err);
+// The same, but its extents lie in one file, at their offsets, for hr_spill_take_descriptor.
+HR_MUST_USE hr_status hr_spill_open_file(const hr_exec_context *context, hr_spill **out,
+                                         hr_error *err);
 // Accepts NULL. Frees every extent.
 void hr_spill_close(hr_spill *spill);
 
@@ -56,8 +60,7 @@ HR_MUST_USE hr_status hr_spill_write_chunk(hr_spill *spill, const hr_chunk *chun
 HR_MUST_USE hr_status hr_spill_read_chunk(hr_spill *spill, hr_spill_extent extent,
                                           hr_memory *memory, hr_batch **out, hr_error *err);
 
-// The file itself, lent; or -1 before the first write.
-int hr_spill_descriptor(const hr_spill *spill);
+bool hr_spill_is_written(const hr_spill *spill);
 // Gives the file to the caller, after which the spill may only be closed. Until then its bytes
 // still count against the limit.
 int hr_spill_take_descriptor(hr_spill *spill);

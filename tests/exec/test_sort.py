@@ -158,6 +158,21 @@ def test_top_n_needs_no_disk(hr, large, order):
     assert actual == duck.sql(f"SELECT id, url FROM t ORDER BY {order}, id LIMIT 10").fetchall()
 
 
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT id FROM t ORDER BY url, id LIMIT 5 OFFSET 300000",
+        "SELECT count(*), max(n) FROM (SELECT count(*) AS n FROM t GROUP BY id, url)",
+        "SELECT count(*), max(b.url) FROM t a JOIN t b ON a.id = b.id AND a.url = b.url",
+    ],
+)
+def test_spills_spread_over_folders_come_back_whole(hr, large, tmp_path, sql):
+    path, _, duck = large
+    engine = hr.on(t=path).using(memory="16M", threads=2, spill_dirs=f"{tmp_path}:{tmp_path}:")
+    assert "--temp-limit" in engine.error(sql, temp_limit=0)
+    assert engine.rows(sql) == duck.sql(sql).fetchall()
+
+
 def limit_file_size():
     signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
     resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, 1 << 20))
@@ -168,17 +183,24 @@ def test_trouble_with_temporary_files_is_a_clear_error(hr, large, tmp_path):
     sql = "SELECT * FROM t ORDER BY k"
     assert "--temp-limit" in engine.error(sql, temp_limit="1M")
     assert str(tmp_path / "absent") in engine.error(sql, temp_dir=tmp_path / "absent")
+    message = engine.error(sql, spill_dirs=f"{tmp_path}:{tmp_path / 'absent'}")
+    assert f"{tmp_path / 'absent'} (--spill-dirs)" in message
     message = engine.started_with(preexec_fn=limit_file_size).error(sql)
     assert f"cannot write a temporary file in {tmp_path}" in message
 
 
-def test_one_unnamed_file_holds_every_run(hr, large, tmp_path):
-    engine = hr.on(t=large[0]).using(memory="16M", threads=2, temp_dir=tmp_path)
+@pytest.mark.parametrize("option", ["temp_dir", "spill_dirs"])
+def test_one_unnamed_file_in_each_folder_holds_every_run(hr, large, tmp_path, option):
+    folders = [tmp_path / name for name in ("a" if option == "temp_dir" else "abc")]
+    for folder in folders:
+        folder.mkdir()
+    engine = hr.on(t=large[0]).using(memory="16M", threads=2)
+    engine = engine.using(**{option: ":".join(map(str, folders))})
     command = [BINARY, *engine.arguments(), "SELECT * FROM t ORDER BY k"]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         process.stdout.read(10_000)  # The merge has begun, and now waits for this pipe.
         opened = [entry.readlink() for entry in Path(f"/proc/{process.pid}/fd").iterdir()]
-        names = list(tmp_path.iterdir())
+        names = list(tmp_path.glob("*/*"))
         process.kill()
-    assert sum(target.parent == tmp_path for target in opened) == 1
+    assert sorted(target.parent for target in opened if target.parent in folders) == folders
     assert not names
