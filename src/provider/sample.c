@@ -91,19 +91,25 @@ static bool is_kept(const tally *t, uint64_t row) {
     return hr_hash_word(row / t->stride) % t->stride == row % t->stride;
 }
 
-static hr_status count_chunk(tally *t, const hr_chunk *chunk, hr_error *err) {
+static void count_values(tally *t, const hr_vector *values, hr_rows rows) {
     uint64_t hashes[HR_CHUNK_ROWS];
-    uint32_t picked[HR_CHUNK_ROWS];
-    uint32_t picked_count = 0;
-    hr_vector_hash(chunk->columns, chunk->rows, hashes);
-    for (uint32_t i = 0; i < chunk->rows.count; i++) {
-        const uint32_t row = picked[picked_count] = hr_rows_at(chunk->rows, i);
-        picked_count += is_kept(t, t->row_count++);
-        if (hr_vector_is_valid(chunk->columns, row)) {
+    hr_vector_hash(values, rows, hashes);
+    for (uint32_t i = 0; i < rows.count; i++) {
+        if (hr_vector_is_valid(values, hr_rows_at(rows, i))) {
             hr_bit_set(t->seen, hashes[i] % SEEN_BITS);
             t->run_count += hashes[i] != t->last_hash || t->run_count == 0;
             t->last_hash = hashes[i];
         }
+    }
+}
+
+static hr_status count_chunk(tally *t, const hr_chunk *chunk, hr_error *err) {
+    count_values(t, chunk->columns, chunk->rows);
+    uint32_t picked[HR_CHUNK_ROWS];
+    uint32_t picked_count = 0;
+    for (uint32_t i = 0; i < chunk->rows.count; i++) {
+        picked[picked_count] = hr_rows_at(chunk->rows, i);
+        picked_count += is_kept(t, t->row_count++);
     }
     HR_TRY(hr_builder_append(t->kept, chunk->columns, (hr_rows){picked, picked_count}, err));
     return hr_builder_size_bytes(t->kept) <= KEPT_BYTES_MAX
@@ -116,15 +122,15 @@ static double expected_distinct(double value_count, double draws) {
     return -value_count * expm1(-draws / value_count);
 }
 
-// Each run counts as one draw, so that a sorted column is not taken for one with few values.
-static uint64_t extrapolate(const tally *t, uint64_t table_rows) {
+// Each run counts as one draw, so that a sorted column is not taken for one with few values. The
+// table has about `table_runs` of them.
+static uint64_t extrapolate(const tally *t, double table_runs) {
     double set_bits = 0;
     for (size_t i = 0; i < SEEN_BITS / 8; i++) {
         set_bits += __builtin_popcount(t->seen[i]);
     }
     const double runs = (double)t->run_count;
     const double found = HR_MIN(-SEEN_BITS * log1p(-set_bits / SEEN_BITS), runs);
-    const double table_runs = runs * HR_MAX((double)table_rows / (double)t->row_count, 1);
     if (found >= 0.995 * runs) { // The count itself is no more exact than this.
         return (uint64_t)HR_MAX(table_runs, 1);
     }
@@ -135,6 +141,23 @@ static uint64_t extrapolate(const tally *t, uint64_t table_rows) {
         *(expected_distinct(middle, runs) < found ? &low : &high) = middle;
     }
     return (uint64_t)ceil(expected_distinct(low, table_runs));
+}
+
+uint64_t hr_sample_count_computed(const hr_vector *values, uint32_t count, uint64_t table_rows,
+                                  hr_arena *scratch) {
+    hr_error ignored;
+    tally t = {.seen = HR_NEW(scratch, uint8_t, SEEN_BITS / 8, &ignored)};
+    if (t.seen == NULL) {
+        return 0;
+    }
+    count_values(&t, values, hr_rows_all(count));
+    // Long runs all show in the rows that were kept. Short ones are missed, like the rows between.
+    const bool has_long_runs = t.run_count < count / 2;
+    const uint64_t seen_rows = has_long_runs ? STRETCH_COUNT * STRETCH_ROWS : count;
+    const double unseen = HR_MAX((double)table_rows / (double)seen_rows - 1, 0);
+    // Each stretch starts a run, even where the table does not.
+    const double runs = (double)t.run_count;
+    return runs > 0 ? extrapolate(&t, runs + HR_MAX(runs - STRETCH_COUNT, 0.5) * unseen) : 1;
 }
 
 // ---- Reading ----
@@ -215,7 +238,8 @@ static hr_status take_sample(const hr_table *table, const hr_sampler *sampler, c
         HR_TRY(read_stretch(sampler->store, &request, &t, err));
     }
     const hr_vector *kept = hr_builder_vector(t.kept);
-    out->distinct_count = t.run_count > 0 ? extrapolate(&t, hr_table_rows(table)) : 1;
+    const double scale = HR_MAX((double)hr_table_rows(table) / (double)t.row_count, 1);
+    out->distinct_count = t.run_count > 0 ? extrapolate(&t, (double)t.run_count * scale) : 1;
     return hr_vector_copy(kept, hr_rows_all(kept->length), &out->values->arena,
                           &out->values->values, err);
 }

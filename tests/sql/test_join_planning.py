@@ -144,6 +144,23 @@ def test_the_join_that_drops_the_most_comes_first(star):
     assert all(rows / 1.5 < expected < rows * 1.5 for _, expected, rows in joins)
 
 
+@pytest.mark.parametrize(
+    "clauses",
+    [
+        "GROUP BY name, tier",
+        "GROUP BY facts.user, name",
+        "WHERE tier < 10 GROUP BY facts.user",
+        "WHERE tier < 10 GROUP BY upper(name), tier + 1",
+        "GROUP BY facts.user % 20, left(text, 1)",
+    ],
+)
+def test_groups_are_estimated_through_joins(star, clauses):
+    joined = "facts JOIN pages USING (page) JOIN users ON facts.user = users.user"
+    found = operators(star, f"SELECT count(DISTINCT id) FROM {joined} {clauses}")
+    _, expected, rows = next(operator for operator in found if "Aggregate" in operator[0])
+    assert rows / 1.5 < expected < rows * 1.5
+
+
 def test_an_or_gives_a_key_and_a_filter_for_each_table(star):
     plan = star.text(
         "EXPLAIN SELECT count(*) FROM facts f, users u WHERE "
@@ -170,6 +187,8 @@ def test_a_term_that_can_fail_stays_behind_its_guard(star):
         "NOT EXISTS (SELECT 1 FROM facts WHERE facts.user = users.user)",
         "SELECT count(*) FROM users WHERE tier = 7 AND "
         "user < (SELECT avg(page) FROM facts WHERE facts.user = users.user)",
+        "SELECT count(*) FROM facts JOIN pages USING (page) JOIN users USING (user) "
+        "WHERE tier = (SELECT DISTINCT kind FROM pages WHERE page IN (1, 3))",
     ],
 )
 def test_the_keys_that_are_built_drop_rows_in_the_scan(star, sql):

@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-#include "expr/evaluator.h"
 #include "sql/condition.h"
+#include "sql/optimize/trial.h"
 
 #define EQUALITY_SHARE 0.1
 #define CONDITION_SHARE 0.4
@@ -13,20 +13,12 @@
 #define UNMATCHED_SHARE_MIN 0.1
 #define GROUPS_PER_ROW 0.1
 #define ITEMS_PER_LIST 10
-#define HITS_MIN 4             // Fewer rows of a sample say little about a share.
-#define SAMPLED_COLUMNS_MAX 16 // In one condition.
+#define HITS_MIN 4 // Fewer rows of a sample say little about a share.
 #define SAMPLED_CONJUNCTS_MAX 32
+#define KEY_PARTS_MAX 32
 #define DEFINITIONS_MAX 64 // That are followed from one column towards its table.
 
 // ---- Distinct values ----
-
-// Has no rows if there is none.
-static hr_column_sample sample_of(hr_logical *logical, uint32_t column) {
-    const hr_node *scan = logical->columns.items[column].source;
-    return logical->sampler.store != NULL ? hr_provider_sample(scan->scan.table, &logical->sampler,
-                                                               hr_logical_place(logical, column))
-                                          : (hr_column_sample){0};
-}
 
 // How many of a table's values are left in a share of its rows that is picked at random.
 static double thin_out(double distinct_count, double rows, double share) {
@@ -69,7 +61,7 @@ static double count_in_column(hr_logical *logical, uint32_t column, uint32_t *st
         count = count_distinct(logical, known->definition, steps_left);
     } else if (source->kind == HR_PLAN_SCAN) {
         const double rows = HR_MAX(hr_estimate_unfiltered_rows(source), 1);
-        count = (double)sample_of(logical, column).distinct_count;
+        count = (double)hr_trial_sample(logical, column).distinct_count;
         count = count > 0 ? count
                           : (double)hr_provider_column_statistics(source->scan.table,
                                                                   hr_logical_place(logical, column))
@@ -93,7 +85,7 @@ static double count_in_column(hr_logical *logical, uint32_t column, uint32_t *st
     return source->rows > 0 ? HR_MIN(count, source->rows) : count;
 }
 
-// 0 if nothing is known. A function is taken to keep all the values of its arguments apart.
+// 0 if nothing is known. For a function, this is the most that its arguments allow.
 static double count_distinct(hr_logical *logical, const hr_expr *expr, uint32_t *steps_left) {
     if (expr->kind == HR_EXPR_COLUMN) {
         return count_in_column(logical, expr->column, steps_left);
@@ -105,8 +97,20 @@ static double count_distinct(hr_logical *logical, const hr_expr *expr, uint32_t 
     return count;
 }
 
+static const hr_expr *look_through_projections(const hr_logical *logical, const hr_expr *expr) {
+    while (expr->kind == HR_EXPR_COLUMN &&
+           logical->columns.items[expr->column].source->kind == HR_PLAN_PROJECT) {
+        expr = logical->columns.items[expr->column].definition;
+    }
+    return expr;
+}
+
+// Unless the sample shows otherwise, a function is taken to keep its arguments' values apart.
 static double distinct_values(hr_logical *logical, const hr_expr *expr) {
-    return count_distinct(logical, expr, &(uint32_t){DEFINITIONS_MAX});
+    const double most = count_distinct(logical, expr, &(uint32_t){DEFINITIONS_MAX});
+    expr = look_through_projections(logical, expr);
+    const double sampled = expr->kind == HR_EXPR_COLUMN ? 0 : hr_trial_count_values(logical, expr);
+    return sampled > 0 && sampled < most ? sampled : most;
 }
 
 double hr_estimate_column_values(hr_logical *logical, uint32_t column) {
@@ -156,59 +160,8 @@ double hr_estimate_share(hr_logical *logical, hr_conjunct conjunct) {
     return is_list ? HR_MIN(each * (condition->argument_count - 1), 1 - EQUALITY_SHARE) : each;
 }
 
-// A condition, and the samples of the columns that it reads, as a chunk.
-typedef struct {
-    hr_logical *logical;
-    hr_expr_builder builder;
-    hr_vector vectors[SAMPLED_COLUMNS_MAX];
-    uint32_t columns[SAMPLED_COLUMNS_MAX];
-    uint32_t column_count;
-    uint32_t row_count; // Of every sample so far, in this condition or an earlier one.
-    bool is_spread;
-} trial;
-
-static hr_status read_sample(void *context, const hr_expr *expr, const hr_expr **out) {
-    trial *t = context;
-    if (expr->kind != HR_EXPR_COLUMN) {
-        return HR_OK;
-    }
-    uint32_t place = 0;
-    while (place < t->column_count && t->columns[place] != expr->column) {
-        place++;
-    }
-    if (place == t->column_count) {
-        const hr_column_sample sample = sample_of(t->logical, expr->column);
-        const uint32_t length = sample.values.length;
-        if (place == SAMPLED_COLUMNS_MAX || length == 0 ||
-            (t->row_count > 0 && length != t->row_count)) {
-            return hr_fail(t->builder.err, HR_UNSUPPORTED, "%s has no sample", expr->name);
-        }
-        t->row_count = length;
-        t->is_spread = sample.is_spread;
-        t->vectors[place] = sample.values;
-        t->columns[t->column_count++] = expr->column;
-    }
-    *out = hr_expr_column(&t->builder, place, expr->name, expr->type, expr->position);
-    return *out != NULL ? HR_OK : HR_NO_MEMORY;
-}
-
-// False if the condition cannot be computed for the sample.
-static bool try_on_sample(trial *t, const hr_expr *condition, hr_mask *hits) {
-    t->column_count = 0;
-    condition =
-        condition->is_volatile ? NULL : hr_expr_rewrite(&t->builder, condition, read_sample, t);
-    hr_evaluator *evaluator = NULL;
-    const hr_chunk chunk = {t->vectors, t->column_count, t->row_count, hr_rows_all(t->row_count)};
-    const bool is_done =
-        condition != NULL && t->column_count > 0 &&
-        hr_evaluator_open(t->builder.arena->memory, &evaluator, t->builder.err) == HR_OK &&
-        hr_evaluate_mask(evaluator, condition, &chunk, hits, t->builder.err) == HR_OK;
-    hr_evaluator_close(evaluator);
-    return is_done;
-}
-
 // For a condition that next to no row of the sample meets.
-static double rare_share(const trial *t, const hr_expr *condition) {
+static double rare_share(const hr_trial *t, const hr_expr *condition) {
     const double seen = (double)HITS_MIN / t->row_count;
     if (hr_condition_calls(condition, "=") || hr_condition_calls(condition, "in")) {
         const double share = hr_estimate_share(t->logical, (hr_conjunct){.condition = condition});
@@ -229,9 +182,7 @@ static bool bounds_partition(const hr_node *scan, const hr_expr *condition) {
 
 static double share_scanned(hr_logical *logical, const hr_node *scan) {
     hr_error ignored;
-    trial t = {.logical = logical, .builder = logical->builder};
-    t.builder.arena = logical->scratch;
-    t.builder.err = &ignored;
+    hr_trial t = hr_trial_start(logical, logical->scratch, &ignored);
     double guessed = 1;
     double independent = 1;
     uint32_t tried_count = 0;
@@ -242,7 +193,7 @@ static double share_scanned(hr_logical *logical, const hr_node *scan) {
         if (bounds_partition(scan, condition)) {
             continue;
         }
-        if (i >= SAMPLED_CONJUNCTS_MAX || !try_on_sample(&t, condition, &hits)) {
+        if (i >= SAMPLED_CONJUNCTS_MAX || !hr_trial_test(&t, condition, &hits)) {
             guessed *= hr_estimate_share(logical, scan->conjuncts.items[i]);
             continue;
         }
@@ -310,18 +261,97 @@ static double join_rows(hr_logical *logical, const hr_node *join) {
     }
 }
 
-static double group_count(hr_logical *logical, const hr_node *aggregate) {
-    const double rows = aggregate->input->rows;
-    double count = 1;
-    for (uint32_t i = 0; i < aggregate->aggregate.key_count && count < rows; i++) {
-        const double values = distinct_values(
-            logical, logical->columns.items[aggregate->columns.items[i]].definition);
-        if (values == 0) {
-            return HR_MAX(count, rows * GROUPS_PER_ROW);
-        }
-        count *= values;
+// A key of an aggregate, or a part of one, that comes from a single node.
+typedef struct {
+    const hr_expr *value;
+    const hr_node *source;
+} key_part;
+
+typedef struct {
+    hr_logical *logical;
+    key_part parts[KEY_PARTS_MAX];
+    uint32_t count;
+    uint32_t steps_left;
+    bool is_unknown; // Some part is not listed, or nothing is known of its values.
+} grouping;
+
+static bool is_grouped(const grouping *g, const hr_expr *value) {
+    value = look_through_projections(g->logical, value);
+    bool is_found = false;
+    for (uint32_t i = 0; !is_found && i < g->count; i++) {
+        is_found = hr_expr_equal(g->parts[i].value, value);
     }
-    return HR_MIN(count, rows);
+    return is_found;
+}
+
+static void add_key_parts(grouping *g, const hr_expr *value) {
+    if (g->steps_left == 0 || g->count == KEY_PARTS_MAX) {
+        g->is_unknown = true;
+        return;
+    }
+    g->steps_left--;
+    value = look_through_projections(g->logical, value);
+    const hr_node *source = value->kind == HR_EXPR_COLUMN
+                                ? g->logical->columns.items[value->column].source
+                                : hr_trial_find_scan(g->logical, value);
+    for (uint32_t i = 0; source == NULL && i < value->argument_count; i++) {
+        add_key_parts(g, value->arguments[i]);
+    }
+    if (source != NULL && !is_grouped(g, value)) {
+        g->parts[g->count++] = (key_part){value, source};
+    }
+}
+
+// An inner join's combinations, from those of its sides. Where one side is grouped by the join's
+// key, it keeps only the values that the other side has, and each of those brings few rows with it.
+static double combine_sides(const grouping *g, const hr_node *join, const double *counts) {
+    double count = counts[0] * counts[1];
+    for (uint32_t i = 0; i < join->join.keys.count; i++) {
+        const hr_join_key key = join->join.keys.items[i];
+        hr_equated sides[] = {{.value = key.probe, .node = join->input},
+                              {.value = key.build, .node = join->join.build}};
+        for (uint32_t side = 0; side < 2; side++) {
+            if (is_grouped(g, sides[side].value)) {
+                hr_estimate_distinct(g->logical, sides, 2);
+                const hr_equated *other = &sides[1 - side];
+                const double kept = HR_MIN(other->distinct_count / sides[side].distinct_count, 1);
+                const double each = other->node->rows / other->distinct_count;
+                count = HR_MIN(count, counts[side] * kept * HR_MIN(each, counts[1 - side]));
+            }
+        }
+    }
+    return HR_MAX(count, 1);
+}
+
+// Of the values of those parts that come from this tree. No node gives more than it has
+// rows, so that many columns of one small table do not multiply.
+static double count_combinations(grouping *g, hr_node *node) {
+    double below[] = {1, 1};
+    hr_node **link;
+    const bool passes_on =
+        node->kind != HR_PLAN_AGGREGATE && !hr_plan_kind_has_branches(node->kind);
+    for (uint32_t i = 0; passes_on && (link = hr_node_link(node, i)) != NULL; i++) {
+        below[i] = count_combinations(g, *link);
+    }
+    const bool is_inner = node->kind == HR_PLAN_JOIN && node->join.kind == HR_JOIN_INNER;
+    double count = is_inner ? combine_sides(g, node, below) : below[0] * below[1];
+    for (uint32_t i = 0; i < g->count && count < node->rows; i++) {
+        if (g->parts[i].source == node) {
+            const double values = distinct_values(g->logical, g->parts[i].value);
+            g->is_unknown |= values == 0;
+            count *= HR_MAX(values, 1);
+        }
+    }
+    return HR_MIN(count, node->rows);
+}
+
+static double group_count(hr_logical *logical, const hr_node *aggregate) {
+    grouping g = {.logical = logical, .steps_left = DEFINITIONS_MAX};
+    for (uint32_t i = 0; i < aggregate->aggregate.key_count; i++) {
+        add_key_parts(&g, logical->columns.items[aggregate->columns.items[i]].definition);
+    }
+    const double count = g.count > 0 ? count_combinations(&g, aggregate->input) : 1;
+    return g.is_unknown ? HR_MAX(count, aggregate->input->rows * GROUPS_PER_ROW) : count;
 }
 
 static double estimate(hr_logical *logical, hr_node *node) {

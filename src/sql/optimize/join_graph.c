@@ -12,14 +12,20 @@
 
 // ---- Gathering ----
 
-static bool is_movable_join(const hr_node *node) {
+static bool is_movable_join(const hr_node *node, bool is_filtered) {
     if (node->kind != HR_PLAN_JOIN) {
         return false;
     }
-    // A scalar subquery stays, since it fails for rows that another join may have dropped.
-    const hr_join_kind kind = node->join.kind;
-    return kind == HR_JOIN_INNER ? node->join.keys.count == 0
-                                 : kind != HR_JOIN_FULL_OUTER && kind != HR_JOIN_SINGLE;
+    switch (node->join.kind) {
+    case HR_JOIN_INNER:
+        return node->join.keys.count == 0;
+    case HR_JOIN_SINGLE:
+        // A correlated scalar subquery stays, since it fails for rows that another join may have
+        // dropped. Any other is one value, by which a condition can filter a table early.
+        return is_filtered && node->join.keys.count == 0 && node->conjuncts.count == 0;
+    default:
+        return node->join.kind != HR_JOIN_FULL_OUTER;
+    }
 }
 
 static bool has_volatile(const hr_node *node) {
@@ -48,7 +54,7 @@ static bool can_enter(const hr_join_graph *graph, const hr_node *node) {
     for (; !has_volatile(node); node = node->input) {
         count += node->conjuncts.count;
         if (node->kind != HR_PLAN_FILTER && !only_renames(graph->logical, node)) {
-            return is_movable_join(node) && count <= CONJUNCTS_MAX &&
+            return is_movable_join(node, count > 0) && count <= CONJUNCTS_MAX &&
                    graph->join_count + 1 < HR_RELATIONS_MAX;
         }
     }
@@ -167,6 +173,9 @@ static void attach(hr_join_graph *graph, uint32_t index) {
     reading r = {.graph = graph};
     hr_visit_node_reads((hr_read_visitor){note_relation, &r}, graph->logical, join, false);
     relation->needs = r.set & ~hr_relation_bit(index);
+    if (join->join.kind == HR_JOIN_SINGLE) {
+        relation->node->rows = 1; // More would be an error.
+    }
     // The join is estimated as if it lay right on the first relation that it reads.
     hr_node alone = *join;
     alone.input =
