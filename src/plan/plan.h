@@ -107,6 +107,9 @@ typedef struct {
     // PROBE_ANTI drops it.
     bool null_aware;
     bool filters_probe; // The keys that are built become runtime filters for the probe side.
+    // A PROBE_SEMI that only saves work for the operator above. If its build side does not fit, it
+    // passes every row rather than spill, and so it always keeps their order.
+    bool is_reducer;
     hr_asof asof;
 } hr_join_plan;
 

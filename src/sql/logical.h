@@ -82,6 +82,7 @@ struct hr_node {
             hr_node *build;
             HR_ARRAY(hr_join_key) keys;
             bool null_aware;
+            bool is_reducer;
             bool is_placed; // Its turn among the inner joins around it is settled.
             hr_asof asof;   // An ASOF has its keys and its kind from the start.
         } join;

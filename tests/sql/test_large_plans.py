@@ -1,5 +1,6 @@
 """Rewrites that only large tables get: they happen, and change no answer."""
 
+import re
 from decimal import Decimal
 
 import numpy as np
@@ -64,10 +65,46 @@ def test_a_top_n_reads_wide_columns_only_where_it_wins(engine):
     assert late["bytes_read"] < early["bytes_read"] / 2
 
 
+def test_the_first_row_of_each_partition_is_found_by_its_keys(engine):
+    def firsts(over, function="row_number", where="true"):
+        return f"FROM facts WHERE {where} QUALIFY {function}() OVER ({over}) = 1 ORDER BY row"
+
+    statements = [
+        firsts("PARTITION BY user ORDER BY tick DESC"),
+        firsts("PARTITION BY tick ORDER BY user", where="row < 9000 OR tick IS NULL"),
+        firsts("PARTITION BY user ORDER BY user, point.a"),  # The input's order settles the ties.
+        firsts("PARTITION BY code, point.a ORDER BY user", "rank", "code LIKE '%2'"),
+        firsts("PARTITION BY user ORDER BY tick", where="tick IS NULL"),
+        firsts("ORDER BY tick DESC", "dense_rank"),
+        "SELECT DISTINCT ON (user) * FROM facts ORDER BY user, tick DESC, score",
+    ]
+    for sql in statements:
+        assert engine.text(f"EXPLAIN {sql}").count("Scan facts") == 2
+        assert engine.text(sql) == engine.text(sql, optimizer="false")
+    for sql in [
+        firsts("PARTITION BY user ORDER BY tick NULLS FIRST"),
+        firsts("PARTITION BY row ORDER BY tick"),
+        firsts("PARTITION BY user ORDER BY tick", "count"),
+        "FROM facts QUALIFY row_number() OVER (PARTITION BY user ORDER BY tick) <= 2",
+        "SELECT *, lead(row) OVER w FROM facts WINDOW w AS (PARTITION BY user ORDER BY tick) "
+        "QUALIFY row_number() OVER w = 1",
+    ]:
+        assert engine.text(f"EXPLAIN {sql}").count("Scan facts") == 1
+
+
+def test_first_rows_keep_their_ties_when_the_keys_do_not_fit(engine):
+    sql = """SELECT count(*), sum(row), max(code) FROM (FROM facts
+        QUALIFY row_number() OVER (PARTITION BY tick ORDER BY point.a) = 1)"""
+    small = engine.using(memory="8M", threads=2)
+    assert re.search(rf"Semi join.*\[{FACT_ROWS} rows", small.text(f"EXPLAIN ANALYZE {sql}"))
+    assert small.rows(sql) == engine.rows(sql, optimizer="false")
+
+
 def test_facts_are_grouped_before_their_join(engine, tables):
     joined = "FROM facts JOIN users USING (user)"
     statements = [
-        f"SELECT name, count(*), sum(price - 1), avg(row), min(code), max(tick) {joined} GROUP BY 1",
+        f"SELECT name, count(*), sum(price - 1), avg(row), min(code), max(tick) "
+        f"{joined} GROUP BY 1",
         f"SELECT name, user % 3, count(price) FILTER (row > 9) {joined} GROUP BY ROLLUP (1, 2)",
         f"SELECT DISTINCT name, code {joined} WHERE tier < 4",
     ]
@@ -108,6 +145,13 @@ def test_explain_analyze_has_estimates_without_a_join(engine):
         "EXPLAIN ANALYZE SELECT max(row) FROM facts WHERE point IS NULL OR user < 600"
     )
     assert plan.count("(expected ") == 2
+
+
+@pytest.mark.parametrize("key", ["row // 1000", "user % 50", "row // 100_000, upper(code)"])
+def test_a_computed_key_is_estimated_from_the_sample(engine, key):
+    plan = engine.text(f"EXPLAIN ANALYZE SELECT count(*) FROM facts GROUP BY {key}")
+    [(expected, rows)] = re.findall(r"Aggregate.*expected (\d+)\)  \[(\d+) rows", plan)
+    assert int(rows) / 2 < int(expected) < int(rows) * 2
 
 
 def test_a_huge_constant_is_not_printed(hr):

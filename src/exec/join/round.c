@@ -120,6 +120,13 @@ static hr_status end_collecting(hr_join *self, hr_error *err) {
     }
     hr_join_split_close(self->next);
     self->next = NULL;
+    if (hr_join_has_given_up(self)) {
+        for (uint32_t i = 0; i < self->layout.context->lane_count; i++) {
+            hr_join_stage_release(&self->stages[i]);
+        }
+        self->phase = HR_PHASE_PROBE;
+        return HR_OK;
+    }
     // Only a join that has not spilled gives its strings dictionaries. Otherwise each partition
     // would make its own, and an operator that keeps the output would hold them all.
     HR_TRY(hr_join_table_open(&self->layout, self->stages, self->depth == 0, &self->table, err));

@@ -3,7 +3,8 @@
 // A round joins some build rows to some probe rows. The first reads the two inputs:
 //
 //   COLLECT -> BUILD ... -> PROBE -> LEFTOVERS      when the build rows fit
-//          `-> FLUSH -> SCATTER                     when they do not: both sides go to a split
+//          |-> FLUSH -> SCATTER                     when they do not: both sides go to a split
+//          `-> PROBE                                when a reducer's do not: every row passes
 //
 // Each partition of a split is then a round of its own, and may be split again. One that splitting
 // would not shrink, because a single key fills it or there is no key, is joined in blocks: a round
@@ -78,8 +79,12 @@ typedef struct {
     atomic_bool list_has_null;
 } hr_join;
 
+static inline bool hr_join_has_given_up(const hr_join *self) {
+    return self->layout.plan->is_reducer && self->overflows;
+}
+
 static inline bool hr_join_is_splitting(const hr_join *self) {
-    return self->overflows && self->next != NULL;
+    return self->overflows && self->next != NULL && !self->layout.plan->is_reducer;
 }
 
 // For the last lane to finish a phase, while the others wait.

@@ -123,7 +123,7 @@ static hr_status stage_side(hr_join *self, hr_join_side_id side, hr_lane *lane, 
         if (chunk == NULL) {
             return HR_OK;
         }
-        if (chunk->rows.count > 0) {
+        if (chunk->rows.count > 0 && !hr_join_has_given_up(self)) {
             HR_TRY(stage_chunk(self, side, lane, chunk, err));
         }
     }
@@ -156,7 +156,7 @@ static hr_status take_probe_morsel(hr_join *self, hr_lane *lane, turn_end *end, 
     } else if (own->next_pieces[HR_SIDE_PROBE].row_count > 0) {
         start_own_morsel(self, lane, end);
     }
-    if (*end == TURN_MORSEL && own->prober == NULL) {
+    if (*end == TURN_MORSEL && own->prober == NULL && !hr_join_has_given_up(self)) {
         return hr_prober_open(&self->target, &own->prober, err);
     }
     return HR_OK;
@@ -261,12 +261,36 @@ static hr_status next_leftovers(hr_join *self, hr_join_lane *own, const hr_chunk
     return hr_join_output_build_rows(self->table, first, count, &own->arena, &own->chunk, err);
 }
 
+static hr_status next_unjoined(const hr_join *self, const hr_lane *lane, const hr_chunk **chunk,
+                               hr_error *err) {
+    hr_join_lane *own = &self->lanes[lane->index];
+    HR_TRY(own->input->next(own->input, lane, chunk, err));
+    if (*chunk == NULL || (*chunk)->rows.count == 0) {
+        return HR_OK;
+    }
+    const uint32_t count = self->layout.output_count;
+    hr_arena_reset(&own->arena);
+    hr_vector *columns = HR_NEW(&own->arena, hr_vector, count, err);
+    if (columns == NULL) {
+        return HR_NO_MEMORY;
+    }
+    for (uint32_t i = 0; i < count; i++) {
+        columns[i] = (*chunk)->columns[self->layout.plan->columns[i]];
+    }
+    own->chunk = (hr_chunk){columns, count, (*chunk)->length, (*chunk)->rows};
+    *chunk = &own->chunk;
+    return HR_OK;
+}
+
 static hr_status next_chunk(hr_join *self, const hr_lane *lane, const hr_chunk **chunk,
                             hr_error *err) {
     hr_join_lane *own = &self->lanes[lane->index];
     *chunk = NULL;
     if (self->phase == HR_PHASE_LEFTOVERS) {
         return next_leftovers(self, own, chunk, err);
+    }
+    if (hr_join_has_given_up(self)) {
+        return next_unjoined(self, lane, chunk, err);
     }
     HR_TRY(hr_prober_next(own->prober, chunk, err));
     if (*chunk != NULL) {

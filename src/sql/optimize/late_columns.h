@@ -1,7 +1,9 @@
-// late_columns.h: late materialisation for a top-N over wide rows of one table.
+// late_columns.h: late materialisation, where few of one table's wide rows win: in a top-N, or as
+// the first of each partition of a window.
 //
-// A first scan reads just the sort's keys, and finds those of the winning rows. A semi join hands
-// them to the real scan as runtime filters, so it loads the other columns only where they occur.
+// A first scan reads just the keys, and finds those of the winning rows. A semi join hands them to
+// the real scan as runtime filters, so it loads the other columns only where they occur. The sort
+// or the window stays above the join, and settles the ties.
 #pragma once
 
 #include "sql/logical.h"

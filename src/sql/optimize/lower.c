@@ -345,6 +345,7 @@ __attribute__((noinline)) static hr_status lower_join(lowering *l, const hr_node
                                           !l->logical->keeps_as_written &&
                                           !hr_join_gives_unmatched_probe(node->join.kind),
                          .null_aware = node->join.null_aware,
+                         .is_reducer = node->join.is_reducer,
                          .asof = node->join.asof};
     set_places(l, &top->columns); // No column is on both sides.
     set_places(l, &build->columns);
