@@ -146,7 +146,8 @@ static const hr_provider_methods methods = {
 hr_files_provider hr_files_provider_make(hr_table *table) {
     return (hr_files_provider){{.methods = &methods,
                                 .schema = hr_table_schema(table),
-                                .partition_schema = hr_table_partition_schema(table)},
+                                .partition_schema = hr_table_partition_schema(table),
+                                .time = hr_table_time_column(table)},
                                table};
 }
 

@@ -18,7 +18,8 @@
 #include "spill/context.h"
 
 typedef struct hr_provider hr_provider;
-struct hr_source; // See source.h.
+struct hr_source;      // See source.h.
+struct hr_time_column; // See table/day_folders.h.
 
 // What the sink at the pipeline's end asks of its source.
 typedef struct {
@@ -109,6 +110,9 @@ struct hr_provider {
     const hr_schema *schema;
     // The last columns of `schema`, which are known before `resolve`; or NULL if it has no `prune`.
     const hr_schema *partition_schema;
+    // A stored time that the partitions bound; or NULL. It is known before `resolve` too, and a
+    // condition for `prune` may read it as one more column after theirs.
+    const struct hr_time_column *time;
     _Atomic uint32_t references; // Of a registered provider. It starts at 1.
 };
 

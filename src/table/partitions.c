@@ -197,7 +197,8 @@ hr_vector hr_partitions_value(const hr_partitions *partitions, uint32_t key, uin
 // Whether the file's folders settle every column that `expr` reads.
 static bool is_settled(const hr_partitions *partitions, const hr_expr *expr, uint32_t file) {
     if (expr->kind == HR_EXPR_COLUMN) {
-        return hr_partitions_claim(partitions, expr->column, file) == HR_FOLDER_CERTAIN;
+        return expr->column < partitions->schema.field_count &&
+               hr_partitions_claim(partitions, expr->column, file) == HR_FOLDER_CERTAIN;
     }
     for (uint32_t i = 0; i < expr->argument_count; i++) {
         if (!is_settled(partitions, expr->arguments[i], file)) {

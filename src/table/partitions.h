@@ -33,5 +33,6 @@ HR_MUST_USE hr_status hr_partitions_check_value(const hr_partitions *partitions,
 hr_vector hr_partitions_value(const hr_partitions *partitions, uint32_t key, uint32_t file);
 
 // Sets pruned[file] where `condition` can be computed from certain values, and is not true.
+// A column after the partitions' has no such values.
 HR_MUST_USE hr_status hr_partitions_prune(const hr_partitions *partitions, const hr_expr *condition,
                                           hr_memory *memory, bool *pruned, hr_error *err);

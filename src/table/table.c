@@ -5,6 +5,7 @@
 
 #include "catalog/file_index.h"
 #include "remote/disk_cache.h"
+#include "table/day_folders.h"
 #include "table/joint_schema.h"
 #include "table/partitions.h"
 #include "table/struct_fields.h"
@@ -23,6 +24,7 @@ struct hr_table {
     hr_activity *activity;
     hr_listing listing;
     hr_partitions partitions;
+    hr_time_column time; // Its `column` is NULL if there is none.
     // One for each listed path.
     bool *pruned;
     const bool *excluded;   // Or NULL.
@@ -79,6 +81,7 @@ static hr_status list(hr_table *table, origin from, hr_error *err) {
         HR_TRY(hr_listing_make(path, table->activity, &table->arena, &table->listing, err));
     }
     HR_TRY(find_partitions(table, err));
+    table->time = hr_time_column_find(&table->listing);
     table->pruned = HR_NEW(&table->arena, bool, table->listing.count, err);
     table->opened = HR_NEW(&table->arena, const hr_file *, table->listing.count, err);
     if (table->pruned == NULL || table->opened == NULL) {
@@ -176,6 +179,10 @@ void hr_table_close(hr_table *table) {
     hr_arena_release(&arena);
 }
 
+const hr_time_column *hr_table_time_column(const hr_table *table) {
+    return table->time.column != NULL ? &table->time : NULL;
+}
+
 const hr_schema *hr_table_partition_schema(const hr_table *table) {
     return &table->partitions.schema;
 }
@@ -202,6 +209,10 @@ static hr_status drop_pruned(hr_table *table, hr_error *err) {
 hr_status hr_table_prune(hr_table *table, const hr_expr *condition, hr_error *err) {
     HR_TRY(hr_partitions_prune(&table->partitions, condition, table->arena.memory, table->pruned,
                                err));
+    if (table->time.column != NULL) {
+        hr_day_folders_prune(&table->listing, &table->partitions, &table->time, condition,
+                             table->pruned);
+    }
     return drop_pruned(table, err);
 }
 

@@ -48,8 +48,12 @@ const hr_table_settings *hr_table_settings_of(const hr_table *table);
 // The columns that `key=value` folders make. Their types may change until the table is open.
 const hr_schema *hr_table_partition_schema(const hr_table *table);
 
-// Leaves out the files for which `condition`, over the partition schema, is not true. This only
-// saves work: a file for which it cannot be computed stays, so the scan must still filter.
+// The column that the table's day= folders follow (day_folders.h); or NULL.
+const struct hr_time_column *hr_table_time_column(const hr_table *table);
+
+// Leaves out the files for which `condition`, over the partition schema and then the time column,
+// is not true. This only saves work: a file for which it cannot be computed stays, so the scan must
+// still filter.
 // On an open table that no scan uses yet, it renumbers the files and leaves the schema alone.
 HR_MUST_USE hr_status hr_table_prune(hr_table *table, const hr_expr *condition, hr_error *err);
 

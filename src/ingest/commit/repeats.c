@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "ingest/write/days.h"
-#include "ingest/write/member.h"
+#include "table/member.h"
 
 // ---- Finding ----
 

@@ -4,7 +4,7 @@
 #include <strings.h>
 
 #include "ingest/write/days.h"
-#include "ingest/write/member.h"
+#include "table/member.h"
 
 static const char *choose(const char *given, const char *remembered) {
     return given == NULL ? remembered : strcmp(given, HR_NO_RULE) == 0 ? NULL : given;

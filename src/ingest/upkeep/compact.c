@@ -8,7 +8,7 @@
 #include "ingest/commit/repeats.h"
 #include "ingest/upkeep/rewrite.h"
 #include "ingest/write/days.h"
-#include "ingest/write/member.h"
+#include "table/member.h"
 
 // A file of this size gains nothing from company.
 #define AMPLE_BYTES (256 * HR_MIB)

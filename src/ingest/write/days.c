@@ -11,18 +11,11 @@ bool hr_days_can_find(const hr_type *type) {
            kind == HR_TYPE_NULL;
 }
 
-static int64_t units_per_day(const hr_type *type) {
-    if (type->kind == HR_TYPE_TIMESTAMP) {
-        return hr_unit_per_second(type->unit) * HR_SECONDS_PER_DAY;
-    }
-    return type->kind == HR_TYPE_DATE64 ? HR_MILLISECONDS_PER_DAY : 1;
-}
-
 hr_status hr_days_find(const hr_field *field, const hr_vector *times, uint32_t count,
                        hr_arena *scratch, int32_t *days, hr_error *err) {
     hr_vector flat;
     HR_TRY(hr_vector_flatten(times, hr_rows_all(count), scratch, &flat, err));
-    const int64_t per_day = units_per_day(hr_type_value(field->type));
+    const int64_t per_day = hr_units_per_day(hr_type_value(field->type));
     // Neighbours mostly share a day, which spares the division.
     int64_t day = 0;
     hr_i128 midnight = 0;

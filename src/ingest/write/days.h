@@ -1,9 +1,7 @@
 // days.h: the day of a time, in UTC, and the folder that it names. A day is counted from 1970.
 #pragma once
 
-#include "vector/vector.h"
-
-#define HR_DAY_KEY "day"
+#include "table/day_folders.h"
 
 // A folder's name has four digits for the year.
 #define HR_FIRST_DAY (-719528)         // 0000-01-01

@@ -5,9 +5,9 @@
 #pragma once
 
 #include "ingest/write/coding.h"
-#include "ingest/write/member.h"
 #include "ingest/write/write.h"
 #include "plan/plan.h"
+#include "table/member.h"
 
 #define HR_NO_COLUMN UINT32_MAX
 

@@ -5,17 +5,45 @@
 // makes sense over the partition columns alone is used to skip. Once the statement is bound and
 // its filters pushed down, each guess must be among the scan's own conditions. If it is not, say
 // because a subquery gave the name to something else, the statement is bound again without it.
+//
+// The time that an ingested table's day= folders follow counts as one more such column.
 #include "sql/bind/partition.h"
 
-#include "sql/bind/expr.h"
+#include <string.h>
 
-// Whether `expr` reads only partition columns of the scan. Sets *reads_any if it reads one.
+#include "sql/bind/expr.h"
+#include "table/day_folders.h"
+
+// The number of the column that has the table's time. It follows those of the partition columns.
+static uint32_t time_column(const hr_node *scan) {
+    return scan->scan.first_partition_column + hr_provider_partition_count(scan->scan.table);
+}
+
+static bool is_time(const hr_node *scan, const hr_expr *expr) {
+    const hr_time_column *time = scan->scan.table->time;
+    if (time == NULL) {
+        return false;
+    }
+    for (uint32_t depth = time->member.depth; depth-- > 0; expr = expr->arguments[0]) {
+        uint32_t index = 0;
+        if (!hr_expr_is_field(expr, &index) || index != time->member.places[depth]) {
+            return false;
+        }
+    }
+    return expr->kind == HR_EXPR_COLUMN && expr->column == time_column(scan);
+}
+
+// Whether `expr` reads only partition columns of the scan, and its time. Sets *reads_any if it
+// reads one.
 static bool reads_only_partitions(const hr_node *scan, const hr_expr *expr, bool *reads_any) {
+    if (is_time(scan, expr)) {
+        *reads_any = true;
+        return true;
+    }
     if (expr->kind == HR_EXPR_COLUMN) {
         *reads_any = true;
         return expr->column >= scan->scan.first_partition_column &&
-               expr->column - scan->scan.first_partition_column <
-                   hr_provider_partition_count(scan->scan.table);
+               expr->column < time_column(scan);
     }
     for (uint32_t i = 0; i < expr->argument_count; i++) {
         if (!reads_only_partitions(scan, expr->arguments[i], reads_any)) {
@@ -37,16 +65,18 @@ static bool was_wrong(const hr_binder *binder, const hr_ast *written) {
 
 typedef struct {
     hr_expr_builder *builder;
-    uint32_t first_column;
+    const hr_node *scan;
 } renumbering;
 
 static hr_status renumber(void *context, const hr_expr *expr, const hr_expr **out) {
     const renumbering *r = context;
-    if (expr->kind != HR_EXPR_COLUMN) {
+    const bool reads_time = is_time(r->scan, expr);
+    if (expr->kind != HR_EXPR_COLUMN && !reads_time) {
         return HR_OK;
     }
-    *out = hr_expr_column(r->builder, expr->column - r->first_column, expr->name, expr->type,
-                          expr->position);
+    const uint32_t column = reads_time ? time_column(r->scan) : expr->column;
+    *out = hr_expr_column(r->builder, column - r->scan->scan.first_partition_column, expr->name,
+                          expr->type, expr->position);
     return *out != NULL ? HR_OK : HR_NO_MEMORY;
 }
 
@@ -58,7 +88,7 @@ static hr_status skip_files(hr_binder *binder, const hr_node *scan, const hr_exp
     if (!reads_only_partitions(scan, condition, &reads_any) || !reads_any) {
         return HR_OK;
     }
-    renumbering r = {binder->builder, scan->scan.first_partition_column};
+    renumbering r = {binder->builder, scan};
     const hr_expr *over_partitions = hr_expr_rewrite(binder->builder, condition, renumber, &r);
     return over_partitions != NULL
                ? table->methods->prune(table, over_partitions, has_pruned, binder->err)
@@ -98,26 +128,43 @@ hr_status hr_partitions_guess(hr_binder *binder, hr_node *scan, const hr_filters
     const hr_schema *schema = scan->scan.table->partition_schema;
     HR_TRY(HR_APPEND(binder->scratch, &binder->scans, binder->err, scan));
     scan->scan.first_partition_column = binder->logical.columns.count;
-    if (hr_provider_partition_count(scan->scan.table) == 0) {
+    if (hr_provider_partition_count(scan->scan.table) == 0 && scan->scan.table->time == NULL) {
         return HR_OK;
     }
-    hr_output *columns = HR_NEW(binder->scratch, hr_output, schema->field_count, binder->err);
+    const hr_time_column *time = scan->scan.table->time;
+    const uint32_t count = schema->field_count + (time != NULL);
+    hr_output *columns = HR_NEW(binder->scratch, hr_output, count, binder->err);
     if (columns == NULL) {
         return HR_NO_MEMORY;
     }
-    for (uint32_t i = 0; i < schema->field_count; i++) {
-        columns[i].name = schema->fields[i].name;
-        HR_TRY(hr_logical_declare(&binder->logical, schema->fields[i], &columns[i].column));
+    for (uint32_t i = 0; i < count; i++) {
+        const hr_field *field = i < schema->field_count ? &schema->fields[i] : time->column;
+        columns[i].name = field->name;
+        HR_TRY(hr_logical_declare(&binder->logical, *field, &columns[i].column));
     }
-    hr_relation partitions = {.columns = columns, .column_count = schema->field_count};
+    hr_relation partitions = {.columns = columns, .column_count = count};
     const hr_scope scope = {.relations = {.items = &partitions, .count = 1},
-                            .columns = {.items = columns, .count = schema->field_count}};
+                            .columns = {.items = columns, .count = count}};
     const hr_place place = {.binder = binder, .scope = &scope, .clause = "WHERE"};
     for (; filters != NULL; filters = filters->outer) {
         HR_TRY(guess(&place, scan, filters->where));
         HR_TRY(guess(&place, scan, filters->having));
     }
     return HR_OK;
+}
+
+hr_status hr_partitions_declare_stored(hr_binder *binder, const hr_node *scan,
+                                       const hr_field *field, uint32_t *column) {
+    const hr_time_column *time = scan->scan.table->time;
+    // If the files give it another type, no scan has the column of the guesses, so they are wrong.
+    if (time != NULL && binder->logical.columns.items[time_column(scan)].source == NULL &&
+        strcmp(field->name, time->column->name) == 0 &&
+        hr_type_equal(field->type, time->column->type)) {
+        *column = time_column(scan);
+        binder->logical.columns.items[*column].field = *field;
+        return HR_OK;
+    }
+    return hr_logical_declare(&binder->logical, *field, column);
 }
 
 hr_status hr_partitions_check(hr_binder *binder) {

@@ -7,6 +7,9 @@
 // the filters around it seem to rule out.
 HR_MUST_USE hr_status hr_partitions_guess(hr_binder *binder, hr_node *scan,
                                           const hr_filters *filters);
+// Then, once it is open: numbers a column of its files. The time keeps the number that it has.
+HR_MUST_USE hr_status hr_partitions_declare_stored(hr_binder *binder, const hr_node *scan,
+                                                   const hr_field *field, uint32_t *column);
 // After filters are pushed down: adds to the corrections the guesses that they do not bear out.
 HR_MUST_USE hr_status hr_partitions_check(hr_binder *binder);
 // Then: skips the files that a scan's own conditions rule out, but no guess foresaw.

@@ -20,7 +20,7 @@ static hr_status add_scan_columns(hr_binder *binder, hr_node *scan, int32_t posi
     for (uint32_t i = 0; i < schema->field_count; i++) {
         uint32_t column = scan->scan.first_partition_column + (i - stored_count);
         if (i < stored_count) {
-            HR_TRY(hr_logical_declare(&binder->logical, schema->fields[i], &column));
+            HR_TRY(hr_partitions_declare_stored(binder, scan, &schema->fields[i], &column));
         }
         binder->logical.columns.items[column].source = scan;
         HR_TRY(HR_APPEND(binder->scratch, &scan->columns, binder->err, column));

@@ -1,4 +1,4 @@
-#include "ingest/write/member.h"
+#include "table/member.h"
 
 #include <stdio.h>
 #include <string.h>
