@@ -30,3 +30,13 @@ SELECT l_returnflag, l_linestatus, sum(l_quantity) AS sum_qty, sum(l_extendedpri
 
 -- TPC-H Q6
 SELECT sum(l_extendedprice * l_discount) AS revenue FROM events WHERE l_shipdate >= DATE '1994-01-01' AND l_shipdate < DATE '1995-01-01' AND l_discount BETWEEN 0.05 AND 0.07 AND l_quantity < 24;
+
+-- Episodes
+SELECT stalls, count(*) AS episodes, sum(ms) AS total_ms FROM events MATCH_RECOGNIZE (PARTITION BY session_id ORDER BY ts MEASURES count(*) AS stalls, sum(buffer_ms) AS ms PATTERN (stall+) DEFINE stall AS event = 'buffer') GROUP BY stalls ORDER BY stalls;
+-- Episodes by running sum
+SELECT stalls, count(*) AS episodes, sum(ms) AS total_ms FROM (SELECT session_id, run, count(*) AS stalls, sum(CAST(buffer_ms AS bigint)) AS ms FROM (SELECT session_id, is_other, buffer_ms, sum(is_other) OVER (PARTITION BY session_id ORDER BY ts ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW) AS run FROM (SELECT session_id, ts, buffer_ms, CASE WHEN event = 'buffer' THEN 0 ELSE 1 END AS is_other FROM events) AS e) AS r WHERE is_other = 0 GROUP BY session_id, run) AS s GROUP BY stalls ORDER BY stalls;
+-- Episodes by row numbers
+SELECT stalls, count(*) AS episodes, sum(ms) AS total_ms FROM (SELECT session_id, run, count(*) AS stalls, sum(CAST(buffer_ms AS bigint)) AS ms FROM (SELECT session_id, buffer_ms, n - row_number() OVER (PARTITION BY session_id ORDER BY n) AS run FROM (SELECT session_id, is_stall, buffer_ms, row_number() OVER (PARTITION BY session_id ORDER BY ts) AS n FROM (SELECT session_id, ts, buffer_ms, event = 'buffer' AS is_stall FROM events) AS e) AS p WHERE is_stall) AS r GROUP BY session_id, run) AS s GROUP BY stalls ORDER BY stalls;
+
+-- Funnel as a pattern
+SELECT depth, count(*) AS sessions FROM events MATCH_RECOGNIZE (PARTITION BY session_id ORDER BY ts MEASURES count(step.*) AS depth PATTERN (a (other*? b (other*? c (other*? d)?)?)?) SUBSET step = (a, b, c, d) DEFINE a AS event = 'start', b AS event = 'play' AND ts <= a.ts + INTERVAL '2 minutes', c AS event = 'buffer' AND ts <= a.ts + INTERVAL '2 minutes', d AS event = 'seek' AND ts <= a.ts + INTERVAL '2 minutes') GROUP BY depth ORDER BY depth;

@@ -20,6 +20,12 @@
 #define ORDINAL_OF_1970 719163 // Session ids count days from the year 1.
 #define PARTS_MAX 1000
 
+// For the cookbook to find: on one day, stalls on one CDN in one country are much longer.
+#define INCIDENT_DAY 20699 // 2026-09-03.
+#define INCIDENT_CDN 2
+#define INCIDENT_COUNTRY 0
+#define INCIDENT_FACTOR 5
+
 typedef enum { START, PLAY, HEARTBEAT, BUFFER, SEEK, PAUSE, ERROR, END, EVENT_COUNT } event;
 
 // The columns, and then the other uses of random numbers.
@@ -172,6 +178,17 @@ static bool session_value(const generator *source, purpose column, session run, 
     }
 }
 
+static int64_t cdn_at(const generator *source, uint64_t row) {
+    return uniform(random_at(source->seeds[CDN], row), 0, HR_COUNT_OF(cdn_names));
+}
+
+static bool is_in_incident(const generator *source, session run, uint32_t position) {
+    int64_t country = 0;
+    return source->day == INCIDENT_DAY &&
+           cdn_at(source, run.first_row + position) == INCIDENT_CDN &&
+           session_value(source, COUNTRY, run, &country) && country == INCIDENT_COUNTRY;
+}
+
 // A double is given as its bits. `previous` is the value of the row before, in the same session.
 static int64_t row_value(const generator *source, purpose column, session run, uint32_t position,
                          int64_t previous) {
@@ -187,11 +204,12 @@ static int64_t row_value(const generator *source, purpose column, session run, u
     case EVENT:
         return event_at(source, run, position);
     case CDN:
-        return uniform(bits, 0, HR_COUNT_OF(cdn_names));
+        return cdn_at(source, run.first_row + position);
     case BITRATE_KBPS:
         return uniform(bits, 300, 16000);
     case BUFFER_MS:
-        return uniform(bits, 50, 8000) * (event_at(source, run, position) == BUFFER);
+        return uniform(bits, 50, 8000) * (event_at(source, run, position) == BUFFER) *
+               (is_in_incident(source, run, position) ? INCIDENT_FACTOR : 1);
     case PLAY_MS:
         return uniform(bits, 0, 20000);
     case BYTES:

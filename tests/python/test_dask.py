@@ -25,7 +25,7 @@ from values import assert_rows
 WORKERS = 3
 FILES = 6
 ROWS = 50_000
-NAMES = [*QUERIES, "Funnel", "Lookup join", "p95 by CDN"]
+NAMES = [*QUERIES, "Funnel", "Lookup join", "p95 by CDN", "Episodes", "Funnel as a pattern"]
 
 
 @pytest.fixture(scope="module")
@@ -111,6 +111,14 @@ def test_large_groupings_merge_on_all_workers(client, tables, queries, name):
     assert len(workers_of(statistics, 0)) == len(workers_of(statistics, 1)) == WORKERS
     assert statistics["rows_scanned"] == FILES * ROWS
     assert statistics["result_bytes"] < 4096 < statistics["exchanged_bytes"]
+
+
+@pytest.mark.parametrize("partition", ["PARTITION BY device_id % 7, cdn", ""])
+def test_matches_span_files_and_ties_keep_their_order(client, engine, tables, partition):
+    sql = f"""SELECT n, count(*), sum(ms) FROM events MATCH_RECOGNIZE ({partition} ORDER BY day
+              MEASURES count(*) AS n, FIRST(play_ms) * match_number() AS ms PATTERN (a b+)
+              DEFINE b AS play_ms > a.play_ms AND event <> 'seek') GROUP BY n ORDER BY n"""
+    assert_same(headrace.dask.sql(client, sql, tables), engine.sql(sql).to_arrow())
 
 
 def test_parquet_is_divided_like_arrow(client, engine, queries, tmp_path):
