@@ -345,6 +345,27 @@ static void find_later_variables(hr_automaton *out) {
     }
 }
 
+static void find_required_variables(hr_automaton *out) {
+    for (uint32_t i = 0; i < out->state_count; i++) {
+        hr_pattern_state *state = &out->states[i];
+        const bool may_end = state->moves.accepts || state->accepts_at_end;
+        state->required_variables = may_end ? 0 : state->later_variables;
+    }
+    for (bool has_shrunk = true; has_shrunk;) {
+        has_shrunk = false;
+        for (uint32_t i = 0; i < out->state_count; i++) {
+            hr_pattern_state *state = &out->states[i];
+            const uint64_t before = state->required_variables;
+            for (uint32_t j = 0; j < state->moves.count; j++) {
+                const hr_pattern_state *target = &out->states[state->moves.targets[j]];
+                state->required_variables &= target->required_variables | UINT64_C(1)
+                                                                              << target->variable;
+            }
+            has_shrunk |= state->required_variables != before;
+        }
+    }
+}
+
 static hr_status make_states(compiler *c, const hr_pattern *pattern, int32_t position,
                              hr_arena *arena, hr_automaton *out, hr_error *err) {
     const uint32_t begin = compile(c, pattern, emit(c, DONE, 0, 0, 0));
@@ -391,6 +412,7 @@ hr_status hr_automaton_make(const hr_pattern *pattern, uint32_t variable_count, 
     hr_free(arena->memory, c, sizeof *c);
     HR_TRY(status);
     find_later_variables(out);
+    find_required_variables(out);
     HR_TRY(make_sets(out, variable_count, arena, err));
     return out->word_count == 1 ? tabulate_sources(out, arena, err) : HR_OK;
 }

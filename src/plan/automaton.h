@@ -43,11 +43,12 @@ typedef struct {
 typedef struct {
     uint8_t variable;
     bool is_excluded;
-    bool accepts_at_end;      // The match may end with it on the partition's last row.
-    hr_moves moves;           // From any other row.
-    uint64_t later_variables; // Those of all the states that it leads to.
-    uint64_t *sources;        // The set of states that move to it.
-    uint32_t first_word;      // The words of that set which are not zero lie between these.
+    bool accepts_at_end;         // The match may end with it on the partition's last row.
+    hr_moves moves;              // From any other row.
+    uint64_t later_variables;    // Those of all the states that it leads to.
+    uint64_t required_variables; // Those of them without which no match ends.
+    uint64_t *sources;           // The set of states that move to it.
+    uint32_t first_word;         // The words of that set which are not zero lie between these.
     uint32_t end_word;
 } hr_pattern_state;
 

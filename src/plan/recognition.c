@@ -1,6 +1,8 @@
 // recognition.c: MATCH_RECOGNIZE as SQL, for EXPLAIN.
 #include "plan/recognition.h"
 
+#include <inttypes.h>
+
 static void print_condition(const hr_pattern_variable *variable, const char *kind,
                             const hr_expr *condition, hr_buffer *out) {
     if (condition != NULL) {
@@ -24,6 +26,13 @@ void hr_recognition_print(const hr_window_plan *plan, hr_buffer *out) {
         }
         print_condition(variable, "", variable->nearby, out);
         print_condition(variable, " (backtracking)", variable->dependent, out);
+        for (uint32_t j = 0; j < recognition->deadline_count; j++) {
+            const hr_deadline *deadline = &recognition->deadlines[j];
+            if ((deadline->variables >> i) & 1) {
+                hr_buffer_printf(out, ", %s WITHIN %" PRId64 " OF %s", variable->name.data,
+                                 deadline->steps, recognition->terms[deadline->term].name);
+            }
+        }
     }
     hr_buffer_printf(out, ", %s", rows[recognition->rows]);
     if (recognition->skip != HR_SKIP_PAST_LAST_ROW) {

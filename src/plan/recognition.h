@@ -52,6 +52,14 @@ typedef struct {
     const hr_expr *dependent;
 } hr_pattern_variable;
 
+// A further condition of some variables, such as `ts <= A.ts + INTERVAL 1 HOUR`, where the rows
+// ascend by `ts`. Once a row misses it, so do all later rows, for as long as `A.ts` stays the same.
+typedef struct {
+    uint64_t variables;
+    uint32_t term; // The earlier value, a 64-bit integer as it is stored.
+    int64_t steps; // The most by which the row's own value may exceed it.
+} hr_deadline;
+
 typedef enum {
     HR_ONE_ROW,
     HR_ALL_ROWS,
@@ -67,6 +75,8 @@ struct hr_recognition {
     uint32_t variable_count;
     const hr_match_term *terms; // Of the conditions.
     uint32_t term_count;
+    const hr_deadline *deadlines;
+    uint32_t deadline_count;
     hr_rows_per_match rows;
     hr_skip_kind skip;
     hr_match_term skip_target; // Navigates to the row of HR_SKIP_TO_VARIABLE.

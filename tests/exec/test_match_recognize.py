@@ -83,3 +83,20 @@ def test_a_search_that_would_not_end_is_stopped(hr):
 )
 def test_errors(hr, clause, message):
     assert message in hr.error(search(5, clause))
+
+
+@pytest.mark.parametrize("order", ["ts", "ts NULLS FIRST", "ts DESC"])
+@pytest.mark.parametrize(
+    "limit", ["ts <= a.ts + INTERVAL 50 HOURS", "ts - FIRST(ts) < INTERVAL '3 days 1 hour'"]
+)
+def test_deadlines_agree_with_the_same_condition_computed_plainly(hr, limit, order):
+    sql = f"""
+        FROM (SELECT range % 2 AS k, range % 83 AS x,
+                     TIMESTAMP '2026-01-01' + INTERVAL (range // 6) HOUR
+                     + INTERVAL (nullif(range % 99, 0) * 0) HOUR AS ts FROM range(9000))
+        MATCH_RECOGNIZE (PARTITION BY k ORDER BY {order} MEASURES a.ts AS began, count(*) AS n
+                         PATTERN (a (other*? b){{1,3}})
+                         DEFINE a AS x = 0, b AS x = 70 AND {{}}) ORDER BY ALL"""
+    fast, plain = (sql.replace("{}", each) for each in (limit, f"coalesce({limit}, false)"))
+    assert ("WITHIN" in hr.text(f"EXPLAIN {fast}")) == (order != "ts DESC")
+    assert hr.rows(fast) == hr.rows(plain) != []

@@ -104,7 +104,22 @@ def nearby(shift):
     return Expression(sql, lambda view: view.value("x", view.begin + view.seen - 1 + shift))
 
 
+def random_deadline(rng, names):
+    origin, steps = random_navigation(rng, "id", names), rng.randint(0, 3)
+    form, most = rng.choice(
+        [("id <= {} + {}", steps), ("id - {} < {}", steps - 1), ("{} + {} > id", steps - 1)]
+    )
+
+    def compute(view):
+        start = origin.compute(view)
+        return start is not None and view.value("id", view.begin + view.seen - 1) - start <= most
+
+    return Expression(form.format(origin.sql, steps), compute)
+
+
 def random_condition(rng, names, depends):
+    if depends and rng.random() < 0.3:
+        return random_deadline(rng, names)
     kind = rng.randrange(10 if depends else 5)
     if kind < 3:
         return compare(rng, nearby(0), constant(rng.randint(1, 3)))

@@ -1,5 +1,6 @@
 #include "exec/match/path.h"
 
+#include "exec/match/deadline.h"
 #include "exec/match/fold.h"
 
 #define NO_CONTEXT UINT32_MAX
@@ -20,6 +21,12 @@ typedef struct {
     int64_t folded; // The rows of the match that the fold has seen; or -1, if it must start again.
 } path_term;
 
+typedef struct {
+    const hr_deadline *deadline;
+    const path_term *origin;
+    hr_deadline_watch watch;
+} path_deadline;
+
 struct hr_path {
     hr_match_rows *rows;
     const hr_row_match *match;
@@ -30,6 +37,7 @@ struct hr_path {
     uint32_t term_count;
     uint32_t context_words;
     bool has_folds;
+    path_deadline *deadlines;
     hr_builder **builders;
     hr_vector *values;
 };
@@ -83,6 +91,12 @@ static hr_status add_term(hr_path *self, uint32_t index, hr_arena *arena, hr_err
                        .set = find_set(self, term),
                        .context_words = fits ? (uint32_t)words : NO_CONTEXT,
                        .folded = -1};
+    for (uint32_t i = 0; i < self->rows->recognition->deadline_count; i++) {
+        const hr_deadline *deadline = &self->rows->recognition->deadlines[i];
+        if (deadline->term == index) {
+            self->deadlines[i] = (path_deadline){deadline, own, hr_no_origin};
+        }
+    }
     self->context_words += fits ? (uint32_t)words : 0;
     self->has_folds |= term->kind == HR_TERM_AGGREGATE;
     return term->kind == HR_TERM_AGGREGATE
@@ -102,8 +116,10 @@ hr_status hr_path_open(hr_match_rows *rows, const hr_row_match *match, hr_arena 
                       .scratch = hr_arena_make(arena->memory),
                       .sets = HR_NEW(arena, row_set, recognition->term_count, err),
                       .terms = HR_NEW(arena, path_term, recognition->term_count, err),
+                      .deadlines = HR_NEW(arena, path_deadline, recognition->deadline_count, err),
                       .values = HR_NEW(arena, hr_vector, recognition->term_count, err)};
-    if (self->sets == NULL || self->terms == NULL || self->values == NULL) {
+    if (self->sets == NULL || self->terms == NULL || self->deadlines == NULL ||
+        self->values == NULL) {
         return HR_NO_MEMORY;
     }
     HR_TRY(hr_arena_defer(arena, release, self, err));
@@ -158,6 +174,9 @@ void hr_path_cut(hr_path *self) {
             set->rows.size -= sizeof(uint32_t);
         }
     }
+    for (uint32_t i = 0; length == 0 && i < self->rows->recognition->deadline_count; i++) {
+        self->deadlines[i].watch = hr_no_origin; // The next match may be on another page list.
+    }
     for (uint32_t i = 0; self->has_folds && i < self->term_count; i++) {
         path_term *own = &self->terms[i];
         own->folded = own->folded > length || length == 0 ? -1 : own->folded;
@@ -188,6 +207,43 @@ static int64_t find_target(const hr_path *self, const path_term *own) {
     }
     const int64_t place = term->from_first ? term->offset : count - 1 - term->offset;
     return hr_term_target(term, self->match, row_at(self, own->set, place));
+}
+
+// Whether a row of `state` must meet the deadline: for its own variable, or for a later one that
+// the match cannot do without, and that will count from the same row.
+static bool must_meet(const path_deadline *own, const hr_pattern_state *state) {
+    const hr_match_term *term = own->origin->term;
+    if ((own->deadline->variables >> state->variable) & 1) {
+        return true;
+    }
+    return (own->deadline->variables & state->required_variables) != 0 &&
+           ((term->variables & state->later_variables) == 0 ||
+            (term->variables == HR_ALL_VARIABLES && term->from_first && term->offset == 0));
+}
+
+hr_status hr_path_time_left(hr_path *self, const hr_pattern_state *state, int64_t *until,
+                            hr_error *err) {
+    const hr_row_match *match = self->match;
+    const hr_span rest = {match->begin + match->length - 1, match->partition.end};
+    *until = rest.end;
+    for (uint32_t i = 0; i < self->rows->recognition->deadline_count; i++) {
+        path_deadline *own = &self->deadlines[i];
+        if (!must_meet(own, state)) {
+            continue;
+        }
+        const int64_t origin = find_target(self, own->origin);
+        if (origin < 0) {
+            *until = 0;
+            break;
+        }
+        hr_deadline_watch *watch = &own->watch;
+        if (origin != watch->origin ||
+            (rest.begin >= watch->met_before && rest.begin < watch->missed_from)) {
+            HR_TRY(hr_deadline_look(watch, self->rows, own->deadline, origin, rest, err));
+        }
+        *until = HR_MIN(*until, HR_MIN(watch->met_before, watch->missed_from));
+    }
+    return HR_OK;
 }
 
 hr_status hr_path_test(hr_path *self, bool *holds, hr_error *err) {

@@ -17,6 +17,10 @@ uint64_t hr_path_watched(const hr_path *self);
 HR_MUST_USE hr_status hr_path_push(hr_path *self, hr_error *err);
 // The match has lost some rows, or all.
 void hr_path_cut(hr_path *self);
+// The last row has `state`. Sets *until past that row if it is in time for its own deadlines and
+// for those that lie ahead. Rows before *until would be in time too, counted from the same rows.
+HR_MUST_USE hr_status hr_path_time_left(hr_path *self, const hr_pattern_state *state,
+                                        int64_t *until, hr_error *err);
 // Whether the last row meets the dependent condition of its variable, which has one.
 HR_MUST_USE hr_status hr_path_test(hr_path *self, bool *holds, hr_error *err);
 

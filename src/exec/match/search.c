@@ -10,6 +10,8 @@
 #define RETREATS_PER_ROW 16
 #define TEST_WORK 64 // For checkpoints: a condition that is computed for one row.
 #define KEY_HEAD_WORDS 2
+// Most searches end sooner, and remembering their dead ends would cost more than it saves.
+#define UNREMEMBERED_RETREATS 64
 
 // How a row of the match was reached.
 typedef struct {
@@ -59,8 +61,8 @@ hr_status hr_search_open(hr_match_rows *rows, size_t memory_bytes, hr_arena *are
                         .steps = hr_buffer_make(arena->memory),
                         .failures = {.memory = arena->memory, .limit_bytes = memory_bytes}};
     HR_TRY(hr_arena_defer(arena, release, self, err));
-    for (uint32_t i = 0; self->path == NULL && i < recognition->variable_count; i++) {
-        if (recognition->variables[i].dependent != NULL) {
+    for (uint32_t i = 0; self->path == NULL && i < recognition->term_count; i++) {
+        if (recognition->terms[i].dependent_readers != 0) {
             HR_TRY(hr_path_open(rows, &self->match, arena, &self->path, err));
             self->watched = hr_path_watched(self->path);
             self->failures.key_words = KEY_HEAD_WORDS + hr_path_context_words(self->path);
@@ -192,8 +194,11 @@ static inline hr_status try_step(hr_search *self, step taken, bool *holds, hr_er
     self->rows->step_count++;
     HR_TRY((self->watched >> state->variable) & 1 ? hr_path_push(self->path, err) : HR_OK);
     uint64_t key[KEY_HEAD_WORDS + HR_PATH_CONTEXT_WORDS_MAX];
-    *holds = match->begin + match->length > self->last_failure || !make_key(self, key) ||
-             !hr_failures_have(&self->failures, key);
+    int64_t until = 0;
+    HR_TRY(hr_path_time_left(self->path, state, &until, err));
+    const int64_t end = match->begin + match->length;
+    *holds = end <= until && (end > self->last_failure || !make_key(self, key) ||
+                              !hr_failures_have(&self->failures, key));
     if (*holds && self->rows->recognition->variables[state->variable].dependent != NULL) {
         HR_TRY(hr_path_test(self->path, holds, err));
         HR_TRY(hr_checkpoint(TEST_WORK, err));
@@ -216,7 +221,7 @@ static hr_status retreat(hr_search *self, int64_t retreat_count, hr_error *err) 
                           limit);
     }
     uint64_t key[KEY_HEAD_WORDS + HR_PATH_CONTEXT_WORDS_MAX];
-    if (make_key(self, key)) {
+    if (retreat_count > UNREMEMBERED_RETREATS && make_key(self, key)) {
         HR_TRY(hr_failures_add(&self->failures, key, err));
         self->last_failure = HR_MAX(self->last_failure, match->begin + match->length);
     }

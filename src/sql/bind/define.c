@@ -2,16 +2,25 @@
 
 #include <string.h>
 
+#include "expr/gap.h"
+
 typedef enum { OWN_ROW, NEARBY_ROWS, MATCH_SO_FAR, REACH_COUNT } reach;
 
 typedef struct {
     hr_match_scope *scope;
     hr_binder *binder;
+    const hr_window *over;
     hr_match_inputs *inputs;
+    HR_ARRAY(hr_deadline) deadlines;
     HR_ARRAY(hr_match_term) terms; // Those that the matcher must compute,
     HR_ARRAY(uint32_t) columns;    // and the column that stood for each.
     reach reach;                   // Of the part at hand.
 } binding;
+
+static bool is_at_fixed_distance(const hr_match_term *term) {
+    return term->kind == HR_TERM_VALUE && term->variables == HR_ALL_VARIABLES &&
+           !term->from_first && term->offset == 0;
+}
 
 static void note_reach(void *context, uint32_t column, int32_t position) {
     (void)position;
@@ -21,8 +30,7 @@ static void note_reach(void *context, uint32_t column, int32_t position) {
         return;
     }
     const hr_match_term *term = &bound->term;
-    const bool is_fixed = term->kind == HR_TERM_VALUE && term->variables == HR_ALL_VARIABLES &&
-                          !term->from_first && term->offset == 0;
+    const bool is_fixed = is_at_fixed_distance(term);
     const reach own = !is_fixed ? MATCH_SO_FAR : term->shift != 0 ? NEARBY_ROWS : OWN_ROW;
     b->reach = HR_MAX(b->reach, own);
 }
@@ -89,6 +97,40 @@ static hr_status join_parts(binding *b, const hr_match_inputs parts[REACH_COUNT]
     return *out != NULL ? HR_OK : hr_bind_failure(b->binder);
 }
 
+// The term that `column` stands for, if that is the value by which the rows ascend, at some row of
+// the match; or NULL.
+static const hr_match_term *find_order_term(const binding *b, const hr_expr *column) {
+    const hr_bound_term *bound = hr_match_scope_find(b->scope, column->column);
+    const bool is_key = bound != NULL && bound->term.kind == HR_TERM_VALUE &&
+                        bound->term.shift == 0 && b->over->order_count > 0 &&
+                        !b->over->order->descending &&
+                        hr_expr_equal(bound->inputs.items[0], b->over->order->value);
+    return is_key ? &bound->term : NULL;
+}
+
+static bool is_deadline(const binding *b, const hr_expr *part, hr_gap *gap) {
+    if (!hr_expr_gap(b->binder->builder, part, gap)) {
+        return false;
+    }
+    const hr_match_term *later = find_order_term(b, gap->later);
+    return later != NULL && is_at_fixed_distance(later) && find_order_term(b, gap->earlier) != NULL;
+}
+
+// The steps of a funnel mostly share one.
+static hr_status add_deadline(binding *b, const hr_gap *gap) {
+    const hr_expr *earlier = gap->earlier;
+    HR_TRY(to_term_index(b, gap->earlier, &earlier));
+    for (uint32_t i = 0; i < b->deadlines.count; i++) {
+        hr_deadline *other = &b->deadlines.items[i];
+        if (other->term == earlier->column && other->steps == gap->steps) {
+            other->variables |= b->scope->defined;
+            return HR_OK;
+        }
+    }
+    const hr_deadline deadline = {b->scope->defined, earlier->column, gap->steps};
+    return HR_APPEND(b->binder->builder->arena, &b->deadlines, b->binder->err, deadline);
+}
+
 static hr_status bind_condition(binding *b, const hr_ast *written, hr_pattern_variable *out) {
     hr_binder *binder = b->binder;
     const hr_expr *condition =
@@ -103,6 +145,11 @@ static hr_status bind_condition(binding *b, const hr_ast *written, hr_pattern_va
         const hr_expr *part = conjuncts.items[i].condition;
         b->reach = OWN_ROW;
         hr_visit_expr_reads((hr_read_visitor){note_reach, b}, part);
+        hr_gap gap;
+        if (b->reach == MATCH_SO_FAR && is_deadline(b, part, &gap)) {
+            HR_TRY(add_deadline(b, &gap));
+            continue;
+        }
         // The matcher may compute a nearby condition twice, and relies on getting one answer.
         const reach kind = part->is_volatile && b->reach == NEARBY_ROWS ? MATCH_SO_FAR : b->reach;
         HR_TRY(HR_APPEND(binder->builder->arena, &parts[kind], binder->err, part));
@@ -114,7 +161,8 @@ static hr_status bind_condition(binding *b, const hr_ast *written, hr_pattern_va
     return join_parts(b, parts, MATCH_SO_FAR, &out->dependent);
 }
 
-hr_status hr_bind_definitions(hr_match_scope *scope, const hr_ast *definitions, hr_recognition *out,
+hr_status hr_bind_definitions(hr_match_scope *scope, const hr_window *over,
+                              const hr_ast *definitions, hr_recognition *out,
                               hr_match_inputs *inputs) {
     hr_binder *binder = scope->binder;
     const hr_pattern_names *names = scope->names;
@@ -128,7 +176,7 @@ hr_status hr_bind_definitions(hr_match_scope *scope, const hr_ast *definitions, 
         variables[i] =
             (hr_pattern_variable){.name = {name, strlen(name)}, .own_input = HR_NO_COLUMN};
     }
-    binding b = {.scope = scope, .binder = binder, .inputs = inputs};
+    binding b = {.scope = scope, .binder = binder, .over = over, .inputs = inputs};
     uint64_t defined = 0;
     for (uint32_t i = 0; i < hr_ast_count(definitions); i++) {
         const hr_ast_item *item = definitions->children[i]->item;
@@ -146,6 +194,8 @@ hr_status hr_bind_definitions(hr_match_scope *scope, const hr_ast *definitions, 
     out->variable_count = names->variable_count;
     out->terms = b.terms.items;
     out->term_count = b.terms.count;
+    out->deadlines = b.deadlines.items;
+    out->deadline_count = b.deadlines.count;
     scope->defined = 0;
     scope->terms.count = 0;
     return HR_OK;

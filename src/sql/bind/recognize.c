@@ -50,7 +50,8 @@ static hr_status add_pattern_call(binding *b) {
     hr_logical *logical = &b->binder->logical;
     const hr_type *type = hr_type_of(HR_TYPE_BOOL);
     hr_match_inputs inputs = {0};
-    HR_TRY(hr_bind_definitions(&b->scope, b->clause->definitions, b->recognition, &inputs));
+    HR_TRY(hr_bind_definitions(&b->scope, &b->window->window.over, b->clause->definitions,
+                               b->recognition, &inputs));
     HR_TRY(
         add_call(b, (hr_window_call){.call.type = type, .recognition = b->recognition}, &inputs));
     uint32_t column = 0;
