@@ -99,7 +99,7 @@ def test_the_times_between_steps_equal_those_of_joins(events, duck):
                    AND event = 'error' AND ts BETWEEN stalled.ts AND stalled.deadline)))
         FROM started LEFT JOIN played USING (session_id) LEFT JOIN stalled USING (session_id)"""
     steps = joins[: joins.index("\nSELECT")]
-    expected = duck.sql(joins).fetchone() + duck.sql(steps + times).fetchone()
+    expected = duck.sql(joins).fetchall()[0] + duck.sql(steps + times).fetchall()[0]
     assert events.rows(recipe("The time between a funnel's steps")) == [expected]
 
 
