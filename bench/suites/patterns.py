@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from bench.data import QUARTER_SCALE
 from bench.queries import analysis
-from bench.readers import Headrace, Peer
+from bench.readers import Headrace, Peer, Reader
 from bench.session import Figure, Session
 from bench.suites.analyses import WARM_WAYS
 
@@ -22,7 +22,7 @@ FUNNEL_JUDGE = Peer("chdb mapped", analysis("Funnel", "chdb"))
 def race_episodes(session: Session) -> None:
     ours = Headrace(session.binary, warm=True)
     peers = [Peer(way, sql) for way in WARM_WAYS for sql in REWRITES]
-    readers = [ours, *(peer for peer in peers if session.includes(peer.engine))]
+    readers: list[Reader] = [ours, *(peer for peer in peers if session.includes(peer.engine))]
     data = session.data(QUARTER_SCALE)
     race = session.race(
         "Rebuffering episodes", data, EPISODES, readers, session.query_repeats, EPISODES_JUDGE
