@@ -70,13 +70,13 @@ foreach(room tools cluster postgres)
     target_link_libraries(${room} PUBLIC engine)
 endforeach()
 
-# Only the program links the HTTP library and the line editor.
+# Only the program links the line editor, and the libraries for HTTP, TLS and YAML.
 pkg_check_modules(EDITOR REQUIRED IMPORTED_TARGET libedit)
-pkg_check_modules(HTTP REQUIRED IMPORTED_TARGET libmicrohttpd)
+pkg_check_modules(SERVER REQUIRED IMPORTED_TARGET libmicrohttpd gnutls yaml-0.1)
 file(GLOB_RECURSE PROGRAM_SOURCES CONFIGURE_DEPENDS src/cli/*.c src/server/*.c)
 include(cmake/console.cmake)
 add_executable(headrace ${PROGRAM_SOURCES})
-target_link_libraries(headrace PRIVATE tools postgres PkgConfig::EDITOR PkgConfig::HTTP)
+target_link_libraries(headrace PRIVATE tools postgres PkgConfig::EDITOR PkgConfig::SERVER)
 
 if(HEADRACE_PYTHON)
     add_subdirectory(python)

@@ -10,6 +10,7 @@ else()
                  zlib:zlib1g-dev yajl:libyajl-dev expat:libexpat1-dev nettle:nettle-dev
                  uchardet:libuchardet-dev libbrotlidec:libbrotli-dev
                  libcurl:libcurl4-openssl-dev libmicrohttpd:libmicrohttpd-dev
+                 gnutls:libgnutls28-dev yaml-0.1:libyaml-dev
                  libedit:libedit-dev numa:libnuma-dev)
         string(REPLACE ":" ";" pair ${pair})
         list(POP_FRONT pair module package)

@@ -8,7 +8,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 libraries=(libc6-dev liburing-dev liblz4-dev libzstd-dev libxxhash-dev libutf8proc-dev libpcre2-dev
     libmicrohttpd-dev libcurl4-openssl-dev libexpat1-dev libyajl-dev nettle-dev zlib1g-dev
-    libuchardet-dev libbrotli-dev libedit-dev libnuma-dev)
+    libgnutls28-dev libyaml-dev libuchardet-dev libbrotli-dev libedit-dev libnuma-dev)
 if [[ ${1:-} == --libraries ]]; then
     echo "${libraries[*]}"
     exit
@@ -26,7 +26,7 @@ for job in "$@"; do
     browser) debian+=(chromium chromium-driver) ;;
     minio) wants_minio=1 ;;
     test)
-        debian+=(libcmocka-dev postgresql-client python3-dev)
+        debian+=(libcmocka-dev openssl postgresql-client python3-dev)
         python+=(chdb dask datafusion distributed duckdb hypothesis numpy pandas polars psycopg
             psycopg-binary pyarrow pytest pytest-xdist selenium tpcgen-cli)
         ;;

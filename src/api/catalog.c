@@ -81,6 +81,14 @@ bool hr_catalog_remove(hr_catalog *catalog, const char *name) {
     return replace(catalog, name, NULL);
 }
 
+void hr_catalog_exchange(hr_catalog *catalog, hr_catalog *unshared) {
+    pthread_mutex_lock(&catalog->lock);
+    hr_catalog_entry *first = catalog->first;
+    catalog->first = unshared->first;
+    pthread_mutex_unlock(&catalog->lock);
+    unshared->first = first;
+}
+
 static hr_status copy_entries(const hr_catalog *catalog, hr_arena *arena,
                               const hr_named_table **tables, size_t *count, hr_error *err) {
     *count = 0;

@@ -25,6 +25,9 @@ HR_MUST_USE hr_status hr_catalog_put_writable(hr_catalog *catalog, const char *n
 // False if there is no such table.
 bool hr_catalog_remove(hr_catalog *catalog, const char *name);
 
+// Gives each the tables of the other, at once. No other thread may be using `unshared`.
+void hr_catalog_exchange(hr_catalog *catalog, hr_catalog *unshared);
+
 // Copies the tables into `arena`. Their providers stay good for as long as it holds them.
 HR_MUST_USE hr_status hr_catalog_list(hr_catalog *catalog, hr_arena *arena,
                                       const hr_named_table **tables, size_t *count, hr_error *err);

@@ -39,6 +39,21 @@ void hr_session_destroy(hr_session *session) {
     pthread_mutex_destroy(&session->lock);
 }
 
+static void take_definitions(hr_session *to, const hr_session *from) {
+    to->first = from->first;
+    to->count = from->count;
+    to->size_bytes = from->size_bytes;
+}
+
+void hr_session_exchange(hr_session *session, hr_session *unshared) {
+    hr_session last;
+    pthread_mutex_lock(&session->lock);
+    take_definitions(&last, session);
+    take_definitions(session, unshared);
+    pthread_mutex_unlock(&session->lock);
+    take_definitions(unshared, &last);
+}
+
 typedef HR_ARRAY(hr_definition) definitions;
 
 static hr_status lend_layer(const hr_session *session, hr_sql_context *context, definitions *list,

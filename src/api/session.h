@@ -25,6 +25,9 @@ typedef struct hr_session {
 void hr_session_init(hr_session *session, hr_session *under);
 void hr_session_destroy(hr_session *session);
 
+// Gives each the views and macros of the other, at once. No other thread may be using `unshared`.
+void hr_session_exchange(hr_session *session, hr_session *unshared);
+
 // Gives `context` the session as it is now, for as long as the context's arena lasts.
 HR_MUST_USE hr_status hr_session_lend(hr_session *session, hr_sql_context *context, hr_error *err);
 // Copies what it keeps.

@@ -5,6 +5,7 @@
 #include <stddef.h>
 
 #include "api/tools/ingest.h"
+#include "api/tools/redefine.h"
 #include "base/option.h"
 #include "base/rights.h"
 #include "headrace.h"

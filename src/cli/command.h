@@ -26,6 +26,7 @@ extern const cli_command cli_compact_command;
 extern const cli_command cli_inspect_command;
 extern const cli_command cli_gen_command;
 extern const cli_command cli_doctor_command;
+extern const cli_command cli_secret_command;
 
 // Whether a person is at a terminal.
 bool cli_shell_is_possible(void);

@@ -14,8 +14,9 @@
 #define HELP_WIDTH 80
 
 static const cli_command *const commands[] = {
-    &cli_query_command,   &cli_shell_command,   &cli_serve_command, &cli_ingest_command,
-    &cli_compact_command, &cli_inspect_command, &cli_gen_command,   &cli_doctor_command,
+    &cli_query_command,  &cli_shell_command,   &cli_serve_command,
+    &cli_ingest_command, &cli_compact_command, &cli_inspect_command,
+    &cli_gen_command,    &cli_doctor_command,  &cli_secret_command,
 };
 
 static int print_overview(void) {

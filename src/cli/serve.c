@@ -1,121 +1,15 @@
-// serve.c: `headrace serve`: its options, and the life of the process.
+// serve.c: `headrace serve`: the life of the process.
 #include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include "cli/command.h"
 #include "cli/report.h"
-#include "cli/token.h"
-#include "server/server.h"
+#include "cli/serve_settings.h"
 
-#define DEFAULT_ADDRESS "127.0.0.1:8642"
-#define DEFAULT_REQUEST_BYTES (256 * 1024)
-#define DEFAULT_CONNECTION_COUNT 512
-#define DEFAULT_IDLE_S 60
-#define DEFAULT_DRAIN_S 25 // Supervisors commonly kill after 30.
-#define REQUEST_BYTES_MAX (64 * 1024 * 1024)
-#define CONNECTION_COUNT_MAX 100000
-#define SECONDS_MAX 86400
 #define DRAIN_CHECKS_PER_SECOND 50
-
-typedef struct {
-    server_options options;
-    uint64_t drain_s;
-    const char **hosts;
-    char token[CLI_TOKEN_BYTES_MAX + 1];
-} serve_settings;
-
-static int parse_limits(const cli_arguments *arguments, serve_settings *settings) {
-    server_options *options = &settings->options;
-    const struct {
-        const char *name;
-        uint64_t *out;
-        uint64_t fallback, min, max;
-    } limits[] = {
-        {"max-request-bytes", &options->request_bytes_max, DEFAULT_REQUEST_BYTES, 1,
-         REQUEST_BYTES_MAX},
-        {"max-connections", &options->connection_count_max, DEFAULT_CONNECTION_COUNT, 1,
-         CONNECTION_COUNT_MAX},
-        {"idle-timeout", &options->idle_s, DEFAULT_IDLE_S, 1, SECONDS_MAX},
-        {"drain-timeout", &settings->drain_s, DEFAULT_DRAIN_S, 0, SECONDS_MAX},
-    };
-    int status = STATUS_OK;
-    for (size_t i = 0; i < COUNT_OF(limits) && status == STATUS_OK; i++) {
-        *limits[i].out = limits[i].fallback;
-        status = cli_arguments_number(arguments, limits[i].name, limits[i].min, limits[i].max,
-                                      limits[i].out);
-    }
-    return status;
-}
-
-static int parse_address(const char *option, const char *text, const server_options *options,
-                         server_address *out) {
-    if (!server_address_parse(text, true, out)) {
-        return cli_report_usage("serve",
-                                "--%s takes an IP address and a port, like " DEFAULT_ADDRESS
-                                " or [::1]:8642, not \"%s\"",
-                                option, text);
-    }
-    if (options->token == NULL && !options->allows_anyone && !server_address_is_loopback(out)) {
-        return cli_report_usage("serve",
-                                "%s is not a loopback address, so anyone who can reach it could "
-                                "read the tables: give a token with --token-file or "
-                                "HEADRACE_TOKEN, or accept that with --allow-no-token",
-                                text);
-    }
-    return STATUS_OK;
-}
-
-static int parse_access(const cli_arguments *arguments, serve_settings *settings) {
-    server_options *options = &settings->options;
-    const char *opt_out = cli_arguments_value(arguments, "allow-no-token");
-    if (opt_out != NULL && opt_out[0] != '\0') {
-        return cli_report_usage("serve", "--allow-no-token takes no value");
-    }
-    int status = cli_token_read(arguments, settings->token);
-    if (status != STATUS_OK) {
-        return status;
-    }
-    options->token = settings->token[0] == '\0' ? NULL : settings->token;
-    options->allows_anyone = opt_out != NULL;
-    const char *address = cli_arguments_value(arguments, "listen");
-    status = parse_address("listen", address == NULL ? DEFAULT_ADDRESS : address, options,
-                           &options->address);
-    address = cli_arguments_value(arguments, "listen-pg");
-    options->speaks_postgres = address != NULL;
-    return status == STATUS_OK && address != NULL
-               ? parse_address("listen-pg", address, options, &options->postgres_address)
-               : status;
-}
-
-static int parse_lists(const cli_arguments *arguments, serve_settings *settings) {
-    settings->hosts = calloc(arguments->count + 1, sizeof *settings->hosts);
-    if (settings->hosts == NULL) {
-        return cli_report_no_memory();
-    }
-    settings->options.hosts = settings->hosts;
-    size_t host_count = 0;
-    for (size_t i = 0; i < arguments->count; i++) {
-        const cli_argument each = arguments->items[i];
-        const char *equals = strchr(each.value, '=');
-        if (each.option == NULL) {
-            return cli_report_usage(
-                "serve", "\"%.200s\" is no option: name each table with -t NAME=PATH", each.value);
-        }
-        if (cli_argument_is(each, "table") && equals != NULL && strcmp(equals, "=-") == 0) {
-            return cli_report_usage("serve", "standard input can be read only once, so it cannot "
-                                             "be a server's table");
-        }
-        if (cli_argument_is(each, "allow-host")) {
-            settings->hosts[host_count++] = each.value;
-        }
-    }
-    return STATUS_OK;
-}
 
 // Before the engine opens, which sizes its pool of descriptors by the limit.
 static void prepare_process(void) {
@@ -125,7 +19,7 @@ static void prepare_process(void) {
         setrlimit(RLIMIT_NOFILE, &limit);
     }
     signal(SIGPIPE, SIG_IGN);
-    // A closed terminal or a log's rotation sends it, and there is no configuration to reload.
+    // A closed terminal or a log's rotation sends it too, so it never ends the server.
     signal(SIGHUP, SIG_IGN);
     // Free memory stays in the arena that it came from, outside the budget. By default there are
     // eight arenas for each CPU, and a thread for each connection fills them all.
@@ -133,9 +27,12 @@ static void prepare_process(void) {
 }
 
 // Threads that start after this inherit the mask, so these signals wait for sigtimedwait.
-static sigset_t block_stop_signals(void) {
+static sigset_t block_signals(bool has_config) {
     sigset_t signals;
     sigemptyset(&signals);
+    if (has_config) {
+        sigaddset(&signals, SIGHUP);
+    }
     sigaddset(&signals, SIGTERM);
     sigaddset(&signals, SIGINT);
     pthread_sigmask(SIG_BLOCK, &signals, NULL);
@@ -154,15 +51,48 @@ static int wait_for_signal(const sigset_t *signals) {
     }
 }
 
-static int serve_until_stopped(server *running, const sigset_t *signals, uint64_t drain_s) {
-    int number = wait_for_signal(signals);
+typedef struct {
+    const cli_arguments *command_line;
+    cli_serve_settings settings; // Those of the start, from which the engine and the server borrow.
+    hr_engine *engine;
+    server *running;
+} service;
+
+static int define_relations(hr_engine *engine, const cli_serve_settings *settings) {
+    hr_error err;
+    return hr_engine_redefine(engine, settings->relations, settings->relation_count, &err) == HR_OK
+               ? STATUS_OK
+               : cli_report_usage("serve", "%s", err.message);
+}
+
+// All that can fail comes before anything changes.
+static void reload(service *self) {
+    cli_serve_settings next;
+    if (cli_serve_settings_read(self->command_line, &next) == STATUS_OK &&
+        cli_serve_settings_check_reload(&self->settings, &next) == STATUS_OK &&
+        define_relations(self->engine, &next) == STATUS_OK) {
+        server_replace_policy(self->running, next.policy);
+        cli_report_note("reloaded %s", self->settings.config.path);
+    } else {
+        cli_report_note("did not reload %s, so nothing has changed", self->settings.config.path);
+    }
+    cli_serve_settings_release(&next);
+}
+
+static int serve_until_stopped(service *self, sigset_t signals) {
+    int number = wait_for_signal(&signals);
+    for (; number == SIGHUP; number = wait_for_signal(&signals)) {
+        reload(self);
+    }
     if (number == SIGINT) {
         return STATUS_INTERRUPTED;
     }
-    server_drain(running);
+    sigdelset(&signals, SIGHUP);
+    server_drain(self->running);
     const struct timespec interval = {.tv_nsec = 1000000000 / DRAIN_CHECKS_PER_SECOND};
-    for (uint64_t i = 0; i < drain_s * DRAIN_CHECKS_PER_SECOND && !server_is_idle(running); i++) {
-        number = sigtimedwait(signals, NULL, &interval);
+    const uint64_t check_count = self->settings.drain_s * DRAIN_CHECKS_PER_SECOND;
+    for (uint64_t i = 0; i < check_count && !server_is_idle(self->running); i++) {
+        number = sigtimedwait(&signals, NULL, &interval);
         if (number > 0) {
             break;
         }
@@ -170,50 +100,56 @@ static int serve_until_stopped(server *running, const sigset_t *signals, uint64_
     return number == SIGINT ? STATUS_INTERRUPTED : STATUS_OK;
 }
 
-static int serve(hr_engine *engine, const serve_settings *settings) {
-    const sigset_t signals = block_stop_signals();
-    server *running;
-    hr_error err;
-    if (server_open(engine, &settings->options, &running, &err) != HR_OK) {
-        return cli_report_error(&err);
-    }
-    // Not an error if it cannot be written: a daemon may have no standard output.
-    const server_options *bound = server_bound_options(running);
-    printf("listening on http://%s\n", server_address_show(&bound->address.any).text);
+// Not an error if it cannot be written: a daemon may have no standard output.
+static void announce(const service *self) {
+    const server_options *bound = server_bound_options(self->running);
+    printf("listening on %s://%s\n", self->settings.policy->certificate != NULL ? "https" : "http",
+           server_address_show(&bound->address.any).text);
     if (bound->speaks_postgres) {
-        printf("listening on postgresql://%s/headrace\n",
+        printf("listening on postgresql://%s/" HR_PG_DATABASE "\n",
                server_address_show(&bound->postgres_address.any).text);
     }
     fflush(stdout);
-    const int status = serve_until_stopped(running, &signals, settings->drain_s);
-    server_close(running);
+}
+
+static int serve(service *self) {
+    const cli_serve_settings *settings = &self->settings;
+    const sigset_t signals = block_signals(settings->config.is_open);
+    hr_error err;
+    if (server_open(self->engine, &settings->options, settings->policy, &self->running, &err) !=
+        HR_OK) {
+        return cli_report_error(&err);
+    }
+    announce(self);
+    const int status = serve_until_stopped(self, signals);
+    server_close(self->running);
     return status;
 }
 
 static int run_serve(const cli_arguments *arguments) {
-    serve_settings settings = {0};
-    hr_engine *engine = NULL;
-    int status = parse_lists(arguments, &settings);
-    if (status == STATUS_OK) {
-        status = parse_access(arguments, &settings);
-    }
-    if (status == STATUS_OK) {
-        status = parse_limits(arguments, &settings);
-    }
+    service self = {.command_line = arguments};
+    int status = cli_serve_settings_read(arguments, &self.settings);
     if (status == STATUS_OK) {
         prepare_process();
-        status = cli_arguments_open_engine(arguments, false, &engine);
+        status = cli_arguments_open_engine(&self.settings.arguments, false, &self.engine);
     }
     if (status == STATUS_OK) {
-        status = serve(engine, &settings);
+        status = define_relations(self.engine, &self.settings);
     }
-    hr_engine_close(engine);
-    free(settings.hosts);
+    if (status == STATUS_OK) {
+        status = serve(&self);
+    }
+    hr_engine_close(self.engine);
+    cli_serve_settings_release(&self.settings);
     return status;
 }
 
 static const cli_option options[] = {
     {.name = "table", .letter = 't'},
+    {.name = "writable"},
+    {.name = "config"},
+    {.name = "tls-certificate"},
+    {.name = "tls-key"},
     {.name = "listen"},
     {.name = "listen-pg"},
     {.name = "token-file"},
@@ -228,7 +164,7 @@ static const cli_option options[] = {
 
 const cli_command cli_serve_command = {
     .name = "serve",
-    .summary = "answer SQL over HTTP, with one cache for all clients",
+    .summary = "answer SQL over HTTP and PostgreSQL's protocol, with one cache",
     .help = "Usage: headrace serve [options] -t NAME=PATH ...\n"
             "\n"
             "Answers POST /query, whose body is SQL over the named tables; GET /health,\n"
@@ -241,8 +177,12 @@ const cli_command cli_serve_command = {
             "\n"
             "Options:\n"
             "  -t, --table NAME=PATH  a file, folder or glob; repeatable\n"
-            "  --listen IP:PORT       default: " DEFAULT_ADDRESS "; port 0 picks a free one\n"
-            "  --listen-pg IP:PORT    also speak PostgreSQL's protocol, such as on 127.0.0.1:5433\n"
+            "  --writable NAME        let clients change this table; repeatable\n"
+            "  --config FILE          options, tables, views and users; SIGHUP reloads it\n"
+            "  --listen IP:PORT       default: " CLI_SERVE_ADDRESS "; port 0 picks a free one\n"
+            "  --listen-pg IP:PORT    also speak PostgreSQL's protocol, there\n"
+            "  --tls-certificate FILE, --tls-key FILE\n"
+            "                         in PEM; both ports then speak only TLS\n"
             "  --token-file FILE      the bearer token that clients must send;\n"
             "                         default: HEADRACE_TOKEN, if that is set\n"
             "  --allow-no-token       without a token, answer anyone who can connect;\n"

@@ -35,9 +35,9 @@ HR_MUST_USE hr_status hr_pg_encoder_open(hr_memory *memory, const hr_schema *sch
 
 // Encodes the chunk's rows from `first` on: at least one and at most *count, which it sets to their
 // number. *out is lent until the next call, and borrows nothing from the chunk.
-HR_MUST_USE hr_status hr_pg_encode(hr_pg_encoder *encoder, const hr_pg_layout *layout,
+HR_MUST_USE hr_status hr_pg_encode(hr_pg_encoder *self, const hr_pg_layout *layout,
                                    const hr_chunk *chunk, uint32_t first, uint32_t *count,
                                    hr_bytes *out, hr_error *err);
 
 // Accepts NULL.
-void hr_pg_encoder_close(hr_pg_encoder *encoder);
+void hr_pg_encoder_close(hr_pg_encoder *self);

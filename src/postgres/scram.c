@@ -163,9 +163,9 @@ static hr_status fail_malformed(hr_error *err) {
 // The user's name in the message does not count: PostgreSQL takes that of the startup message.
 hr_status hr_pg_scram_challenge(hr_pg_scram *scram, hr_bytes message, hr_buffer *out,
                                 hr_error *err) {
-    scram->binding_flag = take_prefix(&message, "n,,")   ? 'n'
-                          : take_prefix(&message, "y,,") ? 'y'
-                                                         : 0;
+    scram->binding_flag = (char)(take_prefix(&message, "n,,")   ? 'n'
+                                 : take_prefix(&message, "y,,") ? 'y'
+                                                                : 0);
     hr_bytes rest = message;
     hr_bytes user = take_until(&rest, ',');
     hr_bytes nonce = take_until(&rest, ',');

@@ -8,31 +8,49 @@ static const char *header(struct MHD_Connection *connection, const char *name) {
     return MHD_lookup_connection_value(connection, MHD_HEADER_KIND, name);
 }
 
-// The work done depends on the length of the guess, and not on how much of it is right.
-static bool is_token(const char *guess, const char *token) {
-    const size_t guess_size = strlen(guess);
-    const size_t token_size = strlen(token);
-    volatile size_t difference = guess_size ^ token_size;
-    for (size_t i = 0; i < guess_size; i++) {
-        difference |= (unsigned char)(guess[i] ^ token[i % token_size]);
-    }
-    return difference == 0;
+// What follows the scheme, or NULL if the header has another.
+static const char *after_scheme(const char *authorization, const char *scheme) {
+    const size_t size = strlen(scheme);
+    return authorization != NULL && strncasecmp(authorization, scheme, size) == 0 &&
+                   authorization[size] == ' '
+               ? authorization + size + strspn(authorization + size, " ")
+               : NULL;
 }
 
-static bool check_token(const char *token, struct MHD_Connection *connection,
-                        server_refusal *refusal) {
-    static const char scheme[] = "Bearer ";
-    const char *given = header(connection, MHD_HTTP_HEADER_AUTHORIZATION);
-    const bool is_bearer = given != NULL && strncasecmp(given, scheme, strlen(scheme)) == 0;
-    if (is_bearer) {
-        given += strlen(scheme);
-        if (is_token(given + strspn(given, " "), token)) {
-            return true;
-        }
+// It takes as long for a user who does not exist.
+static const server_user *user_with_password(const server_request *request) {
+    char *password = NULL;
+    char *name = MHD_basic_auth_get_username_password(request->connection, &password);
+    const server_user *user = NULL;
+    if (name != NULL && password != NULL) {
+        user = server_policy_user_named(request->policy, name);
+        const hr_pg_secret secret = server_secret_of(request->owner, user, name);
+        user = hr_pg_secret_matches(&secret, password) ? user : NULL;
     }
+    MHD_free(name);
+    MHD_free(password);
+    return user;
+}
+
+// The challenge never names Basic. A browser would remember the password, and add it to the
+// requests of any page.
+static bool check_proof(server_request *request) {
+    const char *given = header(request->connection, MHD_HTTP_HEADER_AUTHORIZATION);
+    const char *token = after_scheme(given, "Bearer");
+    const bool has_users = request->policy->user_count > 0;
+    const bool has_password = has_users && after_scheme(given, "Basic") != NULL;
+    const server_digest digest = server_digest_of(token != NULL ? token : "");
+    request->user = token != NULL  ? server_policy_user_with_token(request->policy, &digest)
+                    : has_password ? user_with_password(request)
+                                   : NULL;
+    if (request->user != NULL) {
+        return true;
+    }
+    server_refusal *refusal = &request->refusal;
     server_refuse(refusal, MHD_HTTP_UNAUTHORIZED, "unauthorized", "%s",
-                  is_bearer ? "the token is wrong"
-                            : "this server needs the header \"Authorization: Bearer TOKEN\"");
+                  token != NULL  ? "the token is wrong"
+                  : has_password ? "the user's name or the password is wrong"
+                                 : "this server needs the header \"Authorization: Bearer TOKEN\"");
     refusal->head.header = MHD_HTTP_HEADER_WWW_AUTHENTICATE;
     refusal->head.header_value = "Bearer";
     return false;
@@ -71,11 +89,14 @@ static bool is_same_origin(const char *origin, const char *host) {
     return separator != NULL && host != NULL && strcasecmp(separator + strlen("://"), host) == 0;
 }
 
-bool server_access_check(const server_options *options, struct MHD_Connection *connection,
-                         bool is_public, server_refusal *refusal) {
-    if (options->token != NULL) {
-        return is_public || check_token(options->token, connection, refusal);
+bool server_access_check(server_request *request, bool is_public) {
+    if (server_policy_needs_proof(request->policy)) {
+        return is_public || check_proof(request);
     }
+    const server_options *options = &request->owner->options;
+    struct MHD_Connection *connection = request->connection;
+    server_refusal *refusal = &request->refusal;
+    request->user = is_public ? NULL : &request->policy->owner;
     const char *host = header(connection, MHD_HTTP_HEADER_HOST);
     if (host != NULL && !is_own_host(options, host)) {
         return server_refuse(refusal, MHD_HTTP_FORBIDDEN, "forbidden",

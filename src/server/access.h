@@ -1,13 +1,12 @@
-// access.h: who may be answered.
+// access.h: who may be answered over HTTP.
 //
-// With a token, whoever shows it. Without one, the server's own user and root, or by choice whoever
-// can connect; but never a web page, which connects as its reader. A page's request either names
-// its own site in Origin, or, after the site has pointed its name at this machine, in Host.
+// With users or a token, whoever shows a token or a password. Otherwise the server's own user and
+// root, or by choice whoever can connect; but never a web page, which connects as its reader. A
+// page's request either names its own site in Origin, or, after the site has pointed its name at
+// this machine, in Host.
 #pragma once
 
-#include "server/reply.h"
-#include "server/server.h"
+#include "server/request.h"
 
-// `is_public` routes hold no data, so any user may have them, with no token.
-bool server_access_check(const server_options *options, struct MHD_Connection *connection,
-                         bool is_public, server_refusal *refusal);
+// Sets the request's user, or its refusal. `is_public` routes hold no data, so they need no proof.
+bool server_access_check(server_request *request, bool is_public);

@@ -1,5 +1,7 @@
 #include "server/job.h"
 
+#include <string.h>
+
 #include "server/system.h"
 
 void server_jobs_open(server_jobs *jobs) {
@@ -11,22 +13,42 @@ void server_jobs_close(server_jobs *jobs) {
     pthread_mutex_destroy(&jobs->lock);
 }
 
+// With the list's lock held.
+static hr_status check_room(server_jobs *jobs, const server_user *user, hr_error *err) {
+    if (jobs->closure.status != HR_OK) {
+        *err = jobs->closure;
+        return err->status;
+    }
+    if (user->query_count_max == 0) {
+        return HR_OK;
+    }
+    uint32_t count = 0;
+    for (server_job *job = TAILQ_FIRST(&jobs->live); job != NULL; job = TAILQ_NEXT(job, link)) {
+        count += job->is_counted && strcmp(job->record.user, user->rights.user) == 0;
+    }
+    return count < user->query_count_max
+               ? HR_OK
+               : server_fail(err, HR_BUSY,
+                             "the user \"%s\" has as many queries under way as its max-queries "
+                             "allows, which is %u",
+                             user->rights.user, user->query_count_max);
+}
+
 hr_status server_job_begin(server_jobs *jobs, server_job *job, hr_query *query, const char *sql,
                            const server_origin *origin, hr_error *err) {
     job->jobs = jobs;
     job->connection = origin->connection;
     job->query = query;
-    server_record_begin(&job->record, hr_query_id(query), origin->address, sql);
+    const server_user *user = origin->user;
+    server_record_begin(&job->record, hr_query_id(query), origin->address, user, sql);
+    hr_query_restrict(query, user->rights.user[0] != '\0' ? &user->rights : NULL);
 
-    hr_status status = hr_query_enqueue(query, err);
     pthread_mutex_lock(&jobs->lock);
+    const hr_status status = check_room(jobs, user, err);
+    job->is_counted = status == HR_OK;
     TAILQ_INSERT_TAIL(&jobs->live, job, link);
-    if (jobs->closure.status != HR_OK) {
-        *err = jobs->closure;
-        status = err->status;
-    }
     pthread_mutex_unlock(&jobs->lock);
-    return status;
+    return status == HR_OK ? hr_query_enqueue(query, err) : status;
 }
 
 void server_job_end(server_job *job, const hr_error *outcome, uint64_t result_bytes,
@@ -86,14 +108,15 @@ static server_job *find_live(server_jobs *jobs, uint64_t id) {
     return job;
 }
 
-bool server_jobs_cancel(server_jobs *jobs, uint64_t id) {
+bool server_jobs_cancel(server_jobs *jobs, const server_user *user, uint64_t id) {
     pthread_mutex_lock(&jobs->lock);
     server_job *job = find_live(jobs, id);
-    if (job != NULL) {
+    const bool is_found = job != NULL && (user == NULL || server_record_is_for(&job->record, user));
+    if (is_found) {
         cancel(job, HR_CANCELLED, "the query was cancelled on request");
     }
     pthread_mutex_unlock(&jobs->lock);
-    return job != NULL;
+    return is_found;
 }
 
 void server_jobs_cancel_all(server_jobs *jobs) {
@@ -110,13 +133,14 @@ static const server_record *refreshed_record(server_job *job) {
     return &job->record;
 }
 
-bool server_jobs_find(server_jobs *jobs, uint64_t id, server_record *out) {
+bool server_jobs_find(server_jobs *jobs, const server_user *user, uint64_t id, server_record *out) {
     pthread_mutex_lock(&jobs->lock);
     server_job *job = find_live(jobs, id);
     const server_record *found = job == NULL ? NULL : refreshed_record(job);
     for (size_t i = 0; found == NULL && i < SERVER_HISTORY_COUNT && i < jobs->ended_count; i++) {
         found = jobs->history[i].id == id ? &jobs->history[i] : NULL;
     }
+    found = found != NULL && server_record_is_for(found, user) ? found : NULL;
     if (found != NULL) {
         *out = *found;
     }
@@ -124,12 +148,16 @@ bool server_jobs_find(server_jobs *jobs, uint64_t id, server_record *out) {
     return found != NULL;
 }
 
-void server_jobs_print(server_jobs *jobs, FILE *out) {
+void server_jobs_print(server_jobs *jobs, const server_user *user, FILE *out) {
+    const char *separator = "";
     fputc('[', out);
     pthread_mutex_lock(&jobs->lock);
     for (server_job *job = TAILQ_FIRST(&jobs->live); job != NULL; job = TAILQ_NEXT(job, link)) {
-        server_record_print(refreshed_record(job), out);
-        fputs(TAILQ_NEXT(job, link) == NULL ? "" : ",\n", out);
+        if (server_record_is_for(&job->record, user)) {
+            fputs(separator, out);
+            server_record_print(refreshed_record(job), out);
+            separator = ",\n";
+        }
     }
     pthread_mutex_unlock(&jobs->lock);
     fputs("]\n", out);

@@ -20,6 +20,7 @@ typedef struct server_jobs server_jobs;
 typedef struct {
     const void *connection; // Only compared.
     const struct sockaddr *address;
+    const server_user *user; // It must last until the job has ended.
 } server_origin;
 
 typedef struct server_job {
@@ -29,6 +30,7 @@ typedef struct server_job {
     // Guarded by the list's lock until the job has ended, and constant after that.
     TAILQ_ENTRY(server_job) link;
     hr_query *query;       // NULL once the job has left the list.
+    bool is_counted;       // Against its user's limit.
     hr_error cancellation; // What to report in place of HR_CANCELLED, unless HR_OK.
     server_record record;
 
@@ -49,8 +51,9 @@ struct server_jobs {
 void server_jobs_open(server_jobs *jobs);
 void server_jobs_close(server_jobs *jobs);
 
-// `job` starts as zeros, but for `interrupt`. Enqueues `query`, and takes it over. A query that is
-// refused a place is a job like any other, so end the job whatever the result.
+// `job` starts as zeros, but for `interrupt`. Holds `query` to its user's rights, enqueues it, and
+// takes it over. A query that is refused a place is a job like any other, so end the job whatever
+// the result.
 HR_MUST_USE hr_status server_job_begin(server_jobs *jobs, server_job *job, hr_query *query,
                                        const char *sql, const server_origin *origin, hr_error *err);
 
@@ -61,13 +64,16 @@ void server_job_end(server_job *job, const hr_error *outcome, uint64_t result_by
 
 // Cancels the queries of one connection, with `reason` as their error.
 void server_jobs_abandon(server_jobs *jobs, const void *connection, const char *reason);
-// Returns false if no query of that id is queued or running.
-bool server_jobs_cancel(server_jobs *jobs, uint64_t id);
 // Also refuses all later ones.
 void server_jobs_cancel_all(server_jobs *jobs);
 
+// To these three, only the queries that `user` may see exist.
+
+// Returns false if no query of that id is queued or running. A NULL `user` stands for the server.
+bool server_jobs_cancel(server_jobs *jobs, const server_user *user, uint64_t id);
 // Looks among the live queries and the last that ended.
-bool server_jobs_find(server_jobs *jobs, uint64_t id, server_record *out);
+bool server_jobs_find(server_jobs *jobs, const server_user *user, uint64_t id, server_record *out);
 // The live queries as a JSON array. `out` must not block.
-void server_jobs_print(server_jobs *jobs, FILE *out);
+void server_jobs_print(server_jobs *jobs, const server_user *user, FILE *out);
+
 server_totals server_jobs_totals(server_jobs *jobs);

@@ -29,11 +29,11 @@ static void *run_client(void *context) {
     client->session = NULL;
     pthread_mutex_unlock(&self->lock);
     hr_pg_session_close(session, client->parting_reason);
-    self->owner->connection_count -= client->is_counted;
+    server_client_close(client);
 
     pthread_mutex_lock(&self->lock);
-    LIST_REMOVE(client, link);
-    LIST_INSERT_HEAD(&self->ended, client, link);
+    LIST_REMOVE(client, entry);
+    LIST_INSERT_HEAD(&self->ended, client, entry);
     pthread_mutex_unlock(&self->lock);
     eventfd_write(self->reap_fd, 1);
     return NULL;
@@ -43,14 +43,14 @@ static bool start_client(server_postgres *self, server_client *client) {
     hr_error ignored;
     client->host.key.process_id = self->last_process_id = self->last_process_id % INT32_MAX + 1;
     if (server_client_open(client, &ignored) != HR_OK ||
-        !watch(self, client->fd, EPOLLRDHUP | EPOLLONESHOT, client)) {
+        !watch(self, client->link.fd, EPOLLRDHUP | EPOLLONESHOT, client)) {
         return false;
     }
     pthread_mutex_lock(&self->lock);
     const bool has_thread = !self->is_closing && server_start_thread(&client->thread, run_client,
                                                                      client, &ignored) == HR_OK;
     if (has_thread) {
-        LIST_INSERT_HEAD(&self->live, client, link);
+        LIST_INSERT_HEAD(&self->live, client, entry);
     }
     pthread_mutex_unlock(&self->lock);
     return has_thread;
@@ -70,15 +70,15 @@ static void accept_client(server_postgres *self) {
     server_client *client = has_room ? malloc(sizeof *client) : NULL;
     if (client != NULL) {
         *client = (server_client){.port = self,
-                                  .fd = fd,
+                                  .link.fd = fd,
                                   .address = address,
                                   .is_counted = server_count_connection(owner)};
         if (start_client(self, client)) {
             self->client_count++;
             return;
         }
-        owner->connection_count -= client->is_counted;
         hr_pg_session_close(client->session, NULL);
+        server_client_close(client);
         free(client);
     }
     close(fd);
@@ -94,9 +94,9 @@ static bool reap(server_postgres *self) {
     const bool is_needed = !self->is_closing || !LIST_EMPTY(&self->live);
     pthread_mutex_unlock(&self->lock);
     while (client != NULL) {
-        server_client *next = LIST_NEXT(client, link);
+        server_client *next = LIST_NEXT(client, entry);
         pthread_join(client->thread, NULL);
-        close(client->fd);
+        close(client->link.fd);
         free(client);
         self->client_count--;
         client = next;
@@ -125,10 +125,11 @@ static void *run_port(void *context) {
 void server_postgres_cancel(server_postgres *self, hr_pg_cancel_key key) {
     pthread_mutex_lock(&self->lock);
     for (server_client *each = LIST_FIRST(&self->live); each != NULL;
-         each = LIST_NEXT(each, link)) {
+         each = LIST_NEXT(each, entry)) {
         if (each->session != NULL && each->host.key.process_id == key.process_id &&
             each->host.key.secret == key.secret) {
-            server_jobs_cancel(&self->owner->jobs, hr_pg_session_awaited_query(each->session));
+            server_jobs_cancel(&self->owner->jobs, NULL,
+                               hr_pg_session_awaited_query(each->session));
         }
     }
     pthread_mutex_unlock(&self->lock);
@@ -192,8 +193,8 @@ void server_postgres_close(server_postgres *self) {
         pthread_mutex_lock(&self->lock);
         self->is_closing = true;
         for (server_client *each = LIST_FIRST(&self->live); each != NULL;
-             each = LIST_NEXT(each, link)) {
-            shutdown(each->fd, SHUT_RDWR);
+             each = LIST_NEXT(each, entry)) {
+            shutdown(each->link.fd, SHUT_RDWR);
         }
         pthread_mutex_unlock(&self->lock);
         eventfd_write(self->reap_fd, 1);

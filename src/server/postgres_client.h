@@ -3,19 +3,26 @@
 
 #include "postgres/postgres.h"
 #include "server/request.h"
+#include "server/tls.h"
 
 typedef struct server_client {
     hr_pg_host host; // First, so that the session's calls find the rest.
     server_postgres *port;
-    int fd;
+    server_link link;
     server_address address;
     bool is_counted; // It came within the limit on connections.
     pthread_t thread;
     hr_pg_session *session;
     atomic_bool has_hung_up;
-    const char *parting_reason; // For its thread.
 
-    LIST_ENTRY(server_client) link; // Guarded by the port's lock.
+    // For its thread.
+    server_policy *policy;                     // As it was when the client came.
+    char user[SERVER_USER_NAME_BYTES_MAX + 2]; // Cut so that a longer name is still nobody's.
+    server_digest fingerprint;                 // Of the password that it was asked for.
+    bool is_revoked;                           // That password no longer counts.
+    const char *parting_reason;
+
+    LIST_ENTRY(server_client) entry; // Guarded by the port's lock.
 } server_client;
 
 struct server_postgres {
@@ -41,6 +48,8 @@ struct server_postgres {
 HR_MUST_USE hr_status server_client_open(server_client *client, hr_error *err);
 // Answers the client until either side has had enough.
 void server_client_converse(server_client *client);
+// After its session is closed. Leaves the socket open.
+void server_client_close(server_client *client);
 
 // postgres.c
 

@@ -95,6 +95,7 @@ static bool start_job(server_request *request, const server_format **format) {
     *format = arguments.format;
     const server_origin origin = {
         .connection = request,
+        .user = request->user,
         .address = MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)
                        ->client_addr};
     request->pump = server_pump_start(&request->owner->jobs, arguments.query, request->body,

@@ -9,8 +9,9 @@
 #define NS_PER_MS 1000000
 
 void server_record_begin(server_record *record, uint64_t id, const struct sockaddr *client,
-                         const char *sql) {
+                         const server_user *user, const char *sql) {
     *record = (server_record){.id = id, .client = server_address_show(client)};
+    snprintf(record->user, sizeof record->user, "%s", user->rights.user);
     clock_gettime(CLOCK_REALTIME, &record->arrival);
     size_t size = strnlen(sql, SERVER_SQL_EXCERPT_BYTES);
     while (size > 0 && ((unsigned char)sql[size] & 0xc0) == 0x80) { // Inside a character.
@@ -18,6 +19,10 @@ void server_record_begin(server_record *record, uint64_t id, const struct sockad
     }
     snprintf(record->sql, sizeof record->sql, "%.*s%s", (int)size, sql,
              sql[size] == '\0' ? "" : "...");
+}
+
+bool server_record_is_for(const server_record *record, const server_user *user) {
+    return user->is_admin || strcmp(record->user, user->rights.user) == 0;
 }
 
 static const char *state_name(const server_record *record) {
@@ -67,6 +72,10 @@ void server_record_print(const server_record *record, FILE *out) {
     fprintf(out, "{\"id\":%" PRIu64 ",\"time\":\"%s.%03ldZ\",\"client\":\"%s\",\"state\":\"%s\"",
             record->id, arrival, record->arrival.tv_nsec / NS_PER_MS, record->client.text,
             state_name(record));
+    if (record->user[0] != '\0') {
+        fputs(",\"user\":", out);
+        server_json_string(out, record->user);
+    }
     fprintf(out, ",\"wall_s\":%.6f,\"queued_s\":%.6f,\"cpu_s\":%.6f", record->stats.wall_s,
             record->stats.queued_s, record->stats.cpu_s);
     print_counts(record, out);

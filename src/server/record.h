@@ -6,6 +6,7 @@
 
 #include "api/tools.h"
 #include "server/address.h"
+#include "server/policy.h"
 
 #define SERVER_SQL_EXCERPT_BYTES 1024
 
@@ -13,6 +14,7 @@ typedef struct {
     uint64_t id;
     struct timespec arrival; // Since 1970.
     server_address_text client;
+    char user[SERVER_USER_NAME_BYTES_MAX + 1]; // Empty for the owner.
     char sql[SERVER_SQL_EXCERPT_BYTES + sizeof "..."];
     hr_query_stats stats;
 
@@ -22,7 +24,10 @@ typedef struct {
 } server_record;
 
 void server_record_begin(server_record *record, uint64_t id, const struct sockaddr *client,
-                         const char *sql);
+                         const server_user *user, const char *sql);
+
+// Whether `user` may see the query, and cancel it.
+bool server_record_is_for(const server_record *record, const server_user *user);
 
 // One JSON object, without a line feed.
 void server_record_print(const server_record *record, FILE *out);

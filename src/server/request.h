@@ -23,6 +23,8 @@ typedef struct server_request {
     const server_route *route;
     uint64_t query_id; // From the path.
     const server_console_file *console_file;
+    server_policy *policy;
+    const server_user *user; // Of that policy. NULL if the route is public.
     bool is_refused;
     server_refusal refusal;
 
@@ -48,7 +50,10 @@ struct server {
     _Atomic uint64_t connection_count;
     _Atomic uint64_t refused_requests;
 
+    uint8_t decoy_key[HR_PG_KEY_BYTES]; // See hr_pg_secret_decoy.
+
     pthread_mutex_t lock;
+    server_policy *policy;
     TAILQ_HEAD(, server_request) queries; // The requests that POST one, until they are answered.
 
     server_jobs jobs;
@@ -64,6 +69,10 @@ struct server_route {
 
 // server.c: counts a new connection of either protocol, if it comes within the limit.
 bool server_count_connection(server *self);
+// The caller releases it.
+server_policy *server_current_policy(server *self);
+// The password of `user`; or a decoy for `name`, if the user is NULL or has none.
+hr_pg_secret server_secret_of(const server *self, const server_user *user, const char *name);
 
 // routes.c: sets `route` and what its path names, or the refusal.
 bool server_route_find(server_request *request, const char *method, const char *path);

@@ -42,6 +42,7 @@ static enum MHD_Result answer_metrics(server_request *request) {
 
 typedef struct {
     hr_engine *engine;
+    const server_user *user;
     FILE *out;
     size_t count;
     hr_status status;
@@ -61,6 +62,9 @@ static void print_columns(const hr_table_info *table, FILE *out) {
 static hr_status print_table(void *context, const hr_table_info *table, hr_error *err) {
     (void)err;
     table_listing *listing = context;
+    if (!hr_rights_may_read(&listing->user->rights, table->name)) {
+        return HR_OK;
+    }
     FILE *out = listing->out;
     fputs(listing->count++ == 0 ? "{\"name\":" : ",\n{\"name\":", out);
     server_json_string(out, table->name);
@@ -89,7 +93,7 @@ static void print_tables(void *context, FILE *out) {
 }
 
 static enum MHD_Result answer_tables(server_request *request) {
-    table_listing listing = {.engine = request->owner->engine};
+    table_listing listing = {.engine = request->owner->engine, .user = request->user};
     struct MHD_Response *response = server_response_printed(print_tables, &listing);
     if (response != NULL && listing.status != HR_OK) {
         MHD_destroy_response(response);
@@ -100,12 +104,12 @@ static enum MHD_Result answer_tables(server_request *request) {
 }
 
 static void print_queries(void *context, FILE *out) {
-    server_jobs_print(context, out);
+    const server_request *request = context;
+    server_jobs_print(&request->owner->jobs, request->user, out);
 }
 
 static enum MHD_Result answer_queries(server_request *request) {
-    return server_reply_printed(request->connection, json_head, print_queries,
-                                &request->owner->jobs);
+    return server_reply_printed(request->connection, json_head, print_queries, request);
 }
 
 static void print_record(void *context, FILE *out) {
@@ -115,7 +119,7 @@ static void print_record(void *context, FILE *out) {
 
 static enum MHD_Result answer_record(server_request *request) {
     server_record record;
-    if (!server_jobs_find(&request->owner->jobs, request->query_id, &record)) {
+    if (!server_jobs_find(&request->owner->jobs, request->user, request->query_id, &record)) {
         server_refuse(&request->refusal, MHD_HTTP_NOT_FOUND, "not_found",
                       "query %" PRIu64 " is neither under way nor among the last %d to end",
                       request->query_id, SERVER_HISTORY_COUNT);
@@ -130,7 +134,7 @@ static void print_cancelled(void *context, FILE *out) {
 }
 
 static enum MHD_Result answer_cancel(server_request *request) {
-    if (!server_jobs_cancel(&request->owner->jobs, request->query_id)) {
+    if (!server_jobs_cancel(&request->owner->jobs, request->user, request->query_id)) {
         server_refuse(&request->refusal, MHD_HTTP_NOT_FOUND, "not_found",
                       "query %" PRIu64 " is neither queued nor running", request->query_id);
         return server_reply_refusal(request->connection, &request->refusal);

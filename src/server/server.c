@@ -1,4 +1,5 @@
 // server.c: the daemon, and each request up to the point where its route answers it.
+#include <gnutls/abstract.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,6 +9,7 @@
 #include "server/access.h"
 #include "server/request.h"
 #include "server/system.h"
+#include "server/tls.h"
 
 // For a request's headers, and for one chunk of its answer.
 #define CONNECTION_BYTES ((size_t)32 * 1024)
@@ -32,17 +34,72 @@ bool server_count_connection(server *self) {
     return false;
 }
 
-// A connection's context is not NULL if it came within the limit.
-static void count_connection(void *context, struct MHD_Connection *connection,
+server_policy *server_current_policy(server *self) {
+    pthread_mutex_lock(&self->lock);
+    server_policy *policy = server_policy_retain(self->policy);
+    pthread_mutex_unlock(&self->lock);
+    return policy;
+}
+
+hr_pg_secret server_secret_of(const server *self, const server_user *user, const char *name) {
+    return user != NULL && user->password.iterations > 0
+               ? user->password
+               : hr_pg_secret_decoy(self->decoy_key, name);
+}
+
+void server_replace_policy(server *self, server_policy *policy) {
+    pthread_mutex_lock(&self->lock);
+    server_policy *last = self->policy;
+    self->policy = server_policy_retain(policy);
+    pthread_mutex_unlock(&self->lock);
+    server_policy_release(last);
+}
+
+typedef struct {
+    bool is_counted;       // It came within the limit.
+    server_policy *policy; // For its certificate.
+} connection_state;
+
+// NULL if there is no memory.
+static connection_state *open_connection(server *self, struct MHD_Connection *connection) {
+    connection_state *state = malloc(sizeof *state);
+    if (state == NULL) {
+        return NULL;
+    }
+    *state = (connection_state){server_count_connection(self), server_current_policy(self)};
+    if (state->policy->certificate != NULL) {
+        gnutls_credentials_set(
+            MHD_get_connection_info(connection, MHD_CONNECTION_INFO_GNUTLS_SESSION)->tls_session,
+            GNUTLS_CRD_CERTIFICATE, state->policy->certificate);
+    }
+    return state;
+}
+
+static void track_connection(void *context, struct MHD_Connection *connection,
                              void **socket_context, enum MHD_ConnectionNotificationCode event) {
-    (void)connection;
     server *self = context;
-    if (event == MHD_CONNECTION_NOTIFY_CLOSED) {
-        self->connection_count -= *socket_context != NULL;
-    } else if (server_count_connection(self)) {
-        *socket_context = self;
+    connection_state *state = *socket_context;
+    if (event == MHD_CONNECTION_NOTIFY_STARTED) {
+        *socket_context = open_connection(self, connection);
+    } else if (state != NULL) {
+        self->connection_count -= state->is_counted;
+        server_policy_release(state->policy);
+        free(state);
     }
 }
+
+// libmicrohttpd wants a certificate or a source of them from the start, and cannot replace either.
+// So it gets a source that has none, and open_connection gives each connection the current one.
+// NOLINTBEGIN(readability-non-const-parameter): GnuTLS fixes the signature.
+static int offer_no_certificate(gnutls_session_t session, const gnutls_datum_t *authorities,
+                                int authority_count, const gnutls_pk_algorithm_t *algorithms,
+                                int algorithm_count, gnutls_pcert_st **chain, unsigned *length,
+                                gnutls_privkey_t *key) {
+    (void)session, (void)authorities, (void)authority_count, (void)algorithms;
+    (void)algorithm_count, (void)chain, (void)length, (void)key;
+    return -1;
+}
+// NOLINTEND(readability-non-const-parameter)
 
 static bool refuse_for_now(server_request *request, const char *reason) {
     server_refuse(&request->refusal, MHD_HTTP_SERVICE_UNAVAILABLE, "busy", "%s", reason);
@@ -67,15 +124,16 @@ static uint64_t declared_size(const server_request *request) {
 
 static bool check_headers(server_request *request, const char *method, const char *path) {
     server *self = request->owner;
-    if (MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)
-            ->socket_context == NULL) {
+    const connection_state *state =
+        MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)
+            ->socket_context;
+    if (state == NULL || !state->is_counted) {
         return refuse_for_now(request, SERVER_CROWDED);
     }
     // A refusal of access replaces one of the route, so that strangers learn nothing.
     const bool has_route = server_route_find(request, method, path);
-    if (!server_access_check(&self->options, request->connection,
-                             has_route && request->route->is_public, &request->refusal) ||
-        !has_route || !check_size(request, declared_size(request))) {
+    if (!server_access_check(request, has_route && request->route->is_public) || !has_route ||
+        !check_size(request, declared_size(request))) {
         return false;
     }
     if (!request->route->is_query) {
@@ -140,6 +198,7 @@ static enum MHD_Result handle(void *context, struct MHD_Connection *connection, 
     *request_context = request;
     *request = (server_request){
         .owner = context,
+        .policy = server_current_policy(context),
         .connection = connection,
         .socket_fd =
             MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd,
@@ -175,6 +234,7 @@ static void finish_request(void *context, struct MHD_Connection *connection, voi
         TAILQ_REMOVE(&self->queries, request, link);
         pthread_mutex_unlock(&self->lock);
     }
+    server_policy_release(request->policy);
     free(request->body);
     free(request);
     *request_context = NULL;
@@ -183,8 +243,9 @@ static void finish_request(void *context, struct MHD_Connection *connection, voi
 static struct MHD_Daemon *start_daemon(server *self) {
     // A thread for each connection may block as it likes. With suspended connections instead,
     // libmicrohttpd notices no hang-up, and aborts if it is stopped.
+    const bool has_tls = self->policy->certificate != NULL;
     const unsigned flags = MHD_USE_THREAD_PER_CONNECTION | MHD_USE_INTERNAL_POLLING_THREAD |
-                           MHD_USE_POLL | MHD_USE_ITC;
+                           MHD_USE_POLL | MHD_USE_ITC | (has_tls ? MHD_USE_TLS : 0);
     struct MHD_OptionItem options[] = {
         {MHD_OPTION_LISTEN_SOCKET, self->listen_fd, NULL},
         {MHD_OPTION_CONNECTION_LIMIT,
@@ -192,16 +253,20 @@ static struct MHD_Daemon *start_daemon(server *self) {
         {MHD_OPTION_CONNECTION_TIMEOUT, (intptr_t)self->options.idle_s, NULL},
         {MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_BYTES, NULL},
         {MHD_OPTION_THREAD_STACK_SIZE, CONNECTION_STACK_BYTES, NULL},
+        // Without TLS, the list ends here.
+        {has_tls ? MHD_OPTION_HTTPS_PRIORITIES : MHD_OPTION_END, 0, SERVER_TLS_PRIORITIES},
+        {MHD_OPTION_HTTPS_CERT_CALLBACK, 0, (void *)offer_no_certificate},
         {MHD_OPTION_END, 0, NULL},
     };
     return MHD_start_daemon(flags, 0, NULL, NULL, handle, self, MHD_OPTION_ARRAY, options,
-                            MHD_OPTION_NOTIFY_CONNECTION, count_connection, self,
+                            MHD_OPTION_NOTIFY_CONNECTION, track_connection, self,
                             MHD_OPTION_NOTIFY_COMPLETED, finish_request, self, MHD_OPTION_END);
 }
 
 static hr_status start_listening(server *self, hr_error *err) {
     server_options *options = &self->options;
-    if (options->speaks_postgres && server_postgres_open(self, &self->postgres, err) != HR_OK) {
+    if (hr_pg_random(self->decoy_key, sizeof self->decoy_key, err) != HR_OK ||
+        (options->speaks_postgres && server_postgres_open(self, &self->postgres, err) != HR_OK)) {
         return err->status;
     }
     self->listen_fd = server_address_listen(&options->address);
@@ -210,8 +275,8 @@ static hr_status start_listening(server *self, hr_error *err) {
     return self->daemon != NULL ? HR_OK : server_fail_to_listen(&options->address, err);
 }
 
-hr_status server_open(hr_engine *engine, const server_options *options, server **out,
-                      hr_error *err) {
+hr_status server_open(hr_engine *engine, const server_options *options, server_policy *policy,
+                      server **out, hr_error *err) {
     *out = NULL;
     server *self = calloc(1, sizeof *self);
     if (self == NULL) {
@@ -219,6 +284,7 @@ hr_status server_open(hr_engine *engine, const server_options *options, server *
     }
     self->engine = engine;
     self->options = *options;
+    self->policy = server_policy_retain(policy);
     pthread_mutex_init(&self->lock, NULL);
     TAILQ_INIT(&self->queries);
     server_jobs_open(&self->jobs);
@@ -276,6 +342,7 @@ void server_close(server *self) {
     }
     server_postgres_close(self->postgres);
     server_jobs_close(&self->jobs);
+    server_policy_release(self->policy);
     pthread_mutex_destroy(&self->lock);
     free(self);
 }

@@ -7,13 +7,14 @@
 
 #include "api/tools.h"
 #include "server/address.h"
+#include "server/policy.h"
 
 typedef struct {
     server_address address;
     bool speaks_postgres;
     server_address postgres_address;
-    const char *token;        // NULL if clients need none.
-    bool allows_anyone;       // Without a token. Otherwise only its own user and root are answered.
+    // Where the policy asks for no proof. Otherwise only its own user and root are answered.
+    bool allows_anyone;
     const char *const *hosts; // Further names that a Host header may have. Ends with NULL.
     uint64_t request_bytes_max;
     uint64_t connection_count_max;
@@ -22,9 +23,14 @@ typedef struct {
 
 typedef struct server server;
 
-// Starts to listen. Borrows `engine` and the options' texts. Logs each query on standard error.
-HR_MUST_USE hr_status server_open(hr_engine *engine, const server_options *options, server **out,
-                                  hr_error *err);
+// Starts to listen, with TLS if `policy` has a certificate. Borrows `engine` and the options'
+// texts, and retains `policy`. Logs each query on standard error.
+HR_MUST_USE hr_status server_open(hr_engine *engine, const server_options *options,
+                                  server_policy *policy, server **out, hr_error *err);
+
+// Retains `policy`, for the queries and connections that come from now on. It must have a
+// certificate just if the last had one.
+void server_replace_policy(server *self, server_policy *policy);
 
 // With the ports that were picked, where the options had 0.
 const server_options *server_bound_options(const server *self);

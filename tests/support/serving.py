@@ -3,8 +3,11 @@
 import http.client
 import json
 import os
+import re
 import select
+import signal
 import socket
+import ssl
 import subprocess
 import tempfile
 import time
@@ -65,6 +68,7 @@ class Server:
     port: int
     log_path: Path
     pg_port: int | None = None
+    tls: ssl.SSLContext | None = None
 
     def pg_uri(self, user="me"):
         return f"postgresql://{user}@127.0.0.1:{self.pg_port}/headrace"
@@ -73,6 +77,10 @@ class Server:
         return f"http://{self.host}:{self.port}{path}"
 
     def connect(self):
+        if self.tls is not None:
+            return http.client.HTTPSConnection(
+                self.host, self.port, timeout=TIMEOUT_S, context=self.tls
+            )
         return http.client.HTTPConnection(self.host.strip("[]"), self.port, timeout=TIMEOUT_S)
 
     def socket(self):
@@ -97,11 +105,11 @@ class Server:
             connection.request("POST", "/query" + arguments, sql.encode())
             yield connection
 
-    def await_states(self, *states):
+    def await_states(self, *states, **headers):
         """Waits until the live queries are in just these states, oldest first; gives their ids."""
 
         def probe():
-            queries = self.get("/queries").json()
+            queries = self.get("/queries", **headers).json()
             return [query["state"] for query in queries] == list(states) and [queries]
 
         return [query["id"] for query in eventually(probe)[0]]
@@ -118,6 +126,17 @@ class Server:
         log = self.log_path.read_bytes()
         start = log.index(b'{"id":%d,' % query_id)
         return json.loads(log[start : log.index(b"\n", start)])
+
+    def reload(self):
+        """Sends SIGHUP, and gives what the server says to it."""
+        start = self.log_path.stat().st_size
+        self.process.send_signal(signal.SIGHUP)
+
+        def probe():
+            said = self.log_path.read_bytes()[start:].decode()
+            return re.search(r"^headrace: (reloaded|did not reload) .*\n", said, re.M) and said
+
+        return eventually(probe)
 
     def descriptor_count(self):
         return len(list(Path(f"/proc/{self.process.pid}/fd").iterdir()))
