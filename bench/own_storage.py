@@ -41,7 +41,7 @@ class StoppedError(Exception):
 
 @contextmanager
 def storage(job: Job) -> Iterator[tuple[Path, bool]]:
-    """The peer's folder, and whether it is yet to be loaded. A load that was cut short is undone."""
+    """The peer's folder, and whether it is yet to be loaded. A load cut short is undone."""
     folder = Path(job["storage"])
     marker = folder / "loaded"
     if not marker.exists():

@@ -10,7 +10,8 @@ SHAPES = [WebLog(500_000, files=1), WebLog(5_000_000, files=1)]
 LINEAR_GROWTH_MAX = 15
 # A fifth of the rows. Their places are as dense at either size, so each has as many matches.
 FEW = """WITH few AS (SELECT *, n * 1000 + (hash(n) % 1000)::int AS place
-    FROM (SELECT row_number() OVER () AS n, user_id, width FROM hits WHERE hash(url, ts) % 5 = 0))"""
+    FROM (SELECT row_number() OVER () AS n, user_id, width FROM hits
+        WHERE hash(url, ts) % 5 = 0))"""
 SLIDING = "ORDER BY n ROWS (n // 10) PRECEDING"  # The frames grow with the rows.
 QUERIES = {
     "ASOF": """SELECT count(*), max(v.ts - s.ts) FROM hits v
