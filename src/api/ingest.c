@@ -214,6 +214,10 @@ hr_status hr_ingest_stream(hr_ingest *ingest, struct ArrowArrayStream *stream, h
 }
 
 void hr_ingest_bodies(hr_ingest *ingest, hr_ingest_body *bodies, size_t count) {
+    static const hr_raw_format formats[] = {[HR_BODY_ANY] = HR_RAW_ANY_FORMAT,
+                                            [HR_BODY_CSV] = HR_RAW_CSV,
+                                            [HR_BODY_TSV] = HR_RAW_TSV,
+                                            [HR_BODY_JSONL] = HR_RAW_JSONL};
     start_timeout(ingest);
     hr_arena arena = hr_arena_make(ingest->intake.memory);
     hr_error err;
@@ -221,6 +225,7 @@ void hr_ingest_bodies(hr_ingest *ingest, hr_ingest_body *bodies, size_t count) {
     for (size_t i = 0; i < count && taken != NULL; i++) {
         taken[i] = (hr_intake_body){.name = bodies[i].name,
                                     .bytes = {bodies[i].data, bodies[i].size_bytes},
+                                    .format = formats[bodies[i].format],
                                     .key = bodies[i].key};
     }
     hr_intake_add_bodies(&ingest->intake, taken, taken != NULL ? count : 0);
@@ -234,7 +239,9 @@ void hr_ingest_bodies(hr_ingest *ingest, hr_ingest_body *bodies, size_t count) {
 
 hr_status hr_ingest_compact(hr_ingest *ingest, hr_compaction_kind kind, hr_compaction *out,
                             hr_error *err) {
-    start_timeout(ingest);
+    if (kind == HR_COMPACT_ALL) {
+        start_timeout(ingest);
+    }
     hr_compaction_counts counts = {0};
     const hr_status status = hr_compact(&ingest->intake, kind == HR_COMPACT_ALL, &counts, err);
     *out = (hr_compaction){.replaced_files = counts.retired_files,

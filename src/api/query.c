@@ -7,12 +7,12 @@
 #include <sys/resource.h>
 
 #include "api/client.h"
-#include "api/deletion.h"
 #include "api/engine.h"
 #include "api/explain.h"
 #include "api/parameters.h"
 #include "api/reviser.h"
 #include "api/tools.h"
+#include "api/writable.h"
 #include "base/checkpoint.h"
 #include "base/clock.h"
 

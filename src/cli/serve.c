@@ -157,6 +157,7 @@ static const cli_option options[] = {
     {.name = "allow-host"},
     {.name = "max-connections"},
     {.name = "max-request-bytes"},
+    {.name = "max-post-bytes"},
     {.name = "idle-timeout"},
     {.name = "drain-timeout"},
     {.name = NULL},
@@ -190,9 +191,12 @@ const cli_command cli_serve_command = {
             "  --allow-host NAME      without a token, also accept this Host; repeatable\n"
             "  --max-connections N    default: 512\n"
             "  --max-request-bytes N  default: 262144\n"
+            "  --max-post-bytes N     for POST /tables/NAME/rows; default: 16777216\n"
             "  --idle-timeout N       seconds a client may neither send nor read; default: 60\n"
-            "  --drain-timeout N      seconds for queries to end after SIGTERM; default: 25\n",
+            "  --drain-timeout N      seconds for queries to end after SIGTERM; default: 25\n"
+            "\n"
+            "For each writable table:\n",
     .options = options,
-    .tables = {&hr_engine_options},
+    .tables = {&hr_table_options, &hr_engine_options},
     .run = run_serve,
 };

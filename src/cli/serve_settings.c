@@ -11,6 +11,8 @@
 #define DEFAULT_CONNECTION_COUNT 512
 #define DEFAULT_IDLE_S 60
 #define DEFAULT_DRAIN_S 25 // Supervisors commonly kill after 30.
+#define DEFAULT_POST_BYTES (16 * 1024 * 1024)
+#define POST_BYTES_MAX (1024 * 1024 * 1024)
 #define REQUEST_BYTES_MAX (64 * 1024 * 1024)
 #define CONNECTION_COUNT_MAX 100000
 #define SECONDS_MAX 86400
@@ -53,6 +55,11 @@ static int add_table(cli_serve_settings *settings, const char *text) {
 }
 
 static int parse_lists(cli_serve_settings *settings) {
+    settings->table_options = cli_arguments_pairs(&settings->arguments, false);
+    if (settings->table_options == NULL) {
+        return cli_report_no_memory();
+    }
+    settings->options.table_options = settings->table_options;
     settings->options.hosts = settings->hosts;
     size_t host_count = 0;
     int status = STATUS_OK;
@@ -89,7 +96,11 @@ static int make_writable(cli_serve_settings *settings, const char *name) {
         hr_relation *table = &settings->relations[i];
         if (!table->is_view && strcasecmp(table->name, name) == 0) {
             table->is_writable = true;
-            return STATUS_OK;
+            return strpbrk(table->text, "*?[") == NULL
+                       ? STATUS_OK
+                       : cli_report_usage("serve",
+                                          "--writable takes a folder, but %.200s is a glob",
+                                          table->text);
         }
     }
     return cli_report_usage("serve", "--writable takes the name of a table, not \"%.200s\"", name);
@@ -185,6 +196,7 @@ static int parse_limits(cli_serve_settings *settings) {
     } limits[] = {
         {"max-request-bytes", &options->request_bytes_max, DEFAULT_REQUEST_BYTES, 1,
          REQUEST_BYTES_MAX},
+        {"max-post-bytes", &options->post_bytes_max, DEFAULT_POST_BYTES, 1, POST_BYTES_MAX},
         {"max-connections", &options->connection_count_max, DEFAULT_CONNECTION_COUNT, 1,
          CONNECTION_COUNT_MAX},
         {"idle-timeout", &options->idle_s, DEFAULT_IDLE_S, 1, SECONDS_MAX},
@@ -215,6 +227,7 @@ void cli_serve_settings_release(cli_serve_settings *settings) {
     server_policy_release(settings->policy);
     free(settings->relations);
     free(settings->hosts);
+    free(settings->table_options);
     free(settings->arguments.items);
     cli_config_close(&settings->config);
 }

@@ -13,6 +13,7 @@ typedef struct {
     server_options options;
     uint64_t drain_s;
     const char **hosts;
+    const char **table_options;
     server_policy *policy;
     hr_relation *relations;
     size_t relation_count;

@@ -101,6 +101,18 @@ static void print_queries(const server_metrics *metrics, FILE *out) {
     print_figures(figures, sizeof figures / sizeof *figures, out);
 }
 
+static void print_writes(const server_write_totals *writes, FILE *out) {
+    const figure figures[] = {
+        {"headrace_posts_total", writes->posts, "Posts of rows that succeeded."},
+        {"headrace_failed_posts_total", writes->failed_posts, "Those that failed once read."},
+        {"headrace_posted_rows_total", writes->posted_rows, "Rows posted, without replays."},
+        {"headrace_compacted_files_total", writes->compacted_files,
+         "Files that background compaction replaced."},
+        {"headrace_failed_compactions_total", writes->failed_compactions, "Its failures."},
+    };
+    print_figures(figures, sizeof figures / sizeof *figures, out);
+}
+
 static void print_engine(const hr_engine_stats *engine, FILE *out) {
     print_heading("headrace_info", "gauge", "The release and the method of reading.", out);
     fprintf(out, "headrace_info{version=\"%s\",io=\"%s\"} 1\n", hr_version(), engine->io);
@@ -169,6 +181,7 @@ static void print_process(FILE *out) {
 
 void server_metrics_print(const server_metrics *metrics, FILE *out) {
     print_queries(metrics, out);
+    print_writes(&metrics->writes, out);
     print_engine(&metrics->engine, out);
     print_process(out);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "server/record.h"
+#include "server/writer.h"
 
 #define SERVER_STATUS_COUNT (HR_FORBIDDEN + 1)
 #define SERVER_BUCKET_COUNT 18
@@ -27,6 +28,7 @@ void server_totals_add(server_totals *totals, const server_record *record);
 
 typedef struct {
     server_totals totals;
+    server_write_totals writes;
     hr_engine_stats engine;
     uint64_t connection_count;
     uint64_t refused_requests;

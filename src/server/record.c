@@ -65,13 +65,17 @@ static void print_counts(const server_record *record, FILE *out) {
     }
 }
 
-void server_record_print(const server_record *record, FILE *out) {
+static void print_time(struct timespec time, FILE *out) {
     struct tm parts;
-    char arrival[32];
-    strftime(arrival, sizeof arrival, "%FT%T", gmtime_r(&record->arrival.tv_sec, &parts));
-    fprintf(out, "{\"id\":%" PRIu64 ",\"time\":\"%s.%03ldZ\",\"client\":\"%s\",\"state\":\"%s\"",
-            record->id, arrival, record->arrival.tv_nsec / NS_PER_MS, record->client.text,
-            state_name(record));
+    char text[32];
+    strftime(text, sizeof text, "%FT%T", gmtime_r(&time.tv_sec, &parts));
+    fprintf(out, "\"time\":\"%s.%03ldZ\"", text, time.tv_nsec / NS_PER_MS);
+}
+
+void server_record_print(const server_record *record, FILE *out) {
+    fprintf(out, "{\"id\":%" PRIu64 ",", record->id);
+    print_time(record->arrival, out);
+    fprintf(out, ",\"client\":\"%s\",\"state\":\"%s\"", record->client.text, state_name(record));
     if (record->user[0] != '\0') {
         fputs(",\"user\":", out);
         server_json_string(out, record->user);
@@ -92,5 +96,19 @@ void server_record_log(const server_record *record) {
     flockfile(stderr);
     server_record_print(record, stderr);
     fputc('\n', stderr);
+    funlockfile(stderr);
+}
+
+void server_log_table(const char *path, const char *message) {
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    flockfile(stderr);
+    fputc('{', stderr);
+    print_time(now, stderr);
+    fputs(",\"table\":", stderr);
+    server_json_string(stderr, path);
+    fputs(",\"message\":", stderr);
+    server_json_string(stderr, message);
+    fputs("}\n", stderr);
     funlockfile(stderr);
 }

@@ -34,3 +34,6 @@ void server_record_print(const server_record *record, FILE *out);
 
 // Writes it as one line on standard error.
 void server_record_log(const server_record *record);
+
+// The log's other kind of line, which is about a table that is written.
+void server_log_table(const char *path, const char *message);

@@ -1,4 +1,4 @@
-// routes.c: the table of routes, and all of them but POST /query.
+// routes.c: the table of routes, and all of them but the POSTs.
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -27,6 +27,7 @@ static void print_metrics(void *context, FILE *out) {
     server *self = context;
     server_metrics metrics = {
         .totals = server_jobs_totals(&self->jobs),
+        .writes = server_writers_totals(self->writers),
         .connection_count = self->connection_count,
         .refused_requests = self->refused_requests,
     };
@@ -151,6 +152,7 @@ static const server_route routes[] = {
     {.method = "GET", .path = "/health", .answer = answer_health, .is_public = true},
     {.method = "GET", .path = "/metrics", .answer = answer_metrics, .is_public = true},
     {.method = "GET", .path = "/tables", .answer = answer_tables},
+    {.method = "POST", .path = "/tables/", .answer = server_rows_answer, .takes_rows = true},
     {.method = "GET", .path = "/queries", .answer = answer_queries},
     {.method = "GET", .path = "/queries/", .answer = answer_record},
     {.method = "DELETE", .path = "/queries/", .answer = answer_cancel},
@@ -158,7 +160,7 @@ static const server_route routes[] = {
 };
 
 static bool takes_id(const server_route *route) {
-    return route->path != NULL && route->path[strlen(route->path) - 1] == '/';
+    return route->path != NULL && !route->takes_rows && route->path[strlen(route->path) - 1] == '/';
 }
 
 static bool has_path(const server_route *route, const char *path, server_request *request) {
@@ -169,6 +171,11 @@ static bool has_path(const server_route *route, const char *path, server_request
     const size_t size = strlen(route->path);
     if (strncmp(path, route->path, size) != 0) {
         return false;
+    }
+    if (route->takes_rows) {
+        const size_t name_size = strcspn(path + size, "/");
+        snprintf(request->table, sizeof request->table, "%.*s", (int)name_size, path + size);
+        return name_size < sizeof request->table && strcmp(path + size + name_size, "/rows") == 0;
     }
     if (!takes_id(route)) {
         return path[size] == '\0';
@@ -193,10 +200,11 @@ bool server_route_find(server_request *request, const char *method, const char *
         allowed = takes_id(&routes[i]) ? "GET, DELETE" : routes[i].method;
     }
     if (allowed == NULL) {
-        return server_refuse(&request->refusal, MHD_HTTP_NOT_FOUND, "not_found",
-                             "there is no %.200s: the routes are POST /query, GET /, /health, "
-                             "/tables, /metrics, /queries and /queries/ID, and DELETE /queries/ID",
-                             path);
+        return server_refuse(
+            &request->refusal, MHD_HTTP_NOT_FOUND, "not_found",
+            "there is no %.200s: the routes are POST /query and /tables/NAME/rows, GET /, /health, "
+            "/tables, /metrics, /queries and /queries/ID, and DELETE /queries/ID",
+            path);
     }
     server_refuse(&request->refusal, MHD_HTTP_METHOD_NOT_ALLOWED, "method_not_allowed",
                   "%.200s takes %s, not %.20s", path, allowed, method);

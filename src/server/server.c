@@ -109,12 +109,20 @@ static bool refuse_for_now(server_request *request, const char *reason) {
 }
 
 static bool check_size(server_request *request, uint64_t size_bytes) {
-    const uint64_t limit = request->owner->options.request_bytes_max;
-    return size_bytes <= limit ||
-           server_refuse(&request->refusal, MHD_HTTP_CONTENT_TOO_LARGE, "too_large",
-                         "the request's body is over the limit of %" PRIu64
-                         " bytes, which --max-request-bytes sets",
-                         limit);
+    const server_options *options = &request->owner->options;
+    const bool has_rows = request->route->takes_rows;
+    const uint64_t limit = has_rows ? options->post_bytes_max : options->request_bytes_max;
+    if (size_bytes > limit) {
+        return server_refuse(&request->refusal, MHD_HTTP_CONTENT_TOO_LARGE, "too_large",
+                             "the request's body is over the limit of %" PRIu64
+                             " bytes, which --max-%s-bytes sets",
+                             limit, has_rows ? "post" : "request");
+    }
+    return !has_rows || server_rows_make_room(request, size_bytes);
+}
+
+static bool has_body(const server_route *route) {
+    return route->is_query || route->takes_rows;
 }
 
 static uint64_t declared_size(const server_request *request) {
@@ -133,10 +141,11 @@ static bool check_headers(server_request *request, const char *method, const cha
     // A refusal of access replaces one of the route, so that strangers learn nothing.
     const bool has_route = server_route_find(request, method, path);
     if (!server_access_check(request, has_route && request->route->is_public) || !has_route ||
+        (request->route->takes_rows && !server_rows_check(request)) ||
         !check_size(request, declared_size(request))) {
         return false;
     }
-    if (!request->route->is_query) {
+    if (!has_body(request->route)) {
         return true;
     }
     pthread_mutex_lock(&self->lock);
@@ -175,7 +184,11 @@ static bool keep_body(server_request *request, const char *data, size_t size) {
 static enum MHD_Result take_body(server_request *request, const char *data, size_t size) {
     if (!request->is_refused) {
         request->is_refused = !check_size(request, request->body_size + size) ||
-                              (request->route->is_query && !keep_body(request, data, size));
+                              (has_body(request->route) && !keep_body(request, data, size));
+    }
+    if (request->is_refused) {
+        free(request->body);
+        request->body = NULL;
     }
     request->body_size += size;
     return request->is_refused && request->body_size > DISCARDED_BYTES_MAX ? MHD_NO : MHD_YES;
@@ -234,6 +247,7 @@ static void finish_request(void *context, struct MHD_Connection *connection, voi
         TAILQ_REMOVE(&self->queries, request, link);
         pthread_mutex_unlock(&self->lock);
     }
+    self->held_bytes -= request->held_bytes;
     server_policy_release(request->policy);
     free(request->body);
     free(request);
@@ -288,7 +302,10 @@ hr_status server_open(hr_engine *engine, const server_options *options, server_p
     pthread_mutex_init(&self->lock, NULL);
     TAILQ_INIT(&self->queries);
     server_jobs_open(&self->jobs);
-    const hr_status status = start_listening(self, err);
+    hr_status status = server_writers_open(engine, options->table_options, &self->writers, err);
+    if (status == HR_OK) {
+        status = start_listening(self, err);
+    }
     if (status != HR_OK) {
         server_close(self);
         return status;
@@ -320,6 +337,7 @@ bool server_is_idle(server *self) {
 static void stop_daemon(server *self) {
     server_drain(self);
     server_jobs_cancel_all(&self->jobs);
+    server_writers_stop(self->writers);
     for (int ms = 0; ms < FAREWELL_MS && !server_is_idle(self); ms += FAREWELL_STEP_MS) {
         usleep(FAREWELL_STEP_MS * 1000);
     }
@@ -341,6 +359,7 @@ void server_close(server *self) {
         stop_daemon(self);
     }
     server_postgres_close(self->postgres);
+    server_writers_close(self->writers);
     server_jobs_close(&self->jobs);
     server_policy_release(self->policy);
     pthread_mutex_destroy(&self->lock);

@@ -15,8 +15,10 @@ typedef struct {
     server_address postgres_address;
     // Where the policy asks for no proof. Otherwise only its own user and root are answered.
     bool allows_anyone;
-    const char *const *hosts; // Further names that a Host header may have. Ends with NULL.
+    const char *const *hosts;         // Further names that a Host header may have. Ends with NULL.
+    const char *const *table_options; // For hr_ingest_open, on each writable table.
     uint64_t request_bytes_max;
+    uint64_t post_bytes_max; // For a body of rows.
     uint64_t connection_count_max;
     uint64_t idle_s;
 } server_options;

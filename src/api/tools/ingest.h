@@ -58,11 +58,15 @@ HR_MUST_USE hr_status hr_ingest_query(hr_ingest *ingest, hr_query *query, hr_err
 HR_MUST_USE hr_status hr_ingest_stream(hr_ingest *ingest, struct ArrowArrayStream *stream,
                                        hr_error *err);
 
+// How a body is read if it is text.
+typedef enum { HR_BODY_ANY, HR_BODY_CSV, HR_BODY_TSV, HR_BODY_JSONL } hr_body_format;
+
 // An input that is in memory, such as the body of a request. All of it is borrowed for the call.
 typedef struct {
-    const char *name; // What messages call it, as in "NAME:17: ..." for a bad line.
+    const char *name; // What messages call it, as in "NAME, line 17: ...".
     const void *data; // Text or Arrow, told by its content. It may be in gzip or zstd.
     size_t size_bytes;
+    hr_body_format format;
     const char *key; // Makes it safe to repeat, for as long as the table lasts; or NULL.
 
     // The result. With HR_OK its rows are durable, and every later query sees them. A key that
@@ -72,13 +76,13 @@ typedef struct {
     uint64_t rows;  // That it holds, with any that a unique key ruled out.
 } hr_ingest_body;
 
-// Adds each body whole or not at all, and sets its result. Up to 64 bodies of text are one commit,
-// as are those of Arrow. One that is bad costs the others further commits, but does not fail them.
+// Adds each body whole or not at all, and sets its result. Up to 64 bodies of one format are one
+// commit. One that is bad costs the others further commits, but does not fail them.
 void hr_ingest_bodies(hr_ingest *ingest, hr_ingest_body *bodies, size_t count);
 
 typedef enum {
     HR_COMPACT_ALL, // As `headrace compact` does.
-    // Only merges small files and drops expired days, so it is cheap to repeat.
+    // Only merges small files and drops expired days, so it is cheap to repeat. It has no timeout.
     HR_COMPACT_SMALL_FILES,
 } hr_compaction_kind;
 
@@ -94,6 +98,11 @@ typedef struct {
 // HR_UNSUPPORTED if no ingest has been there.
 HR_MUST_USE hr_status hr_ingest_compact(hr_ingest *ingest, hr_compaction_kind kind,
                                         hr_compaction *out, hr_error *err);
+
+// Visits the tables that were registered as writable, holding no lock.
+typedef void hr_writable_function(void *context, const char *name, const char *path);
+hr_status hr_engine_visit_writable(hr_engine *engine, hr_writable_function *visit, void *context,
+                                   hr_error *err);
 
 // Totals since the ingest was opened.
 typedef struct {

@@ -1,5 +1,5 @@
 // bodies.c: each body becomes a file without a name, and then goes the way of any other input.
-// Bodies of text are read as one feed, and those of Arrow as another. If a group fails for what is
+// Bodies of one format are read as one feed. If a group fails for what is
 // in it, its halves are tried in turn, down to the body that is at fault.
 #include "ingest/commit/bodies.h"
 
@@ -12,6 +12,8 @@
 #include "io/write.h"
 
 #define BODIES_MAX 64 // In one commit. Each takes a descriptor.
+#define TRIES_MAX 8   // Where another writer has changed what the rows were checked against.
+#define ARROW_GROUP (HR_RAW_JSONL + 1) // It comes after one for each format of text.
 
 typedef struct {
     hr_intake *intake;
@@ -26,7 +28,9 @@ static hr_intake_body *body_of(batch *b, const hr_input *input) {
 
 static hr_status open_body(hr_intake *intake, const hr_intake_body *body, hr_input *out,
                            hr_error *err) {
-    *out = (hr_input){.name = body->name, .descriptor = memfd_create("body", MFD_CLOEXEC)};
+    *out = (hr_input){.name = body->name,
+                      .format = body->format,
+                      .descriptor = memfd_create("body", MFD_CLOEXEC)};
     if (out->descriptor < 0 || !hr_write_all(out->descriptor, body->bytes.data, body->bytes.size)) {
         return hr_fail_errno(err, errno, "cannot hold %s", body->name);
     }
@@ -38,6 +42,14 @@ static bool may_be_one_body(const hr_intake *intake, hr_status status) {
     return !intake->has_failed_late &&
            (status == HR_INVALID_ARGUMENT || status == HR_INVALID_VALUE ||
             status == HR_UNSUPPORTED || status == HR_CORRUPT || status == HR_NO_MEMORY);
+}
+
+// A damaged body is a bad value, where a damaged table is not the sender's fault.
+static void set_failure(hr_intake_body *body, const hr_error *err) {
+    body->error = *err;
+    if (err->status == HR_CORRUPT && strncmp(err->message, body->name, strlen(body->name)) == 0) {
+        body->error.status = HR_INVALID_VALUE;
+    }
 }
 
 // Leaves in `group` only those that are still to be added.
@@ -62,12 +74,16 @@ static uint32_t keep_new(batch *b, hr_input **group, uint32_t count) {
 static void add_group(batch *b, hr_input **group, uint32_t count) {
     hr_status status = HR_OK;
     hr_error err;
+    uint32_t try_count = 0;
     for (bool is_committed = false; status == HR_OK && !is_committed;) {
         count = keep_new(b, group, count);
         if (count == 0) {
             return;
         }
         status = hr_run_inputs(b->intake, group, count, true, &is_committed, &err);
+        if (status == HR_BUSY && !b->intake->has_failed_late && ++try_count < TRIES_MAX) {
+            status = hr_ledger_refresh(&b->intake->ledger, &err);
+        }
     }
     if (count > 1 && may_be_one_body(b->intake, status)) {
         add_group(b, group, count / 2);
@@ -79,7 +95,7 @@ static void add_group(batch *b, hr_input **group, uint32_t count) {
             body_of(b, group[i])->rows = group[i]->tally.rows;
             hr_input_report(b->intake, group[i]);
         } else {
-            body_of(b, group[i])->error = err;
+            set_failure(body_of(b, group[i]), &err);
         }
     }
 }
@@ -87,19 +103,21 @@ static void add_group(batch *b, hr_input **group, uint32_t count) {
 static void add_batch(batch *b) {
     hr_error err;
     const hr_status status = hr_ledger_refresh(&b->intake->ledger, &err);
-    hr_input *groups[2][BODIES_MAX];
-    uint32_t counts[2] = {0};
+    hr_input *groups[ARROW_GROUP + 1][BODIES_MAX];
+    uint32_t counts[ARROW_GROUP + 1] = {0};
     for (uint32_t i = 0; i < b->count; i++) {
         hr_input *input = &b->inputs[i];
         *input = (hr_input){.descriptor = -1};
         if (status != HR_OK || open_body(b->intake, &b->bodies[i], input, &err) != HR_OK) {
-            b->bodies[i].error = err;
+            set_failure(&b->bodies[i], &err);
         } else {
-            groups[input->is_text][counts[input->is_text]++] = input;
+            const uint32_t group = input->is_text ? input->format : ARROW_GROUP;
+            groups[group][counts[group]++] = input;
         }
     }
-    add_group(b, groups[true], counts[true]);
-    add_group(b, groups[false], counts[false]);
+    for (uint32_t group = 0; group <= ARROW_GROUP; group++) {
+        add_group(b, groups[group], counts[group]);
+    }
     for (uint32_t i = 0; i < b->count; i++) {
         hr_input_close(&b->inputs[i]);
     }

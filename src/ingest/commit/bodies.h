@@ -7,7 +7,8 @@
 typedef struct {
     const char *name;
     hr_bytes bytes;
-    const char *key; // By which a retry is recognised; or NULL.
+    hr_raw_format format; // If it is text.
+    const char *key;      // By which a retry is recognised; or NULL.
 
     hr_error error; // The result, with these two.
     bool is_repeat; // Its key was known, with the same bytes.

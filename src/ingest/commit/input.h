@@ -17,6 +17,7 @@ typedef struct {
     bool is_text;
     bool is_packed; // With gzip or zstd.
     bool is_empty;
+    hr_raw_format format; // What a body is said to be.
     char head[HR_INPUT_HEAD_BYTES];
     size_t taken_size; // Of the head, if reading it took it out of a pipe.
     bool has_copy;

@@ -37,9 +37,12 @@ static void pass_note(void *intake, const char *message) {
 static hr_status open_text(run *r, hr_feed **out, hr_error *err) {
     hr_intake *intake = r->intake;
     hr_raw_input *raw = HR_NEW(&r->arena, hr_raw_input, r->count, err);
-    if (raw == NULL) {
+    hr_raw_options *options = HR_NEW(&r->arena, hr_raw_options, 1, err);
+    if (raw == NULL || options == NULL) {
         return HR_NO_MEMORY;
     }
+    *options = intake->options->text;
+    options->format = r->inputs[0]->is_body ? r->inputs[0]->format : options->format;
     for (uint32_t i = 0; i < r->count; i++) {
         hr_input *input = r->inputs[i];
         raw[i] =
@@ -57,10 +60,11 @@ static hr_status open_text(run *r, hr_feed **out, hr_error *err) {
     const hr_raw_request request = {
         .inputs = raw,
         .input_count = r->count,
-        .options = &intake->options->text,
+        .options = options,
         .time_column = intake->rules.time,
         .table = intake->shape.has_files ? &intake->shape.schema : NULL,
         .rejects_descriptor = r->rejects_descriptor,
+        .cannot_reject = r->inputs[0]->is_body,
         .memory = intake->memory,
         .share_bytes = hr_memory_limit(intake->memory) / 4,
         .workers = intake->store.workers,
@@ -134,6 +138,18 @@ static void restore_name(const run *r, hr_error *err) {
     }
 }
 
+// A body's fate must not depend on its company. But others would make up for a time column that it
+// lacks, and would bring into the table the columns of a header that has no rows.
+static hr_status check_company(const run *r, const hr_staged *written, hr_error *err) {
+    bool is_in_doubt = written->has_null_day;
+    for (uint32_t i = 0; i < r->count; i++) {
+        is_in_doubt |= r->inputs[i]->tally.rows == 0;
+    }
+    return is_in_doubt && r->inputs[0]->is_body && r->count > 1
+               ? hr_fail(err, HR_INVALID_VALUE, "these bodies must be taken one by one")
+               : HR_OK;
+}
+
 static hr_status stage(run *r, hr_error *err) {
     hr_input *first = r->inputs[0];
     const hr_staging how = {.name = r->name,
@@ -157,6 +173,7 @@ static hr_status stage(run *r, hr_error *err) {
         restore_name(r, err);
     }
     HR_TRY(status);
+    HR_TRY(check_company(r, written, err));
     if (!first->is_text && !first->is_body) {
         first->tally.rows = written->feed_rows;
     }

@@ -3,7 +3,7 @@
 
 #include "ingest/commit/input.h"
 
-// The inputs are new or grown, and all text, all bodies of Arrow, or only one. With
+// The inputs are new or grown, and all text of one format, all bodies of Arrow, or only one. With
 // `shares_memory`, a query makes the rows. Unless this fails, *is_committed is false only if
 // another run got in the way; the ledger is then fresh, and the inputs must be recognised anew. It
 // may be true after a failure.

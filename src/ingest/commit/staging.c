@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "ingest/write/days.h"
+
 typedef struct draft {
     hr_draft file;
     hr_destination *destination;
@@ -135,6 +137,8 @@ static hr_status keep(void *context, const hr_write_file *file, uint64_t row_cou
     HR_TRY(hr_activity_check(s->intake->activity, err));
     HR_TRY(s->how->holds ? hold(s, file->handle, row_count, err)
                          : stage(s, file->handle, size_bytes, err));
+    s->out->has_null_day |=
+        strcmp(((draft *)file->handle)->folder, hr_day_folder(HR_NULL_DAY).text) == 0;
     s->out->file_count++;
     s->out->size_bytes += size_bytes;
     s->out->rows += row_count;

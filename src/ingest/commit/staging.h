@@ -17,6 +17,7 @@ typedef struct {
     size_t file_count;
     uint64_t size_bytes;
     uint64_t rows;
+    bool has_null_day;
 
     // These three are of the last feed.
     const hr_schema *schema; // As it turned out.

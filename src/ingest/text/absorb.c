@@ -112,7 +112,7 @@ static hr_status write_rejects(const hr_raw_parser *parser, hr_raw_origin origin
         const hr_raw_span span = rejects[i].span;
         line += hr_raw_count_lines((hr_bytes){text + counted, span.start - counted});
         counted = span.start;
-        if (rejects[i].is_fatal) {
+        if (rejects[i].is_fatal || parser->tree.rules->request->cannot_reject) {
             return hr_fail(err, HR_INVALID_VALUE, "%s, line %" PRIu64 ": %s", origin.name, line,
                            rejects[i].reason);
         }

@@ -1,4 +1,4 @@
-// deletion.h: carries out a DELETE, if its table may be changed.
+// writable.h: which tables may be changed, and the DELETE that changes them.
 #pragma once
 
 #include "api/engine.h"

@@ -1,4 +1,4 @@
-#include "api/deletion.h"
+#include "api/writable.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -18,6 +18,29 @@ hr_status hr_engine_register_writable(hr_engine *engine, const char *name, const
 
 void hr_engine_allow_writes(hr_engine *engine) {
     engine->allows_writes = true;
+}
+
+// As a query takes a path. NULL with `err` filled on failure.
+static const char *expand_home(const char *path, hr_arena *arena, hr_error *err) {
+    const char *home = strncmp(path, "~/", 2) == 0 ? getenv("HOME") : NULL;
+    return home != NULL ? hr_arena_printf(arena, err, "%s%s", home, path + 1) : path;
+}
+
+hr_status hr_engine_visit_writable(hr_engine *engine, hr_writable_function *visit, void *context,
+                                   hr_error *err) {
+    hr_arena arena = hr_arena_make(engine->store.memory);
+    const hr_named_table *tables;
+    size_t count = 0;
+    hr_status status = hr_catalog_list(&engine->catalog, &arena, &tables, &count, err);
+    for (size_t i = 0; i < count && status == HR_OK; i++) {
+        const char *path = expand_home(tables[i].path, &arena, err);
+        status = path != NULL ? HR_OK : HR_NO_MEMORY;
+        if (status == HR_OK && tables[i].is_writable) {
+            visit(context, tables[i].name, path);
+        }
+    }
+    hr_arena_release(&arena);
+    return status;
 }
 
 static hr_status find_path(const hr_engine *engine, const hr_sql_context *context,
@@ -52,10 +75,7 @@ static hr_status find_path(const hr_engine *engine, const hr_sql_context *contex
             "\"%s\" is read-only: DELETE needs a table that was registered as writable",
             deletion->table);
     }
-    // As a query takes it.
-    const char *home = strncmp(table.path, "~/", 2) == 0 ? getenv("HOME") : NULL;
-    *out = home != NULL ? hr_arena_printf(context->arena, err, "%s%s", home, table.path + 1)
-                        : table.path;
+    *out = expand_home(table.path, context->arena, err);
     return *out != NULL ? HR_OK : HR_NO_MEMORY;
 }
 
