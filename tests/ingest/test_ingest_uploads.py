@@ -51,7 +51,7 @@ def count_changes(proxy, *arguments):
     return sum(map(changes, proxy.requests))
 
 
-def signalled(proxy, arguments, number, **where):
+def signalled(proxy, arguments, number, *, verb="ingest", **where):
     """The status of an ingest that gets a signal as a request arrives, which MinIO then serves."""
     proxy.reset()
     running = []
@@ -62,7 +62,7 @@ def signalled(proxy, arguments, number, **where):
             running[0].wait(TIMEOUT_S)
 
     proxy.inject(Fault(before=strike), **where)
-    command = [str(word) for word in (BINARY, "ingest", *arguments)]
+    command = [str(word) for word in (BINARY, verb, *arguments)]
     environment = {**os.environ, **SANITIZER_ENVIRONMENT, **proxy.environment}
     with proxy.lock:  # No request is let in before the process is known.
         running.append(subprocess.Popen(command, env=environment, stderr=subprocess.DEVNULL))
@@ -203,7 +203,7 @@ def test_columns_that_cannot_be_joined_are_refused(hr, tmp_path, bucket, maker):
         bucket.put("t/old", old.read_bytes())
     query = hr.started_with(env=bucket.environment).using(output=bucket.url("t"))
     before = bucket.keys()
-    assert 'column "n" is string, but int64' in query.error("SELECT 'a' AS n")
+    assert 'column "n" is binary, but int64' in query.error("SELECT 'a'::BLOB AS n")
     assert {key for key, size in bucket.keys().items() if size} <= set(before)
     assert b"added 1 row" in query.succeed("SELECT 2.5 AS n").stderr
 

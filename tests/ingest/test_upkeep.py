@@ -4,6 +4,7 @@ import datetime as dt
 import json
 import random
 import shutil
+import signal
 import subprocess
 from pathlib import Path
 
@@ -15,10 +16,10 @@ import pytest
 from harness import BINARY, ROOT, SANITIZER_ENVIRONMENT, TIMEOUT_S, open_duckdb, run, write_table
 from ingested import read_files
 from ingesting import DAYS, compact, ingest, leftovers_in, numbers_in, write_csv
-from object_store import bucket, minio, proxy  # noqa: F401
+from object_store import Fault, bucket, minio, proxy  # noqa: F401
 from remote_support import site  # noqa: F401
 from tests.ingest.test_ingest_crashes import tmp_path  # noqa: F401
-from tests.ingest.test_ingest_uploads import assert_holds
+from tests.ingest.test_ingest_uploads import assert_holds, changes, signalled
 from values import rows
 
 # ruff: noqa: F811
@@ -373,3 +374,30 @@ def test_a_table_in_a_bucket(bucket, site):
     assert_holds(bucket, "t", [2, 3])
     assert site.on().rows("DELETE FROM t") == [(2,)]
     assert site.on().rows("SELECT count(n), max(day) FROM t") == [(0, None)]
+
+
+@pytest.mark.parametrize("step", ["/commits/", "/verdicts/", ".retired"])
+def test_a_deletion_in_a_bucket_is_killed(bucket, proxy, site, step):
+    url, popen = bucket.url("t"), {"env": bucket.environment}
+    add(url, [{"n": n, "ts": DAYS[n % 2]} for n in range(4)], "--time", "ts", **popen)
+    sql = "DELETE FROM t WHERE n < 2"
+    where = {"when": lambda request: changes(request) and step in request.key}
+    signalled(proxy, (*site.on().arguments()[1:], sql), signal.SIGKILL, verb="query", **where)
+    proxy.reset()
+    assert site.on().rows("SELECT count(*) FROM t") in ([(4,)], [(2,)])
+    site.on().rows(sql)
+    assert_holds(bucket, "t", [2, 3])
+
+
+def test_a_compaction_in_a_bucket_does_not_undo_a_deletion(bucket, proxy, site):
+    url, popen = bucket.url("t"), {"env": bucket.environment}
+    for numbers in ([0, 1], [2, 3]):
+        add(url, [{"n": n} for n in numbers], "--time", "ts", **popen)
+    sql = ("query", "--disk-cache", site.cache, f"DELETE FROM '{url}' WHERE n = 1")
+    proxy.inject(
+        Fault(before=lambda: run(*sql, **popen)),
+        when=lambda request: changes(request) and "/commits/" in request.key,
+    )
+    compact(url, "--disk-cache", site.cache, env=proxy.environment)
+    assert site.on().rows("SELECT n FROM t ORDER BY n") == [(0,), (2,), (3,)]
+    assert sum(key.endswith(".arrow") for key in bucket.keys("t/")) == 1
