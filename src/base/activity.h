@@ -41,7 +41,7 @@ typedef struct {
     _Atomic uint64_t cache_hit_bytes;     // Found in our own cache, or loaded for another query.
     _Atomic uint64_t spilled_bytes;
     _Atomic uint64_t downloaded_bytes;  // From object storage, by or for this statement.
-    _Atomic uint64_t bytes_to_download; // Grows as scans open, and includes the above.
+    _Atomic uint64_t bytes_to_download; // Includes the above; ahead of it only while planning.
     _Atomic uint64_t files_opened;
     _Atomic uint32_t io_paths; // A set of the ways in which bytes came, as io/io.h names them.
 } hr_activity;

@@ -6,7 +6,8 @@
 #include "base/clock.h"
 #include "catalog/spool.h"
 #include "format/record.h"
-#include "remote/disk_cache.h"
+#include "memory/buffer.h"
+#include "remote/object.h"
 #include "remote/outline.h"
 #include "vector/hash.h"
 
@@ -266,21 +267,58 @@ static hr_status recall_current(opening *o, size_t i, hr_error *err) {
     return status;
 }
 
+static void list_columns(const hr_file *part, hr_buffer *columns) {
+    for (uint32_t group = 0; part->format->locate != NULL && group < part->group_count; group++) {
+        const hr_row_group *rows = &part->groups[group];
+        const bool is_small = rows->stored_bytes / rows->batch_count < HR_REMOTE_BATCH_BYTES_MIN;
+        for (uint32_t batch = 0; !is_small && batch < rows->batch_count; batch++) {
+            for (uint32_t column = 0; column < part->column_count; column++) {
+                const hr_extent extent = part->format->locate(part, group, batch, column);
+                hr_buffer_append(columns, &extent, extent.size_bytes > 0 ? sizeof extent : 0);
+            }
+        }
+    }
+}
+
+// Has the record's file read from its object, which is cut where the columns begin.
+static hr_status attach_object(const hr_store *store, const hr_remote_file *remote,
+                               hr_file_record *record, hr_error *err) {
+    hr_buffer columns = hr_buffer_make(store->memory);
+    for (const hr_file *part = record->first_part; part != NULL; part = part->next_part) {
+        list_columns(part, &columns);
+    }
+    hr_status status = hr_buffer_check(&columns, err);
+    if (status == HR_OK) {
+        status = hr_remote_object_attach(store->disk_cache, store->io, remote, record->io,
+                                         (hr_extent *)columns.data,
+                                         columns.size / sizeof(hr_extent), &record->arena, err);
+    }
+    hr_buffer_release(&columns);
+    return status;
+}
+
 static hr_status open_remote(opening *o, size_t i, hr_error *err) {
     const hr_store *store = o->store;
-    hr_io_file *io = NULL;
-    HR_TRY(hr_remote_file_open(store->disk_cache, store->io, &o->remotes[i], &io, err));
+    const hr_remote_file *remote = &o->remotes[i];
+    const hr_file_id version = hr_remote_file_identify(store->disk_cache, remote);
     hr_count(&o->activity->files_opened, 1);
     hr_remote_outline *outline = NULL;
+    HR_TRY(
+        hr_remote_outline_open(store->disk_cache, store->io, remote, o->activity, &outline, err));
+    hr_io_file *io = NULL;
     hr_file_record *record = NULL;
-    hr_status status =
-        hr_remote_outline_open(store->disk_cache, &o->remotes[i], io, o->activity, &outline, err);
+    hr_status status = hr_io_file_open_remote(store->io, remote->url, &version, &io, err);
     if (status == HR_OK) {
-        status = read_record(store, hr_io_file_retain(io), &o->pool, o->activity, &record, err);
+        hr_io_file_divert(io, hr_remote_outline_read, outline);
+        status = read_record(store, io, &o->pool, o->activity, &record, err);
     }
     hr_remote_outline_close(outline);
-    hr_io_file_release(io);
     HR_TRY(status);
+    status = attach_object(store, remote, record, err);
+    if (status != HR_OK) {
+        hr_file_record_release(record);
+        return status;
+    }
     o->files[i] = remember(store->files, record)->first_part;
     return HR_OK;
 }

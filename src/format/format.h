@@ -181,6 +181,9 @@ struct hr_file_format {
     // is known to have none of the values, as from a Bloom filter. It may block, as a scan opens.
     hr_status (*probe)(const hr_file *file, uint32_t column, const hr_wanted_values *wanted,
                        bool *may_hold, hr_activity *activity, hr_error *err);
+    // The stretch of the file that holds a column in one of a group's batches, counted from 0; or
+    // an empty one. An object in a bucket is downloaded and cached by these (remote/object.h).
+    hr_extent (*locate)(const hr_file *file, uint32_t group, uint32_t batch, uint32_t column);
     // Visits each dictionary that a unit's codes name. Those are loaded before the unit is built.
     hr_status (*list_dictionaries)(const hr_file *file, const hr_unit *unit,
                                    hr_dictionary_visitor *visit, void *context, hr_error *err);

@@ -219,7 +219,7 @@ hr_status hr_io_file_read_many(hr_io_file *file, const hr_file_range *ranges, si
         window.capacity_bytes = HR_MIN(window.capacity_bytes + span_bytes, capacity_max);
     }
     if (file->diversion != NULL) {
-        return file->diversion(file->diversion_context, ranges, count, err);
+        return file->diversion(file->diversion_context, ranges, count, activity, err);
     }
     const hr_status status = read_ranges(&window, ranges, count, err);
     hr_free_pages(budget, window.pages, window.capacity_bytes);
@@ -236,4 +236,8 @@ hr_status hr_io_file_read(hr_io_file *file, uint64_t offset, size_t size_bytes, 
 void hr_io_file_divert(hr_io_file *file, hr_ranges_function *read, void *context) {
     file->diversion = read;
     file->diversion_context = context;
+}
+
+void *hr_io_file_diversion_context(const hr_io_file *file) {
+    return file->diversion_context;
 }

@@ -171,6 +171,22 @@ static hr_status prepare_blocks(hr_fetch *fetch, hr_extent **extents, size_t cou
     return HR_OK;
 }
 
+// After a failure, the reads that are left end at once.
+static hr_status submit_blocks(hr_reader *reader, hr_fetch *fetch, hr_error *err) {
+    hr_status status = HR_OK;
+    for (size_t i = fetch->settled_count; i < fetch->block_count; i++) {
+        hr_read *read = &fetch->blocks[i].read;
+        if (status != HR_OK) {
+            finish_read(read);
+        } else if (hr_io_file_is_remote(fetch->file)) {
+            status = reader->submit_remote(reader->remote, read, err);
+        } else if (fetch->blocks[i].route == HR_ROUTE_SUBMIT) {
+            hr_read_submit(&reader->queue, read);
+        }
+    }
+    return status;
+}
+
 hr_status hr_fetch_start(hr_reader *reader, hr_io_file *file, hr_extent **extents, size_t count,
                          hr_fetch *earlier, hr_fetch **out, hr_error *err) {
     *out = NULL;
@@ -183,18 +199,16 @@ hr_status hr_fetch_start(hr_reader *reader, hr_io_file *file, hr_extent **extent
                         .file = hr_io_file_retain(file),
                         .references = 1};
     pthread_mutex_init(&fetch->settle_lock, NULL);
-    const hr_status status = prepare_blocks(fetch, extents, count, earlier, err);
+    hr_status status = prepare_blocks(fetch, extents, count, earlier, err);
     hr_gate_init(&fetch->gate, fetch->direct_count);
+    if (status == HR_OK) {
+        fetch->references += fetch->direct_count;
+        *fetch->unfinished_count += fetch->direct_count > 0;
+        status = submit_blocks(reader, fetch, err);
+    }
     if (status != HR_OK) {
         hr_fetch_release(fetch);
         return status;
-    }
-    fetch->references += fetch->direct_count;
-    *fetch->unfinished_count += fetch->direct_count > 0;
-    for (size_t i = fetch->settled_count; i < fetch->block_count; i++) {
-        if (fetch->blocks[i].route == HR_ROUTE_SUBMIT) {
-            hr_read_submit(&reader->queue, &fetch->blocks[i].read);
-        }
     }
     *out = fetch;
     return HR_OK;

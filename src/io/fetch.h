@@ -20,6 +20,10 @@ typedef struct {
     hr_read_queue queue;
     // Counts the fetches that the kernel has yet to finish, and outlives them.
     _Atomic uint32_t *unfinished_count;
+    // Stands for hr_read_submit where the file is remote, but may call `done` itself. Even
+    // after a failure `done` is called, and the bytes are then of no use.
+    hr_status (*submit_remote)(void *remote, hr_read *read, hr_error *err);
+    void *remote;
 } hr_reader;
 
 typedef struct hr_fetch hr_fetch;
@@ -50,7 +54,8 @@ bool hr_fetch_is_local(const hr_fetch *fetch);
 bool hr_fetch_is_mapped(const hr_fetch *fetch);
 
 // Once the gate is open: checks the reads, and copies or maps the rest. Only the first call that
-// succeeds does any work. HR_CANCELLED means that the scan which started the reads has closed.
+// succeeds does any work. HR_CANCELLED means that the scan which started the reads has closed or
+// failed, so they may be started again.
 HR_MUST_USE hr_status hr_fetch_settle(hr_fetch *fetch, hr_activity *activity, hr_error *err);
 
 // The bytes of a settled fetch, aligned as they are in the file. They last as long as it does.

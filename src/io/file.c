@@ -131,13 +131,11 @@ static hr_status allocate_file(hr_io *io, const char *path, const char *location
     if (file == NULL) {
         return HR_NO_MEMORY;
     }
-    *file = (hr_io_file){
-        .io = io,
-        .id = *id,
-        .volume = hr_volume_of(io, location != NULL ? device_of_copy(location) : id->device),
-        .accepted_changed_ns = id->changed_ns,
-        .attributes_lock = PTHREAD_MUTEX_INITIALIZER,
-        .references = 1};
+    *file = (hr_io_file){.io = io,
+                         .id = *id,
+                         .accepted_changed_ns = id->changed_ns,
+                         .attributes_lock = PTHREAD_MUTEX_INITIALIZER,
+                         .references = 1};
     char *const rest = stpcpy(file->path, path) + 1;
     file->location = location != NULL ? memcpy(rest, location, strlen(location) + 1) : NULL;
     return HR_OK;
@@ -152,6 +150,7 @@ static hr_status make_file(hr_io *io, int number, const char *path, hr_io_file *
     hr_file_id id;
     HR_TRY(identify(path, &status, &id, err));
     HR_TRY(allocate_file(io, path, NULL, &id, out, err));
+    (*out)->volume = hr_volume_of(io, id.device);
     (*out)->attributes = attributes_of(&status, true);
     return HR_OK;
 }
@@ -204,18 +203,21 @@ hr_status hr_io_file_adopt(hr_io *io, int descriptor, const char *name, hr_io_fi
 }
 
 hr_status hr_io_file_open_copy(hr_io *io, const char *name, const char *location,
-                               const hr_file_id *id, hr_io_file **out, hr_error *err) {
-    return allocate_file(io, name, location, id, out, err);
+                               uint64_t size_bytes, hr_io_file **out, hr_error *err) {
+    HR_TRY(allocate_file(io, name, location, &(hr_file_id){.size_bytes = size_bytes}, out, err));
+    (*out)->volume = hr_volume_of(io, device_of_copy(location));
+    return HR_OK;
 }
 
-bool hr_io_file_is_copy(const hr_io_file *file) {
-    return file->location != NULL;
+hr_status hr_io_file_open_remote(hr_io *io, const char *name, const hr_file_id *id,
+                                 hr_io_file **out, hr_error *err) {
+    HR_TRY(allocate_file(io, name, NULL, id, out, err));
+    (*out)->is_remote = true;
+    return HR_OK;
 }
 
-void hr_io_file_rest(hr_io_file *file) {
-    for (size_t i = 0; i < HR_COUNT_OF(file->descriptors); i++) {
-        hr_descriptors_close(&file->io->descriptors, &file->descriptors[i]);
-    }
+bool hr_io_file_is_remote(const hr_io_file *file) {
+    return file->is_remote;
 }
 
 hr_io_file *hr_io_file_retain(hr_io_file *file) {
@@ -230,7 +232,9 @@ void hr_io_file_release(hr_io_file *file) {
     if (file->adopted) {
         hr_descriptor_return(&file->descriptors[HR_ACCESS_BUFFERED]);
     }
-    hr_io_file_rest(file);
+    for (size_t i = 0; i < HR_COUNT_OF(file->descriptors); i++) {
+        hr_descriptors_close(&file->io->descriptors, &file->descriptors[i]);
+    }
     HR_ASSERT(file->descriptors[0].holds == 0 && file->descriptors[1].holds == 0);
     hr_mapped_close(file);
     pthread_mutex_destroy(&file->attributes_lock);
@@ -372,7 +376,7 @@ hr_status hr_io_file_report(const hr_io_file *file, int failure, hr_error *err) 
 }
 
 hr_status hr_io_file_conclude(hr_io_file *file, int failure, hr_error *err) {
-    if (failure == HR_FAILURE_CANCELLED) {
+    if (failure == HR_FAILURE_CANCELLED || file->is_remote) {
         return hr_io_file_report(file, failure, err);
     }
     hr_descriptor *descriptor = NULL;

@@ -28,7 +28,8 @@ struct hr_io_file {
     hr_io *io;
     hr_file_id id;
     hr_volume *volume;
-    bool adopted; // Its buffered descriptor stays borrowed, since there is no path to reopen.
+    bool adopted;   // Its buffered descriptor stays borrowed, since there is no path to reopen.
+    bool is_remote; // It has no descriptor and no volume.
     const char *location; // Of a copy: it follows `path`. Otherwise NULL.
     hr_ranges_function *diversion;
     void *diversion_context;

@@ -95,14 +95,15 @@ HR_MUST_USE hr_status hr_io_file_open(hr_io *io, const char *path, hr_activity *
 // messages. Such a file is read through the page cache, whatever the method.
 HR_MUST_USE hr_status hr_io_file_adopt(hr_io *io, int descriptor, const char *name,
                                        hr_io_file **out, hr_error *err);
-// For a file that lives elsewhere, and of which an unchanging copy comes and goes at `location`.
-// It opens nothing yet, and reads fail while the copy is away. `name` serves as its path.
+// For an unchanging copy of some data, which comes and goes at `location`. It opens nothing yet,
+// and reads fail while the copy is away. `name` serves as its path. It is never mapped.
 HR_MUST_USE hr_status hr_io_file_open_copy(hr_io *io, const char *name, const char *location,
-                                           const hr_file_id *id, hr_io_file **out, hr_error *err);
-bool hr_io_file_is_copy(const hr_io_file *file);
-// Closes the descriptors that are idle, so that deleting a copy frees its space. It is never
-// mapped.
-void hr_io_file_rest(hr_io_file *file);
+                                           uint64_t size_bytes, hr_io_file **out, hr_error *err);
+// For a file whose bytes this module cannot reach. Its blocking reads must be diverted, and its
+// data comes only through a fetch whose reader has `submit_remote`.
+HR_MUST_USE hr_status hr_io_file_open_remote(hr_io *io, const char *name, const hr_file_id *id,
+                                             hr_io_file **out, hr_error *err);
+bool hr_io_file_is_remote(const hr_io_file *file);
 hr_io_file *hr_io_file_retain(hr_io_file *file);
 // Accepts NULL. Never allocates, so a reclaimer may call it.
 void hr_io_file_release(hr_io_file *file);
@@ -131,11 +132,11 @@ HR_MUST_USE hr_status hr_io_file_read(hr_io_file *file, uint64_t offset, size_t 
 HR_MUST_USE hr_status hr_io_file_read_many(hr_io_file *file, const hr_file_range *ranges,
                                            size_t count, hr_activity *activity, hr_error *err);
 
-// Sends those two calls to `read` instead, until it is set to NULL. For a file that no other thread
-// uses meanwhile.
 typedef hr_status hr_ranges_function(void *context, const hr_file_range *ranges, size_t count,
-                                     hr_error *err);
+                                     hr_activity *activity, hr_error *err);
+// Sends those two calls to `read` instead. For a file that no other thread uses yet.
 void hr_io_file_divert(hr_io_file *file, hr_ranges_function *read, void *context);
+void *hr_io_file_diversion_context(const hr_io_file *file);
 
 // ---- Data ----
 
@@ -216,3 +217,6 @@ void hr_read_queue_close(hr_read_queue *queue);
 void hr_read_submit(hr_read_queue *queue, hr_read *read);
 // After `done`, on a worker: words the read's failure, or checks that the file is unchanged.
 HR_MUST_USE hr_status hr_read_check(const hr_read *read, hr_error *err);
+// For a read of a remote file, which is made of other reads: it fails as `part`
+// did, if that failed. A `part` of NULL was never started, and so the read is cancelled.
+void hr_read_inherit(hr_read *read, const hr_read *part);

@@ -24,6 +24,10 @@ hr_status hr_io_file_route(hr_io_file *file, uint64_t offset, size_t size_bytes,
     if (size_bytes == 0 || file->adopted) {
         return HR_OK;
     }
+    if (file->is_remote) {
+        *route = HR_ROUTE_SUBMIT;
+        return HR_OK;
+    }
     if (file->io->method == HR_IO_MMAP) {
         bool mapped = false;
         HR_TRY(hr_mapped_open(file, &mapped, err));
@@ -64,4 +68,10 @@ hr_status hr_io_file_copy(hr_io_file *file, uint64_t offset, size_t size_bytes, 
 hr_status hr_read_check(const hr_read *read, hr_error *err) {
     hr_page_cache_undo_probe(read->file, read->offset);
     return hr_io_file_conclude(read->file, read->failure, err);
+}
+
+void hr_read_inherit(hr_read *read, const hr_read *part) {
+    if (read->failure == 0) {
+        read->failure = part != NULL ? part->failure : HR_FAILURE_CANCELLED;
+    }
 }

@@ -247,7 +247,7 @@ static hr_status take_sample(const hr_table *table, const hr_sampler *sampler, c
 hr_status hr_table_sample(const hr_table *table, const hr_sampler *sampler, uint32_t column,
                           hr_column_sample *out, hr_error *err) {
     const hr_field *field = &hr_table_schema(table)->fields[column];
-    // An object would have to be downloaded whole.
+    // In a bucket, planning would wait for a download of each stretch of each column in turn.
     if (hr_table_rows(table) == 0 || hr_table_remote(table, 0) != NULL ||
         hr_type_is_nested(field->type)) {
         return HR_OK;

@@ -1,5 +1,6 @@
 #include "remote/cache_folder.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -9,6 +10,7 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
+#include <xxhash.h>
 
 #include "base/clock.h"
 #include "io/write.h"
@@ -150,6 +152,11 @@ void hr_cache_folder_trim(hr_cache_folder *folder) {
 
 // ---- Entries ----
 
+hr_disk_entry hr_disk_entry_derive(hr_disk_entry source, const void *key, size_t key_bytes) {
+    return (hr_disk_entry){{XXH3_64bits_withSeed(key, key_bytes, source.hash[0]), source.hash[1]},
+                           HR_DISK_COPY};
+}
+
 bool hr_disk_entry_is_ours(const struct stat *status) {
     return S_ISREG(status->st_mode) && status->st_uid == geteuid();
 }
@@ -160,6 +167,14 @@ bool hr_disk_entry_exists(const hr_cache_folder *folder, hr_disk_entry entry, ui
     struct stat status;
     return lstat(path, &status) == 0 && hr_disk_entry_is_ours(&status) &&
            (uint64_t)status.st_size == size_bytes;
+}
+
+hr_status hr_disk_entry_open(const hr_cache_folder *folder, hr_disk_entry entry,
+                             uint64_t size_bytes, hr_io *io, const char *name, hr_io_file **out,
+                             hr_error *err) {
+    char path[PATH_MAX];
+    hr_disk_entry_locate(folder, entry, path);
+    return hr_io_file_open_copy(io, name, path, size_bytes, out, err);
 }
 
 bool hr_disk_entry_stamp(const hr_cache_folder *folder, hr_disk_entry entry, int64_t stamp_ns) {
@@ -215,9 +230,43 @@ static void delete_unless_held(hr_cache_folder *folder, hr_disk_entry entry) {
 }
 
 // The mark comes first, so that a holder who lets go meanwhile either sees it or is not in the way.
-void hr_disk_entry_forget(hr_cache_folder *folder, hr_disk_entry entry) {
+static void forget(hr_cache_folder *folder, hr_disk_entry entry) {
     (void)mknod(mark_of(folder, entry).text, S_IFREG | S_IRUSR | S_IWUSR, 0);
     delete_unless_held(folder, entry);
+}
+
+static int compare_sources(const void *left, const void *right) {
+    const uint64_t a = ((const hr_disk_entry *)left)->hash[1];
+    const uint64_t b = ((const hr_disk_entry *)right)->hash[1];
+    return (a > b) - (a < b);
+}
+
+void hr_disk_entries_forget(hr_cache_folder *folder, hr_disk_entry *entries, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        forget(folder, entries[i]);
+    }
+    qsort(entries, count, sizeof *entries, compare_sources);
+    // An entry that is renamed during a listing can be missed, but not by two.
+    for (int pass = 0; pass < 2; pass++) {
+        DIR *stream = opendir(folder->path);
+        if (stream == NULL) {
+            return;
+        }
+        for (const struct dirent *item = readdir(stream); item != NULL; item = readdir(stream)) {
+            hr_disk_entry found;
+            if (!hr_disk_entry_parse(item->d_name, &found)) {
+                continue;
+            }
+            const hr_disk_entry *source =
+                bsearch(&found, entries, count, sizeof *entries, compare_sources);
+            if (source != NULL) {
+                delete_unless_held(folder, found);
+                found.kind = source->kind; // What a part is about to become.
+                forget(folder, found);
+            }
+        }
+        closedir(stream);
+    }
 }
 
 void hr_disk_entry_let_go(hr_cache_folder *folder, hr_disk_entry entry) {

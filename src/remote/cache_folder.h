@@ -10,11 +10,15 @@
 #include <limits.h>
 #include <sys/stat.h>
 
-#include "memory/memory.h"
+#include "io/io.h"
 
 typedef struct hr_cache_folder hr_cache_folder;
 
-typedef enum { HR_DISK_COPY, HR_DISK_OUTLINE, HR_DISK_PART } hr_disk_entry_kind;
+typedef enum {
+    HR_DISK_COPY,    // Any data that is read as it lies, such as an object or a range of one.
+    HR_DISK_OUTLINE, // See outline.h.
+    HR_DISK_PART,    // An entry of another kind while it is written.
+} hr_disk_entry_kind;
 
 typedef struct {
     uint64_t hash[2];
@@ -38,10 +42,18 @@ hr_cache_folder_stats hr_cache_folder_read_stats(hr_cache_folder *folder);
 // Evicts until the folder is within its limit, as far as holds allow.
 void hr_cache_folder_trim(hr_cache_folder *folder);
 
+// Names a copy of something that `key` picks out of `source`, or makes from it. All such entries
+// have the source's hash[1], by which they can be found.
+hr_disk_entry hr_disk_entry_derive(hr_disk_entry source, const void *key, size_t key_bytes);
 void hr_disk_entry_locate(const hr_cache_folder *folder, hr_disk_entry entry, char path[PATH_MAX]);
 // Whether a file may be read as an entry. Another user may have left one while the folder was open.
 bool hr_disk_entry_is_ours(const struct stat *status);
 bool hr_disk_entry_exists(const hr_cache_folder *folder, hr_disk_entry entry, uint64_t size_bytes);
+// Opens a copy, with `name` for its errors. It can be read while it exists and is held. Release it
+// before letting go, since an open file keeps its space.
+HR_MUST_USE hr_status hr_disk_entry_open(const hr_cache_folder *folder, hr_disk_entry entry,
+                                         uint64_t size_bytes, hr_io *io, const char *name,
+                                         hr_io_file **out, hr_error *err);
 // Entries with the earliest stamps are evicted first. Returns whether it exists.
 bool hr_disk_entry_stamp(const hr_cache_folder *folder, hr_disk_entry entry, int64_t stamp_ns);
 // The present, on the clock of stamps.
@@ -53,8 +65,9 @@ HR_MUST_USE hr_status hr_disk_entry_hold(hr_cache_folder *folder, hr_disk_entry 
                                          bool *is_held, hr_error *err);
 void hr_disk_entry_let_go(hr_cache_folder *folder, hr_disk_entry entry);
 
-// Deletes an entry; or if it is held, marks it, so that whoever lets go last does.
-void hr_disk_entry_forget(hr_cache_folder *folder, hr_disk_entry entry);
+// Deletes the entries, and all that were derived from them. One that is held is marked instead, so
+// that whoever lets go last deletes it. Sorts `entries`.
+void hr_disk_entries_forget(hr_cache_folder *folder, hr_disk_entry *entries, size_t count);
 
 // The sole right to make an entry: claim, begin, write, publish, and end at any point.
 typedef struct {

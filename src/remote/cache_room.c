@@ -25,8 +25,7 @@ void hr_disk_entry_locate(const hr_cache_folder *folder, hr_disk_entry entry, ch
                    entry.hash[1], endings[entry.kind]);
 }
 
-// A file of any other name is not ours, and is neither counted nor deleted.
-static bool parse_name(const char *name, hr_disk_entry *out) {
+bool hr_disk_entry_parse(const char *name, hr_disk_entry *out) {
     if (strspn(name, "0123456789abcdef") != HASH_DIGITS) {
         return false;
     }
@@ -209,7 +208,7 @@ static hr_status survey(hr_room *room, hr_error *err) {
     for (const struct dirent *item = readdir(stream); item != NULL; item = readdir(stream)) {
         hr_disk_entry entry;
         struct stat status;
-        if (parse_name(item->d_name, &entry) &&
+        if (hr_disk_entry_parse(item->d_name, &entry) &&
             fstatat(dirfd(stream), item->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
             S_ISREG(status.st_mode)) {
             used_bytes += survey_entry(room, entry, &status);

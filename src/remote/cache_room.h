@@ -7,7 +7,7 @@
 
 #include "remote/cache_folder.h"
 
-#define HR_VICTIMS_MAX 256
+#define HR_VICTIMS_MAX 2048
 #define HR_DISK_NAME_BYTES 48
 
 typedef struct {
@@ -31,6 +31,8 @@ struct hr_cache_folder {
     char path[PATH_MAX - HR_DISK_NAME_BYTES];
 };
 
+// A file of any other name is not ours, and is neither counted nor deleted.
+bool hr_disk_entry_parse(const char *name, hr_disk_entry *out);
 // An entry has two bytes of the lock file: that of its holds, and that of its claim.
 off_t hr_disk_entry_lock_offset(hr_disk_entry entry);
 // Never waits. Returns an errno value, which is EAGAIN if another description is in the way.

@@ -10,9 +10,10 @@
 
 #include "remote/disk_cache.h"
 
-#define HR_FETCHERS_MAX 16
-// Large enough to hide the delay of a request, and small enough that one file uses every fetcher.
-#define HR_RANGE_BYTES (8 * HR_MIB)
+#define HR_FETCHERS_MAX 32
+// Large enough to hide the delay of a request, and small enough that a whole file uses every
+// fetcher.
+#define HR_REQUEST_BYTES_MAX (8 * HR_MIB)
 #define HR_COPY_BUCKETS 509
 
 typedef enum { HR_COPY_QUEUED, HR_COPY_FETCHING, HR_COPY_READY, HR_COPY_FAILED } hr_copy_state;
@@ -24,7 +25,7 @@ struct hr_copy {
     hr_disk_entry entry;
     const char *bucket;
     hr_s3_object object;
-    int64_t stamp_ns;
+    hr_object_range range;
 
     // Guarded by the cache's lock.
     hr_copy_state state;
@@ -36,7 +37,7 @@ struct hr_copy {
     uint64_t retry_ns;        // QUEUED: when the keeper is to look at it again.
     bool is_missing;          // QUEUED: it was not on disk.
     bool lacks_room;
-    uint64_t next_offset; // FETCHING: of the first range that no thread has taken.
+    uint64_t next_offset; // FETCHING: in the copy, of the first byte that no thread has taken.
     hr_error failure;     // Its status is HR_OK while there is none.
 
     // Changed only by a thread that is alone at work on it.

@@ -92,17 +92,22 @@ static hr_status open_folder(const hr_disk_cache *cache, hr_cache_folder **out, 
                                 is_modest ? HOME_LIMIT_BYTES : cache->limit_bytes, out, err);
 }
 
-hr_status hr_disk_cache_connect(hr_disk_cache *cache, hr_s3 **s3, hr_error *err) {
+hr_status hr_disk_cache_use_folder(hr_disk_cache *cache, hr_cache_folder **out, hr_error *err) {
     pthread_mutex_lock(&cache->connect_lock);
-    hr_status status = cache->s3 == NULL ? hr_s3_open(cache->memory, &cache->s3, err) : HR_OK;
-    if (status == HR_OK && cache->folder == NULL) {
-        hr_cache_folder *folder = NULL;
-        status = open_folder(cache, &folder, err);
-        cache->folder = folder;
-    }
-    *s3 = cache->s3;
+    *out = cache->folder;
+    const hr_status status = *out == NULL ? open_folder(cache, out, err) : HR_OK;
+    cache->folder = *out;
     pthread_mutex_unlock(&cache->connect_lock);
     return status;
+}
+
+hr_status hr_disk_cache_connect(hr_disk_cache *cache, hr_s3 **s3, hr_error *err) {
+    pthread_mutex_lock(&cache->connect_lock);
+    const hr_status status = cache->s3 == NULL ? hr_s3_open(cache->memory, &cache->s3, err) : HR_OK;
+    *s3 = cache->s3;
+    pthread_mutex_unlock(&cache->connect_lock);
+    hr_cache_folder *folder = NULL;
+    return status == HR_OK ? hr_disk_cache_use_folder(cache, &folder, err) : status;
 }
 
 hr_cache_folder *hr_disk_cache_folder(const hr_disk_cache *cache) {
@@ -135,12 +140,12 @@ hr_file_id hr_remote_file_identify(const hr_disk_cache *cache, const hr_remote_f
                         .modified_ns = (int64_t)hash_text(file->object.etag).low64};
 }
 
-hr_status hr_remote_file_open(const hr_disk_cache *cache, hr_io *io, const hr_remote_file *file,
-                              hr_io_file **out, hr_error *err) {
-    char path[PATH_MAX];
-    hr_disk_entry_locate(cache->folder, hr_remote_file_entry(cache, file, HR_DISK_COPY), path);
-    const hr_file_id id = hr_remote_file_identify(cache, file);
-    return hr_io_file_open_copy(io, file->url, path, &id, out, err);
+hr_disk_entry hr_object_range_entry(const hr_disk_cache *cache, const hr_remote_file *file,
+                                    hr_object_range range) {
+    const hr_disk_entry whole = hr_remote_file_entry(cache, file, HR_DISK_COPY);
+    return range.size_bytes == file->object.size_bytes
+               ? whole
+               : hr_disk_entry_derive(whole, &range, sizeof range);
 }
 
 // ---- Copies. All of these need the lock. ----
@@ -230,7 +235,8 @@ void hr_copy_leave(hr_copy *copy, hr_copy_state state) {
 
 // ---- Wants ----
 
-static hr_copy *make_copy(hr_disk_cache *cache, const hr_remote_file *file, hr_error *err) {
+static hr_copy *make_copy(hr_disk_cache *cache, const hr_remote_file *file, hr_object_range range,
+                          hr_error *err) {
     const hr_s3_object *object = &file->object;
     const size_t size =
         sizeof(hr_copy) + strlen(file->bucket) + strlen(object->key) + strlen(object->etag) + 3;
@@ -240,7 +246,8 @@ static hr_copy *make_copy(hr_disk_cache *cache, const hr_remote_file *file, hr_e
     }
     *copy = (hr_copy){.cache = cache,
                       .allocated_bytes = size,
-                      .entry = hr_remote_file_entry(cache, file, HR_DISK_COPY),
+                      .entry = hr_object_range_entry(cache, file, range),
+                      .range = range,
                       .bucket = copy->text};
     char *key = stpcpy(copy->text, file->bucket) + 1;
     char *etag = stpcpy(key, object->key) + 1;
@@ -249,14 +256,13 @@ static hr_copy *make_copy(hr_disk_cache *cache, const hr_remote_file *file, hr_e
     return copy;
 }
 
-hr_status hr_disk_want_start(hr_disk_cache *cache, const hr_remote_file *file, hr_disk_want *want,
-                             hr_error *err) {
-    HR_ASSERT(file->object.size_bytes > 0);
-    hr_copy *fresh = make_copy(cache, file, err);
+hr_status hr_disk_want_start(hr_disk_cache *cache, const hr_remote_file *file,
+                             hr_object_range range, hr_disk_want *want, hr_error *err) {
+    HR_ASSERT(range.size_bytes > 0);
+    hr_copy *fresh = make_copy(cache, file, range, err);
     if (fresh == NULL) {
         return HR_NO_MEMORY;
     }
-    fresh->stamp_ns = want->stamp_ns;
     pthread_mutex_lock(&cache->lock);
     const hr_status status =
         cache->has_keeper ? HR_OK
@@ -349,15 +355,4 @@ void hr_disk_cache_unwatch(hr_disk_cache *cache, hr_disk_watcher *watcher) {
     pthread_mutex_lock(&cache->watch_lock);
     LIST_REMOVE(watcher, in_list);
     pthread_mutex_unlock(&cache->watch_lock);
-}
-
-hr_disk_object hr_disk_object_of(const hr_disk_cache *cache, const hr_remote_file *file) {
-    return (hr_disk_object){{hr_remote_file_entry(cache, file, HR_DISK_COPY),
-                             hr_remote_file_entry(cache, file, HR_DISK_OUTLINE)}};
-}
-
-void hr_disk_cache_forget(hr_disk_cache *cache, const hr_disk_object *object) {
-    for (size_t i = 0; i < HR_COUNT_OF(object->entries); i++) {
-        hr_disk_entry_forget(cache->folder, object->entries[i]);
-    }
 }

@@ -1,9 +1,10 @@
-// disk_cache.h: local copies of objects, each fetched once however many queries want it.
+// disk_cache.h: local copies of ranges of objects, each fetched once however many queries want it.
+// They are entries of the cache folder (cache_folder.h), which may hold other data too.
 //
-// Connect, describe an object, want it, wait until it is ready, read it as a local file, and drop
-// the want. A copy that is wanted is never evicted. The work is done by the cache's own threads,
-// which start with the first want. Any thread may call anything; only hr_disk_want_wait blocks for
-// long.
+// Connect, describe an object, want a range, wait until it is ready, read it as a local file, and
+// drop the want. A copy that is wanted is never evicted. The work is done by the cache's own
+// threads, which start with the first want. Any thread may call anything; only hr_disk_want_wait
+// blocks for long.
 #pragma once
 
 #include <sys/queue.h>
@@ -29,6 +30,9 @@ typedef struct {
 
 hr_disk_cache_stats hr_disk_cache_read_stats(hr_disk_cache *cache);
 
+// Opens the folder, unless that has been done, and lends it. It needs no service.
+HR_MUST_USE hr_status hr_disk_cache_use_folder(hr_disk_cache *cache, hr_cache_folder **out,
+                                               hr_error *err);
 // Opens the folder and the client, unless that has been done, and lends the client. Every call
 // below needs this first.
 HR_MUST_USE hr_status hr_disk_cache_connect(hr_disk_cache *cache, hr_s3 **s3, hr_error *err);
@@ -42,21 +46,25 @@ typedef struct hr_remote_file {
     bool may_come_early; // It may be fetched whole where that is cheaper than its metadata alone.
 } hr_remote_file;
 
-// The name of its copy, or of its outline.
+// The name of its whole copy, or of its outline.
 hr_disk_entry hr_remote_file_entry(const hr_disk_cache *cache, const hr_remote_file *file,
                                    hr_disk_entry_kind kind);
 hr_file_id hr_remote_file_identify(const hr_disk_cache *cache, const hr_remote_file *file);
-// Opens the file under its URL. Its bytes can be read while a want for it is ready.
-HR_MUST_USE hr_status hr_remote_file_open(const hr_disk_cache *cache, hr_io *io,
-                                          const hr_remote_file *file, hr_io_file **out,
-                                          hr_error *err);
+
+// Some bytes of an object, or all. It is never empty.
+typedef struct {
+    uint64_t offset;
+    uint64_t size_bytes;
+} hr_object_range;
+
+hr_disk_entry hr_object_range_entry(const hr_disk_cache *cache, const hr_remote_file *file,
+                                    hr_object_range range);
 
 typedef struct hr_disk_want hr_disk_want;
 
-// Embedded in its owner, which zeroes it and sets the first two members. It must not move.
+// Embedded in its owner, which zeroes it and sets the first member. It must not move.
 struct hr_disk_want {
     hr_activity *activity; // Its downloaded_bytes grow as the copy comes.
-    int64_t stamp_ns;      // For the copy's entry.
 
     hr_copy *copy; // NULL while nothing is wanted.
     hr_disk_want *next;
@@ -66,7 +74,7 @@ struct hr_disk_want {
 
 // Until it is urgent, the copy is fetched only if there is room within the limit. Copies `file`.
 HR_MUST_USE hr_status hr_disk_want_start(hr_disk_cache *cache, const hr_remote_file *file,
-                                         hr_disk_want *want, hr_error *err);
+                                         hr_object_range range, hr_disk_want *want, hr_error *err);
 // With `is_urgent` the owner cannot go on without the copy, which then comes first, and is sure to
 // come or fail: it waits for room only while those who hold the room are at work, and not for long.
 // Only an urgent want reports a failure.
@@ -91,13 +99,3 @@ struct hr_disk_watcher {
 void hr_disk_cache_watch(hr_disk_cache *cache, hr_disk_watcher *watcher);
 // `wake` is not running, and is never called, once this returns.
 void hr_disk_cache_unwatch(hr_disk_cache *cache, hr_disk_watcher *watcher);
-
-// All that the cache may hold of one version of an object.
-typedef struct {
-    hr_disk_entry entries[2];
-} hr_disk_object;
-
-hr_disk_object hr_disk_object_of(const hr_disk_cache *cache, const hr_remote_file *file);
-// For an object whose rows may be deleted from their table. Each entry goes now, or else as soon as
-// the last query that holds it, in any process, lets go.
-void hr_disk_cache_forget(hr_disk_cache *cache, const hr_disk_object *object);

@@ -9,14 +9,14 @@ typedef struct {
 } transfer;
 
 static uint64_t bytes_left(const hr_copy *copy) {
-    return copy->transfer.cancelled ? 0 : copy->object.size_bytes - copy->next_offset;
+    return copy->transfer.cancelled ? 0 : copy->range.size_bytes - copy->next_offset;
 }
 
 bool hr_fetchers_are_busy(const hr_disk_cache *cache) {
     uint64_t range_count = 0;
     const hr_copy *copy;
     TAILQ_FOREACH(copy, &cache->fetching, in_list) {
-        range_count += hr_divide_up(bytes_left(copy), HR_RANGE_BYTES);
+        range_count += hr_divide_up(bytes_left(copy), HR_REQUEST_BYTES_MAX);
     }
     return range_count >= HR_FETCHERS_MAX / 2;
 }
@@ -58,21 +58,22 @@ static hr_status store_bytes(void *context, uint64_t offset, hr_bytes bytes, hr_
         report(self);
         pthread_mutex_unlock(&self->copy->cache->lock);
     }
-    return hr_disk_draft_write(&self->copy->draft, offset, bytes, err);
+    return hr_disk_draft_write(&self->copy->draft, offset - self->copy->range.offset, bytes, err);
 }
 
 // These two are called and return with the lock held.
 static void fetch_range(hr_disk_cache *cache, hr_copy *copy) {
     const uint64_t offset = copy->next_offset;
-    const uint64_t size_bytes = HR_MIN(bytes_left(copy), HR_RANGE_BYTES);
+    const uint64_t size_bytes = HR_MIN(bytes_left(copy), HR_REQUEST_BYTES_MAX);
     copy->next_offset += size_bytes;
     pthread_cond_signal(&cache->fetcher_woken);
     pthread_cond_signal(&cache->keeper_woken);
     pthread_mutex_unlock(&cache->lock);
     transfer self = {.copy = copy};
     hr_error err;
-    hr_status status = hr_s3_read(cache->s3, &copy->transfer, copy->bucket, &copy->object, offset,
-                                  size_bytes, store_bytes, &self, &err);
+    hr_status status =
+        hr_s3_read(cache->s3, &copy->transfer, copy->bucket, &copy->object,
+                   copy->range.offset + offset, size_bytes, store_bytes, &self, &err);
     if (status == HR_OK) {
         status = hr_disk_draft_flush(&copy->draft, offset, size_bytes, &err);
     }
@@ -90,7 +91,7 @@ static void conclude(hr_disk_cache *cache, hr_copy *copy) {
     pthread_mutex_unlock(&cache->lock);
     hr_error err;
     const hr_status status =
-        is_whole ? hr_disk_draft_publish(&copy->draft, copy->stamp_ns, &err) : HR_OK;
+        is_whole ? hr_disk_draft_publish(&copy->draft, hr_disk_entry_clock_ns(), &err) : HR_OK;
     hr_disk_draft_end(&copy->draft);
     pthread_mutex_lock(&cache->lock);
     if (status != HR_OK) {

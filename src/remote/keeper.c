@@ -21,7 +21,7 @@ typedef struct {
 
 // One more for each range, until there are enough.
 static hr_status start_fetchers(hr_disk_cache *cache, uint64_t size_bytes, hr_error *err) {
-    const uint64_t count = cache->fetcher_count + hr_divide_up(size_bytes, HR_RANGE_BYTES);
+    const uint64_t count = cache->fetcher_count + hr_divide_up(size_bytes, HR_REQUEST_BYTES_MAX);
     hr_status status = HR_OK;
     while (status == HR_OK && cache->fetcher_count < HR_MIN(count, HR_FETCHERS_MAX)) {
         status = hr_thread_start(&cache->fetchers[cache->fetcher_count], "hr-fetcher",
@@ -33,8 +33,8 @@ static hr_status start_fetchers(hr_disk_cache *cache, uint64_t size_bytes, hr_er
 
 static bool find_on_disk(turn *self) {
     const hr_copy *copy = self->copy;
-    if (hr_disk_entry_exists(copy->cache->folder, copy->entry, copy->object.size_bytes)) {
-        (void)hr_disk_entry_stamp(copy->cache->folder, copy->entry, copy->stamp_ns);
+    if (hr_disk_entry_exists(copy->cache->folder, copy->entry, copy->range.size_bytes)) {
+        (void)hr_disk_entry_stamp(copy->cache->folder, copy->entry, hr_disk_entry_clock_ns());
         self->state = HR_COPY_READY;
     }
     return self->state == HR_COPY_READY;
@@ -53,8 +53,8 @@ static hr_status take_turn(turn *self, hr_error *err) {
     if (copy->draft.folder == NULL || find_on_disk(self)) {
         return HR_OK;
     }
-    HR_TRY(start_fetchers(copy->cache, copy->object.size_bytes, err));
-    HR_TRY(hr_disk_draft_begin(&copy->draft, copy->object.size_bytes, self->policy, err));
+    HR_TRY(start_fetchers(copy->cache, copy->range.size_bytes, err));
+    HR_TRY(hr_disk_draft_begin(&copy->draft, copy->range.size_bytes, self->policy, err));
     self->lacks_room = copy->draft.part < 0;
     self->state = self->lacks_room ? HR_COPY_QUEUED : HR_COPY_FETCHING;
     return HR_OK;

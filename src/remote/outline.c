@@ -32,10 +32,11 @@ typedef struct {
 struct hr_remote_outline {
     hr_disk_cache *cache;
     const hr_remote_file *file;
-    hr_io_file *io;
+    hr_io *io;
     hr_activity *activity;
     hr_disk_draft draft;
-    hr_disk_want want; // Once it is ready, the copy serves every read.
+    hr_disk_want want;
+    hr_io_file *copy; // Of the whole object. Once there is one, it serves every read.
     uint64_t cost_bytes;
 
     hr_buffer kept;    // The magic, and then extents.
@@ -219,18 +220,19 @@ static size_t gather(hr_remote_outline *self, const hr_file_range *ranges, size_
 
 static hr_status take_copy(hr_remote_outline *self, bool is_missing, hr_error *err) {
     const uint64_t expected_bytes = is_missing ? self->file->object.size_bytes : 0;
-    self->want = (hr_disk_want){.activity = self->activity, .stamp_ns = hr_disk_entry_clock_ns()};
-    HR_TRY(hr_disk_want_start(self->cache, self->file, &self->want, err));
+    const hr_object_range whole = {0, self->file->object.size_bytes};
+    self->want = (hr_disk_want){.activity = self->activity};
+    HR_TRY(hr_disk_want_start(self->cache, self->file, whole, &self->want, err));
     hr_count(&self->activity->bytes_to_download, expected_bytes);
     HR_TRY(hr_disk_want_wait(&self->want, err));
     hr_count(&self->activity->bytes_to_download, self->want.downloaded_bytes - expected_bytes);
-    hr_io_file_divert(self->io, NULL, NULL);
-    return HR_OK;
+    return hr_disk_entry_open(self->cache->folder, self->want.copy->entry, whole.size_bytes,
+                              self->io, self->file->url, &self->copy, err);
 }
 
-static hr_status read_ranges(void *context, const hr_file_range *ranges, size_t count,
-                             hr_error *err) {
-    hr_remote_outline *self = context;
+// Fills the ranges, or else gets the whole copy.
+static hr_status read_by_ranges(hr_remote_outline *self, const hr_file_range *ranges, size_t count,
+                                hr_error *err) {
     span *spans = hr_alloc(self->cache->memory, count * sizeof *spans, err);
     if (spans == NULL) {
         return HR_NO_MEMORY;
@@ -241,8 +243,15 @@ static hr_status read_ranges(void *context, const hr_file_range *ranges, size_t 
     const hr_status status =
         is_dear ? take_copy(self, true, err) : fetch_spans(self, spans, span_count, err);
     hr_free(self->cache->memory, spans, count * sizeof *spans);
-    HR_TRY(status);
-    return is_dear ? hr_io_file_read_many(self->io, ranges, count, self->activity, err) : HR_OK;
+    return status;
+}
+
+hr_status hr_remote_outline_read(void *outline, const hr_file_range *ranges, size_t count,
+                                 hr_activity *activity, hr_error *err) {
+    hr_remote_outline *self = outline;
+    HR_TRY(self->copy == NULL ? read_by_ranges(self, ranges, count, err) : HR_OK);
+    return self->copy != NULL ? hr_io_file_read_many(self->copy, ranges, count, activity, err)
+                              : HR_OK;
 }
 
 static hr_status prepare(hr_remote_outline *self, hr_error *err) {
@@ -251,7 +260,6 @@ static hr_status prepare(hr_remote_outline *self, hr_error *err) {
     const hr_disk_entry outline = hr_remote_file_entry(self->cache, self->file, HR_DISK_OUTLINE);
     while (!hr_disk_entry_exists(folder, copy, self->file->object.size_bytes)) {
         if (self->draft.folder != NULL) {
-            hr_io_file_divert(self->io, read_ranges, self);
             return load(self, err);
         }
         HR_TRY(hr_disk_draft_claim(folder, outline, &self->draft, err));
@@ -260,7 +268,7 @@ static hr_status prepare(hr_remote_outline *self, hr_error *err) {
     return take_copy(self, false, err);
 }
 
-hr_status hr_remote_outline_open(hr_disk_cache *cache, const hr_remote_file *file, hr_io_file *io,
+hr_status hr_remote_outline_open(hr_disk_cache *cache, hr_io *io, const hr_remote_file *file,
                                  hr_activity *activity, hr_remote_outline **out, hr_error *err) {
     *out = NULL;
     hr_remote_outline *self = hr_alloc(cache->memory, sizeof *self, err);
@@ -285,8 +293,7 @@ void hr_remote_outline_close(hr_remote_outline *outline) {
         hr_error ignored; // It only saves time.
         (void)!save(outline, &ignored);
     }
-    hr_io_file_divert(outline->io, NULL, NULL);
-    hr_io_file_rest(outline->io);
+    hr_io_file_release(outline->copy);
     hr_disk_want_drop(&outline->want);
     hr_disk_draft_end(&outline->draft);
     hr_buffer_release(&outline->kept);

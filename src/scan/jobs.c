@@ -87,8 +87,7 @@ static hr_status begin(hr_scan *scan, hr_scan_lane *lane, hr_slot *slot, hr_erro
     slot->passed_over = 0;
     slot->rows = morsel->rows;
     slot->is_summarised = hr_summary_take(scan, morsel);
-    slot->is_empty = slot->is_summarised || hr_downloads_skips(scan->downloads, slot->index) ||
-                     hr_lane_can_skip(scan, lane, morsel);
+    slot->is_empty = slot->is_summarised || hr_lane_can_skip(scan, lane, morsel);
     slot->awaits_headers = false;
     if (morsel->rows.group == HR_NO_GROUP || !file->groups[morsel->rows.group].is_guessed) {
         return HR_OK;

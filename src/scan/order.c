@@ -2,9 +2,10 @@
 
 #include <stdlib.h>
 
+#include "remote/object.h"
 #include "scan/sync.h"
 
-enum { MARK_TAKEN = 1, MARK_PINNED = 2, MARK_LISTED = 4 };
+enum { MARK_TAKEN = 1, MARK_PINNED = 2, MARK_IN_MEMORY = 4, MARK_ON_DISK = 8 };
 
 struct hr_order_file {
     uint64_t id;
@@ -71,33 +72,65 @@ static bool needs_unit(const hr_cache_claim *claim, const hr_unit *unit) {
     return false;
 }
 
-// Whether all, or else any, of a morsel's columns start with a unit that is loading or resident.
-// A sequential row group is joined only at its start.
-static bool is_present(const hr_order *order, uint64_t index, bool all) {
+static bool is_in_memory(const hr_order *order, const hr_morsel *morsel, const hr_file *file,
+                         uint32_t column) {
+    const hr_unit unit =
+        hr_morsel_unit(order->list, morsel, file, column, morsel->rows.first_row).unit;
+    return hr_cache_probe(order->store->cache, &unit) != HR_SLICE_ABSENT;
+}
+
+// It looks where the morsel would begin if all rows were of one size.
+static bool is_on_disk(const hr_morsel *morsel, const hr_file *file, uint32_t column) {
+    const hr_row_range rows = morsel->rows;
+    const hr_extent extent = file->format->locate(file, rows.group, 0, column);
+    const hr_u128 before =
+        (hr_u128)extent.size_bytes * rows.first_row / file->groups[rows.group].rows;
+    return extent.size_bytes == 0 || hr_remote_object_is_cached(hr_remote_object_of(file->io),
+                                                                extent.offset + (uint64_t)before);
+}
+
+// Whether all, or else any, of a morsel's columns start with a unit that is loading or resident, or
+// with MARK_ON_DISK that needs no download. A sequential row group is joined only at its start.
+static bool is_present(const hr_order *order, uint64_t index, uint8_t where, bool all) {
     const hr_morsel *morsel = &order->list->morsels[index];
+    const hr_file *file = hr_table_file(order->request->table, morsel->file);
     if (morsel->rows.group == HR_NO_GROUP ||
-        (morsel->is_sequential && morsel->rows.first_row > 0)) {
+        (morsel->is_sequential && morsel->rows.first_row > 0) ||
+        (where == MARK_ON_DISK && file->format->locate == NULL)) {
         return false;
     }
-    const hr_file *file = hr_table_file(order->request->table, morsel->file);
     for (hr_column_walk walk = hr_columns_of(order->request, morsel->file);
          hr_columns_next(&walk);) {
-        const hr_unit unit =
-            hr_morsel_unit(order->list, morsel, file, walk.column, morsel->rows.first_row).unit;
-        if ((hr_cache_probe(order->store->cache, &unit) != HR_SLICE_ABSENT) != all) {
+        if ((where == MARK_ON_DISK ? is_on_disk(morsel, file, walk.column)
+                                   : is_in_memory(order, morsel, file, walk.column)) != all) {
             return !all;
         }
     }
     return all;
 }
 
-static void list_present(hr_order *order, bool all) {
-    for (uint64_t index = 0; index < order->list->count; index++) {
-        if (order->marks[index] == 0 && is_present(order, index, all)) {
-            order->marks[index] = MARK_LISTED;
-            order->present[order->present_count++] = index;
+static void list_present(hr_order *order, uint8_t where) {
+    for (int pass = 0; pass < 2; pass++) {
+        for (uint64_t index = 0; index < order->list->count; index++) {
+            if (order->marks[index] == 0 && is_present(order, index, where, pass == 0)) {
+                order->marks[index] = where;
+                order->present[order->present_count++] = index;
+            }
         }
     }
+}
+
+static bool may_overflow_disk(const hr_order *order) {
+    const hr_table *table = order->request->table;
+    if (hr_table_remote(table, 0) == NULL) {
+        return false;
+    }
+    hr_u128 total_bytes = 0;
+    for (uint32_t i = 0; i < hr_table_file_count(table); i++) {
+        total_bytes += hr_table_file(table, i)->size_bytes;
+    }
+    const hr_cache_folder_stats disk = hr_disk_cache_read_stats(order->store->disk_cache).folder;
+    return total_bytes > disk.limit_bytes / 2;
 }
 
 static hr_status index_files(hr_order *order, hr_arena *arena, hr_error *err) {
@@ -119,14 +152,9 @@ static hr_status index_files(hr_order *order, hr_arena *arena, hr_error *err) {
 }
 
 hr_status hr_order_open(hr_order *order, const hr_store *store, const hr_scan_request *request,
-                        const hr_morsel_list *list, hr_downloads *downloads, hr_arena *arena,
-                        hr_error *err) {
-    *order = (hr_order){.claim = {.needs = needs_unit},
-                        .store = store,
-                        .request = request,
-                        .list = list,
-                        .downloads = downloads,
-                        .end_index = downloads != NULL ? 0 : list->count};
+                        const hr_morsel_list *list, hr_arena *arena, hr_error *err) {
+    *order = (hr_order){
+        .claim = {.needs = needs_unit}, .store = store, .request = request, .list = list};
     order->marks = HR_NEW(arena, _Atomic uint8_t, list->count, err);
     if (order->marks == NULL) {
         return HR_NO_MEMORY;
@@ -144,8 +172,10 @@ hr_status hr_order_open(hr_order *order, const hr_store *store, const hr_scan_re
         }
         order->is_free = true;
         order->seen_count = store->scans->reported_count;
-        list_present(order, true);
-        list_present(order, false);
+        list_present(order, MARK_IN_MEMORY);
+        if (may_overflow_disk(order)) {
+            list_present(order, MARK_ON_DISK);
+        }
     }
     return HR_OK;
 }
@@ -162,11 +192,10 @@ static bool is_taken(const hr_order *order, uint64_t index) {
 }
 
 static bool can_share(const hr_order *order, uint64_t index) {
-    return !is_taken(order, index) && is_present(order, index, false) &&
-           (order->downloads == NULL || hr_downloads_is_near(order->downloads, index));
+    return !is_taken(order, index) && ((order->marks[index] & MARK_ON_DISK) != 0 ||
+                                       is_present(order, index, MARK_IN_MEMORY, false));
 }
 
-// A listed morsel stays first until it is taken, since its file may need a moment.
 static bool find_shared(hr_order *order, uint64_t *index) {
     for (; order->present_taken < order->present_count; order->present_taken++) {
         *index = order->present[order->present_taken];
@@ -195,35 +224,23 @@ static bool find_shared(hr_order *order, uint64_t *index) {
 }
 
 static bool find_next(hr_order *order, uint64_t *index) {
-    do {
-        while (order->next_index < order->end_index && is_taken(order, order->next_index)) {
-            order->next_index++;
-        }
-        *index = order->next_index;
-        if (*index < order->end_index) {
-            return true;
-        }
-    } while (order->downloads != NULL &&
-             hr_downloads_next_file(order->downloads, &order->next_index, &order->end_index));
-    return false;
+    while (order->next_index < order->list->count && is_taken(order, order->next_index)) {
+        order->next_index++;
+    }
+    *index = order->next_index;
+    return *index < order->list->count;
 }
 
-hr_status hr_order_take(hr_order *order, uint64_t *index, uint64_t *count, hr_error *err) {
+void hr_order_take(hr_order *order, uint64_t *index, uint64_t *count) {
     *count = 0;
-    const bool is_shared = order->is_free && find_shared(order, index);
-    bool is_ready = is_shared || find_next(order, index);
-    if (is_ready && order->downloads != NULL) {
-        HR_TRY(hr_downloads_demand(order->downloads, *index, &is_ready, err));
-    }
-    if (!is_ready) {
-        return HR_OK;
+    if (!(order->is_free && find_shared(order, index)) && !find_next(order, index)) {
+        return;
     }
     const hr_morsel *first = &order->list->morsels[*index];
     do {
         order->marks[*index + (*count)++] |= MARK_TAKEN;
     } while (first->is_sequential && *index + *count < order->list->count &&
              first[*count].rows.first_row > 0);
-    return HR_OK;
 }
 
 void hr_order_note_pinned(hr_order *order, uint64_t index, const hr_row_range *new_rows) {

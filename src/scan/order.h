@@ -2,14 +2,14 @@
 //
 // An ordered scan goes in file order. Any other takes first the morsels that are in memory, then
 // those that other scans have just started to load (sync.h), and only then the next in file order.
-// The morsels of a sequential row group always stay in order. For objects, the order of their
-// downloads stands for file order, and a morsel waits until its file has come.
+// The morsels of a sequential row group always stay in order. Of a table in a bucket that may not
+// fit the disk cache, those on disk come after those in memory, before downloads can evict them.
 //
 // An hr_order is for one thread at a time, except where a call says otherwise, and must not move.
 #pragma once
 
 #include "cache/cache.h"
-#include "scan/downloads.h"
+#include "scan/morsels.h"
 
 typedef struct hr_order_file hr_order_file;
 
@@ -19,13 +19,11 @@ typedef struct {
     const hr_store *store;
     const hr_scan_request *request;
     const hr_morsel_list *list;
-    hr_downloads *downloads;
     hr_order_file *files; // In order of id.
     uint32_t file_count;
     _Atomic uint8_t *marks; // For each morsel.
     uint64_t next_index;
-    uint64_t end_index; // Of all morsels, or of the latest file of the downloads.
-    uint64_t *present;  // Morsels that were in memory at the start, the most complete first.
+    uint64_t *present; // Morsels that were at hand at the start, the most complete first.
     uint64_t present_count;
     uint64_t present_taken;
     uint64_t seen_count; // Of the positions that other scans have reported.
@@ -39,14 +37,13 @@ typedef struct {
 // yet to pin. Close it whether or not this succeeds.
 HR_MUST_USE hr_status hr_order_open(hr_order *order, const hr_store *store,
                                     const hr_scan_request *request, const hr_morsel_list *list,
-                                    hr_downloads *downloads, hr_arena *arena, hr_error *err);
+                                    hr_arena *arena, hr_error *err);
 // Accepts one that is all zero, or closed.
 void hr_order_close(hr_order *order);
 
 // Takes the next `*count` indexes from *index: one morsel, or all those of a sequential row group.
-// *count is 0 if none is left, or if the next has yet to be downloaded.
-HR_MUST_USE hr_status hr_order_take(hr_order *order, uint64_t *index, uint64_t *count,
-                                    hr_error *err);
+// *count is 0 if none is left.
+void hr_order_take(hr_order *order, uint64_t *index, uint64_t *count);
 
 // From any thread: says that the scan holds what it needs of a morsel. Unless `new_rows` is NULL,
 // it is the first to load some units, which have those rows.

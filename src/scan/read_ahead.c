@@ -105,7 +105,8 @@ static uint64_t limit_bytes(const hr_scan *scan) {
     const uint64_t wanted = 2 * (uint64_t)hr_io_in_flight_bytes_max(scan->store->io) +
                             scan->request.lane_count * scan->list.largest_bytes;
     const uint32_t scan_count = scan->store->scans->scan_count;
-    return HR_MIN(wanted, hr_scan_allowance_bytes(scan->store) / HR_MAX(scan_count, 1));
+    return HR_MIN(wanted + (scan->remote != NULL ? HR_REMOTE_AHEAD_BYTES : 0),
+                  hr_scan_allowance_bytes(scan->store) / HR_MAX(scan_count, 1));
 }
 
 // It costs a second wait for each morsel that matches, so it pays while at most half of them do.
@@ -150,7 +151,7 @@ static hr_sequence *open_sequence(hr_scan *scan, uint64_t index, uint64_t count,
 }
 
 // Gives `slot` its morsel. Sequences take turns, so that several row groups decode at once.
-static hr_status choose_morsel(hr_scan *scan, hr_slot *slot, bool *found, hr_error *err) {
+static hr_status choose_morsel(hr_scan *scan, hr_slot *slot, hr_error *err) {
     hr_sequence *chosen = NULL;
     uint32_t open_count = 0;
     for (hr_sequence *sequence = scan->sequences; sequence != NULL; sequence = sequence->next) {
@@ -164,7 +165,7 @@ static hr_status choose_morsel(hr_scan *scan, hr_slot *slot, bool *found, hr_err
     }
     uint64_t count = 0;
     if (open_count < scan->sequence_count_max) {
-        HR_TRY(hr_order_take(&scan->order, &slot->index, &count, err));
+        hr_order_take(&scan->order, &slot->index, &count);
     }
     const bool is_taken = count > 0;
     if (is_taken) {
@@ -181,7 +182,7 @@ static hr_status choose_morsel(hr_scan *scan, hr_slot *slot, bool *found, hr_err
         chosen->slot_count++;
     }
     slot->sequence = chosen;
-    *found = is_taken || chosen != NULL;
+    HR_ASSERT(is_taken || chosen != NULL);
     return HR_OK;
 }
 
@@ -227,13 +228,8 @@ void hr_read_ahead_fill(hr_scan *scan) {
             return;
         }
         hr_slot *slot = TAILQ_FIRST(&scan->spare_slots);
-        bool found = false;
-        if (choose_morsel(scan, slot, &found, &err) != HR_OK) {
+        if (choose_morsel(scan, slot, &err) != HR_OK) {
             fail(scan, &err);
-            return;
-        }
-        if (!found) {
-            HR_ASSERT(scan->downloads != NULL);
             return;
         }
         TAILQ_REMOVE(&scan->spare_slots, slot, in_window);
@@ -566,9 +562,6 @@ bool hr_read_ahead_end_job(hr_scan *scan, const hr_job *job, hr_status status,
 }
 
 void hr_read_ahead_retire(hr_scan *scan, hr_slot *slot, bool has_matched) {
-    if (scan->downloads != NULL) {
-        hr_downloads_retire(scan->downloads, slot->index);
-    }
     charge(scan, slot, 0);
     TAILQ_INSERT_HEAD(&scan->spare_slots, slot, in_window);
     scan->lane_slot_count--;

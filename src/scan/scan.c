@@ -25,19 +25,11 @@ static void size_sequences(hr_scan *scan) {
     scan->sequence_count_max = (uint32_t)HR_MAX(count, 1);
 }
 
-static bool can_skip(void *context, const hr_morsel *morsel) {
-    hr_scan *scan = context;
-    return hr_lane_can_skip(scan, &scan->lanes[0], morsel);
-}
-
-// Files that zone maps rule out are not downloaded. No lane polls yet, so that is worked out in the
-// scratch space of the first.
-static hr_status open_downloads(hr_scan *scan, hr_error *err) {
-    const hr_download_calls calls = {can_skip, hr_wake_scan, scan};
-    const hr_status status = hr_downloads_open(scan->store, &scan->request, &scan->list, calls,
-                                               &scan->arena, &scan->downloads, err);
-    hr_lane_release(scan, &scan->lanes[0]);
-    return status;
+static hr_status open_remote(hr_scan *scan, hr_error *err) {
+    return scan->list.count > 0 && hr_table_remote(scan->request.table, 0) != NULL
+               ? hr_remote_reader_open(scan->store->disk_cache, &scan->loading.reader,
+                                       &scan->remote, err)
+               : HR_OK;
 }
 
 static hr_status prepare(hr_scan *scan, hr_error *err) {
@@ -67,9 +59,8 @@ static hr_status prepare(hr_scan *scan, hr_error *err) {
     size_sequences(scan);
     HR_TRY(hr_summary_open(scan, err));
     HR_TRY(hr_scan_probe(scan, err));
-    HR_TRY(open_downloads(scan, err));
-    return hr_order_open(&scan->order, scan->store, request, &scan->list, scan->downloads,
-                         &scan->arena, err);
+    HR_TRY(open_remote(scan, err));
+    return hr_order_open(&scan->order, scan->store, request, &scan->list, &scan->arena, err);
 }
 
 // Until its next poll the scan also leaves its share of the read-ahead to the others.
@@ -146,8 +137,8 @@ void hr_scan_close(hr_scan *scan) {
         scan->sequences = sequence->next;
         hr_sequence_free(scan, sequence);
     }
+    hr_remote_reader_close(scan->remote);
     hr_read_queue_close(&scan->loading.reader.queue);
-    hr_downloads_close(scan->downloads);
     scan->store->scans->scan_count -= scan->is_counted;
     scan->store->scans->held_bytes -= scan->posted_bytes;
     for (uint32_t i = 0; i < scan->request.runtime_filter_count; i++) {

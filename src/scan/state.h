@@ -40,7 +40,7 @@
 // an idle lane (wakes.c). The next lane to hold the lock reads the news. No lane is woken under the
 // lock either, since that may take a system call.
 //
-// Under the scan's lock come the cache's, the disk cache's and hr_scan_sync's. Nothing that touches
+// Under the scan's lock come the cache's and hr_scan_sync's. Nothing that touches
 // a gate (io/gate.h) runs under it, and that is why even giving memory back is a job.
 #pragma once
 
@@ -48,6 +48,7 @@
 
 #include "base/topology.h"
 #include "expr/bounds.h"
+#include "remote/reader.h"
 #include "scan/chunks.h"
 #include "scan/order.h"
 #include "scan/sync.h"
@@ -168,7 +169,7 @@ struct hr_scan {
     hr_arena arena; // Used under the lock once the scan is open.
     hr_load_context loading;
     hr_morsel_list list;
-    hr_downloads *downloads;  // Or NULL.
+    hr_remote_reader *remote; // Or NULL.
     hr_scan_summary *summary; // Or NULL.
     bool *is_ruled_out;       // For each morsel, by hr_scan_probe; or NULL.
     bool *in_filter;
@@ -215,10 +216,9 @@ struct hr_scan {
 
 // ---- wakes.c ----
 
-// These three need no lock. The last has the lanes look for morsels to take up.
+// These two need no lock.
 void hr_wake_slot(hr_watcher *watcher);
 void hr_wake_column(hr_watcher *watcher);
-void hr_wake_scan(void *context);
 // Drops the lock, and wakes the lanes that are owed it.
 void hr_scan_unlock(hr_scan *scan);
 // With the lock held, before any decision that a wait's end bears on.

@@ -23,9 +23,9 @@ void hr_scan_unlock(hr_scan *scan) {
     wake_lanes(scan, count);
 }
 
-static void announce(hr_scan *scan, uint32_t lane_count) {
+static void announce(hr_scan *scan) {
     scan->has_news = true;
-    wake_lanes(scan, lane_count);
+    wake_lanes(scan, 1);
 }
 
 void hr_wake_slot(hr_watcher *watcher) {
@@ -35,19 +35,14 @@ void hr_wake_slot(hr_watcher *watcher) {
         slot->next_woken = scan->woken_slots;
         while (!atomic_compare_exchange_weak(&scan->woken_slots, &slot->next_woken, slot)) {
         }
-        announce(scan, 1);
+        announce(scan);
     }
 }
 
 void hr_wake_column(hr_watcher *watcher) {
     hr_sequence_column *column = HR_CONTAINER_OF(watcher, hr_sequence_column, lease.watcher);
     column->was_woken = true;
-    announce(column->scan, 1);
-}
-
-// All of them, since one that is leaving would not fill the window.
-void hr_wake_scan(void *context) {
-    announce(context, HR_ALL_LANES);
+    announce(column->scan);
 }
 
 void hr_scan_read_news(hr_scan *scan) {

@@ -1,5 +1,7 @@
 """The disk cache of s3:// tables: its limit, its sharing, and what survives a restart."""
 
+import ctypes
+import hashlib
 import json
 import random
 import shutil
@@ -14,11 +16,13 @@ from harness import BINARY, TIMEOUT_S, run
 from object_store import Fault, bucket, minio, proxy  # noqa: F401
 from remote_support import (  # noqa: F401
     ALL_TOTALS,
+    COLUMN_BYTES,
     DAYS,
     FILE_BYTES,
     ROWS,
     TOTALS,
     arrow_bytes,
+    columns_of,
     day_key,
     days,
     days_bucket,
@@ -31,7 +35,7 @@ from serving import eventually, read_answer, serve
 
 # ruff: noqa: F811
 
-ALL_KEYS = [day_key(day) for day in range(DAYS)]
+ALL_KEYS = columns_of(*range(DAYS))
 SELF_JOIN = f"SELECT count(*), sum(b.n), sum(b.x) FROM t a JOIN t b ON a.n = b.n + {ROWS}"
 
 
@@ -44,6 +48,22 @@ def serving(site, *arguments):
     return serve("--disk-cache", site.cache, *arguments, tables=tables, env=site.proxy.environment)
 
 
+def copy_name(site, key, data):
+    """The HASH of a whole object, made with libxxhash as docs/object-storage.md says."""
+
+    class Hash(ctypes.Structure):
+        _fields_ = (("low", ctypes.c_uint64), ("high", ctypes.c_uint64))
+
+    xxh3 = ctypes.CDLL("libxxhash.so.0").XXH3_128bits
+    xxh3.argtypes, xxh3.restype = (ctypes.c_char_p, ctypes.c_size_t), Hash
+    endpoint, etag = site.proxy.environment["AWS_ENDPOINT_URL"], hashlib.md5(data).hexdigest()
+    texts = [text.encode() for text in (endpoint, site.bucket.name, key, etag)]
+    parts = b"".join(bytes(xxh3(text, len(text))) for text in texts)
+    parts += struct.pack("<QQ", len(data), 0)
+    made = xxh3(parts, len(parts))
+    return f"{made.high:016x}{made.low:016x}"
+
+
 def csv_rows(text):
     return [tuple(map(int, line.split(b","))) for line in text.splitlines()[1:]]
 
@@ -54,34 +74,43 @@ def ask(server, sql):
     return csv_rows(answer.body)
 
 
-def test_a_table_larger_than_the_limit_reuses_what_is_cached(days):
+def test_a_table_larger_than_the_limit_stays_within_it(days):
     sizes = []
     days.proxy.inject(Fault(before=lambda: sizes.append(days.used_bytes())), times=None)
     t = days.on().using(disk_limit=room_for(4))
     assert t.rows(TOTALS) == ALL_TOTALS
-    assert days.fetched() == ALL_KEYS
+    assert set(days.fetched()) == set(ALL_KEYS)
     assert max(*sizes, days.used_bytes()) <= room_for(4)
-    assert len(days.entries(".arrow")) == 4
+    assert len(days.entries(".arrow")) == 2 * 4
+
+
+def test_a_table_larger_than_the_limit_reuses_what_is_cached(days):
+    t = days.on().using(disk_limit=room_for(4), threads=1)  # So that reads start in one order.
+    t.rows(f"{TOTALS} WHERE day >= 2")
     days.proxy.reset()
     assert t.rows(TOTALS) == ALL_TOTALS
-    assert len(days.fetched()) == 2
+    assert days.fetched() == columns_of(0, 1)
 
 
 @pytest.mark.parametrize("cached", ["day < 4", "day >= 2"])
 def test_a_table_larger_than_the_limit_keeps_its_order(days, cached):
     t = days.on().using(disk_limit=room_for(4))
     t.rows(f"{TOTALS} WHERE {cached}")
-    days.proxy.reset()
     expected = [(n,) for n in range(DAYS * ROWS) if n * 7919 % 1000 == 1]
     assert t.rows("SELECT n FROM t WHERE x = 1") == expected
     assert days.used_bytes() <= room_for(4)
-    if cached == "day < 4":  # Otherwise, how many are pushed out depends on how far it reads ahead.
-        assert days.fetched() == ALL_KEYS[4:]
 
 
-def test_files_larger_than_the_limit_are_scanned_and_not_kept(days):
+def test_an_ordered_scan_reads_what_is_cached_before_it_evicts(days):
+    t = days.on().using(disk_limit=room_for(4), threads=1)
+    t.rows(f"{TOTALS} WHERE day < 4")
+    days.proxy.reset()
+    assert t.rows("SELECT n FROM t WHERE n + x = 0") == [(0,)]
+    assert days.fetched() == columns_of(4, 5)
+
+
+def test_ranges_larger_than_the_limit_are_scanned_and_not_kept(days):
     assert days.on().rows(TOTALS, disk_limit="1M") == ALL_TOTALS
-    assert days.fetched() == ALL_KEYS
     assert days.used_bytes() <= 2**20
 
 
@@ -89,7 +118,7 @@ def test_the_least_recently_used_file_goes_first(days):
     t = days.on().using(disk_limit=room_for(2))
     for day in (0, 1, 0, 2, 0):
         assert t.rows(f"{TOTALS} WHERE day = {day}") == totals(day * ROWS, ROWS)
-    assert days.fetched() == ALL_KEYS[:3]
+    assert days.fetched() == columns_of(0, 1, 2)
 
 
 @pytest.mark.threaded
@@ -135,26 +164,26 @@ def test_processes_share_one_cache(days):
     assert days.fetched() == ALL_KEYS
 
 
-def test_another_process_does_not_evict_a_file_in_use(days):
+def test_a_stalled_process_keeps_no_room_from_another(days):
     limit = room_for(1)
     with days.starting("SELECT n FROM t WHERE day = 0", disk_limit=limit, morsel_rows=100) as slow:
         assert slow.stdout.readline() == b"n\n"  # It now stalls, with its pipe full.
-        [in_use] = days.entries(".arrow")
+        [its_own] = days.entries(".arrow")
         assert days.on().rows(f"{TOTALS} WHERE day > 3", disk_limit=limit) == totals(
             4 * ROWS, 2 * ROWS
         )
-        assert days.entries(".arrow") == [in_use]
+        assert its_own not in days.entries(".arrow")
         assert list(map(int, slow.stdout)) == list(range(ROWS))
 
 
 def test_a_killed_download_leaves_nothing_that_is_read_or_kept(days):
-    half = Fault(cut_after=FILE_BYTES // 2, stall=True)
+    half = Fault(cut_after=COLUMN_BYTES // 2, stall=True)
     days.proxy.inject(half, when=lambda r: is_data(r) and r.key > day_key(2), times=None)
     with days.starting(TOTALS):
-        eventually(lambda: (len(days.entries(".arrow")), len(days.entries(".part"))) == (3, 3))
+        eventually(lambda: (len(days.entries(".arrow")), len(days.entries(".part"))) == (6, 6))
     days.proxy.reset()
     assert days.on().rows(f"{TOTALS} WHERE day < 4") == totals(0, 4 * ROWS)
-    assert days.fetched() == [day_key(3)]
+    assert days.fetched() == columns_of(3)
     assert days.entries(".part") == []
 
 
@@ -186,6 +215,24 @@ def test_a_server_outlives_a_change_of_object_and_the_deletion_of_its_cache(site
         assert ask(server, TOTALS) == totals(1, ROWS)
 
 
+def test_a_whole_copy_from_the_first_release_serves_every_column(days):
+    """That release kept only these, under a name that test_remote.c holds fixed."""
+    t = days.on(day_key(0))
+    assert t.rows("SELECT sum(n) FROM t") == [totals(0, ROWS)[0][1:2]]
+    [column] = days.entries(".arrow")
+    data = days.bucket.get(day_key(0))
+    whole = column.with_name(f"{copy_name(days, day_key(0), data)}.arrow")
+    assert whole.name[16:] == column.name[16:]
+    for path in days.entries(""):
+        path.unlink()
+    whole.write_bytes(data)
+    days.proxy.reset()
+    assert t.rows(TOTALS) == totals(0, ROWS)
+    assert days.proxy.reads() == []
+    assert days.on("t/day=1").rows(TOTALS, disk_limit=room_for(1)) == totals(ROWS, ROWS)
+    assert not whole.exists()
+
+
 def test_an_outline_is_as_documented(days):
     assert days.on(day_key(0)).rows("SELECT count(*) FROM t") == [(ROWS,)]
     [outline] = [path.read_bytes() for path in days.entries(".outline")]
@@ -201,7 +248,7 @@ def test_an_outline_is_as_documented(days):
 def test_the_default_folder_and_one_that_cannot_be_made(days, tmp_path):
     t = days.on("t/day=0").using(disk_cache=None)
     assert t.rows(TOTALS) == totals(0, ROWS)
-    [copy] = tmp_path.glob("home/.cache/headrace/headrace-cache-1/*.arrow")
+    [copy, _] = tmp_path.glob("home/.cache/headrace/headrace-cache-1/*.arrow")
     assert copy.stat().st_mode & 0o77 == copy.parent.stat().st_mode & 0o77 == 0
     assert "--disk-cache" in t.error(TOTALS, disk_cache=copy / "below")
 
@@ -214,7 +261,7 @@ def test_python_takes_the_same_options(days, monkeypatch):
         engine.register("t", days.bucket.url("t"))
         [row] = engine.sql(TOTALS).to_arrow().to_pylist()
     assert [tuple(row.values())] == ALL_TOTALS
-    assert len(days.entries(".arrow")) == 2
+    assert len(days.entries(".arrow")) == 2 * 2
 
 
 def test_every_allocation_may_fail(site):

@@ -137,6 +137,9 @@ static void test_the_names_of_entries_are_fixed(void **state) {
     hr_disk_entry_locate(f->folder, hr_remote_file_entry(cache, &file, HR_DISK_OUTLINE), path);
     assert_string_equal(path + strlen(f->parent),
                         "/headrace-cache-1/cad4b5b839021f319f6349e4d17bc090.outline");
+    hr_disk_entry_locate(f->folder, hr_object_range_entry(cache, &file, (hr_object_range){0, 1000}),
+                         path);
+    assert_non_null(strstr(path, "/53092cf1a2f21a603fc5b25697e35f36.arrow"));
     hr_disk_cache_close(cache);
 }
 
@@ -225,6 +228,31 @@ static void test_a_full_disk_evicts_and_then_fails(void **state) {
     assert_int_equal(hr_cache_folder_read_stats(f->folder).used_bytes, ENTRY_BYTES);
 }
 
+static void test_what_was_derived_is_forgotten_with_its_source(void **state) {
+    fixture *f = *state;
+    hr_disk_entry source = entry_of(1);
+    const hr_disk_entry entries[] = {hr_disk_entry_derive(source, "a", 1),
+                                     hr_disk_entry_derive(source, "b", 1),
+                                     hr_disk_entry_derive(entry_of(2), "a", 1)};
+    hr_disk_draft drafts[HR_COUNT_OF(entries)];
+    for (size_t i = 0; i < HR_COUNT_OF(entries); i++) {
+        bool is_held = false;
+        assert_ok(hr_disk_entry_hold(f->other, entries[i], &is_held, &err));
+        assert_ok(hr_disk_draft_claim(f->other, entries[i], &drafts[i], &err));
+        assert_ok(hr_disk_draft_begin(&drafts[i], ENTRY_BYTES, HR_ROOM_EXCEED, &err));
+    }
+    // The first is whole when its source is forgotten, and the others are still being written.
+    for (size_t i = 0; i < HR_COUNT_OF(entries); i++) {
+        assert_ok(hr_disk_draft_publish(&drafts[i], 0, &err));
+        hr_disk_draft_end(&drafts[i]);
+        hr_disk_entry_let_go(f->other, entries[i]);
+        if (i == 0) {
+            hr_disk_entries_forget(f->folder, &source, 1);
+        }
+        assert_int_equal(hr_disk_entry_exists(f->folder, entries[i], ENTRY_BYTES), i == 2);
+    }
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void) {
@@ -235,6 +263,7 @@ int main(void) {
         TEST(test_eviction_takes_the_oldest_that_is_not_held),
         TEST(test_an_entry_has_one_writer_and_appears_whole),
         TEST(test_a_full_disk_evicts_and_then_fails),
+        TEST(test_what_was_derived_is_forgotten_with_its_source),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

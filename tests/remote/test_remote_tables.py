@@ -12,11 +12,13 @@ from harness import TIMEOUT_S, assert_agrees, open_duckdb, run, write_table
 from object_store import Fault, bucket, free_port, minio, proxy  # noqa: F401
 from remote_support import (  # noqa: F401
     ALL_TOTALS,
+    COLUMN_BYTES,
     DAYS,
     FILE_BYTES,
     ROWS,
     TOTALS,
     arrow_bytes,
+    columns_of,
     day_key,
     days,
     days_bucket,
@@ -28,7 +30,7 @@ from remote_support import (  # noqa: F401
 
 # ruff: noqa: F811
 
-LARGE_ROWS = 1_200_000  # Three ranges.
+LARGE_ROWS = 1_200_000  # Three ranges for a column.
 
 
 def is_listing(request):
@@ -39,7 +41,7 @@ def is_listing(request):
 def test_a_second_query_downloads_nothing(days, io):
     t = days.on().using(io=io)
     first, second = t.stats(f"{TOTALS}; {TOTALS}")
-    assert days.fetched() == [day_key(day) for day in range(DAYS)]
+    assert days.fetched() == columns_of(*range(DAYS))
     assert first["downloaded_bytes"] == sum(len(read.range) for read in days.proxy.reads())
     assert DAYS * FILE_BYTES < first["downloaded_bytes"] < DAYS * FILE_BYTES * 1.01
     assert second["downloaded_bytes"] == 0
@@ -76,7 +78,7 @@ def test_files_that_their_statistics_rule_out_are_not_fetched(site, tmp_path):
         site.bucket.put(f"t/{part}.arrow", written.read_bytes())
     t = site.on().using(disk_limit=2 * FILE_BYTES)
     assert t.rows(f"{TOTALS} WHERE n BETWEEN {ROWS + 5} AND {ROWS + 9}") == totals(ROWS + 5, 5)
-    assert site.fetched() == ["t/1.arrow"]
+    assert set(site.fetched()) == {"t/1.arrow"}
 
 
 @pytest.mark.threaded
@@ -179,9 +181,9 @@ def test_an_object_that_changes_in_mid_fetch_is_never_read(site, change):
         "replaced": lambda: site.bucket.put("t/a.arrow", newer),
         "deleted": lambda: site.bucket.delete("t/a.arrow"),
     }
-    site.proxy.inject(Fault(cut_after=FILE_BYTES // 2), when=is_data)
+    site.proxy.inject(Fault(cut_after=COLUMN_BYTES // 2), when=is_data)
     site.proxy.inject(Fault(before=act[change]), when=is_data)
-    message = site.on().error(TOTALS)
+    message = site.on().error("SELECT sum(n) FROM t")
     assert site.bucket.url("t/a.arrow") in message
     assert ("changed while" if change == "replaced" else "does not exist") in message
     assert site.entries(".arrow") == site.entries(".part") == []
@@ -195,26 +197,29 @@ def test_an_object_that_changes_in_mid_fetch_is_never_read(site, change):
 )
 def test_a_reply_with_other_bytes_is_refused(days, header, value, words):
     days.proxy.inject(Fault(rewrite=lambda headers: headers.update({header: value})), when=is_data)
-    assert words in days.on(day_key(0)).error(TOTALS)
+    assert words in days.on(day_key(0)).error("SELECT sum(n) FROM t")
     assert days.entries(".arrow") == []
 
 
 @pytest.mark.threaded
-def test_a_large_file_comes_in_parallel_ranges_that_resume(site):
-    data = arrow_bytes(numbers(0, LARGE_ROWS), batch_rows=200_000)
+def test_a_large_column_comes_in_parallel_ranges_that_resume(site):
+    data = arrow_bytes(numbers(0, LARGE_ROWS))
     site.bucket.put("t/a.arrow", data)
-    site.proxy.inject(Fault(cut_after=1_000_000), when=lambda r: is_data(r) and r.range.start > 0)
     with (
         site.holding(lambda request: is_data(request) and request.range.start == 0),
         site.holding(lambda request: is_data(request) and len(data) - 1 in request.range) as last,
         site.starting(TOTALS),
     ):
         assert last.wait(TIMEOUT_S)  # While the first is still held.
+    for path in site.entries(".arrow"):
+        path.unlink()
     site.proxy.reset()
     site.proxy.inject(Fault(cut_after=1_000_000), when=is_data, times=4)
     [stats] = site.on().stats(TOTALS)
-    assert stats["downloaded_bytes"] == len(data)
-    assert site.entries(".arrow")[0].read_bytes() == data
+    ranges = [path.read_bytes() for path in site.entries(".arrow")]
+    assert len(ranges) == 6
+    assert all(each in data for each in ranges)
+    assert stats["downloaded_bytes"] == sum(map(len, ranges)) < len(data) + 2 * 4096
 
 
 FAULTS = {
@@ -240,7 +245,7 @@ def test_a_stalled_connection_is_replaced(days):
 @pytest.mark.parametrize(("name", "words"), [("503", "HTTP 503 SlowDown"), ("cut", "dropped")])
 def test_lasting_faults_end_in_an_error(days, name, words):
     days.proxy.inject(FAULTS[name], when=is_data, times=None)
-    message = days.on("t/day=1", AWS_MAX_ATTEMPTS="3").error(TOTALS)
+    message = days.on("t/day=1", AWS_MAX_ATTEMPTS="3").error("SELECT sum(n) FROM t")
     assert f"cannot read {days.bucket.url(day_key(1))}: after 3 attempts" in message
     assert words in message
     assert len(days.fetched()) == 3
@@ -268,7 +273,9 @@ def test_a_full_disk_is_a_clear_error(days):
     small = days.on().started_with(
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
     )
-    assert f"cannot write {FILE_BYTES} bytes to the disk cache {days.cache}" in small.error(TOTALS)
+    message = small.error(TOTALS)
+    assert "cannot write 120" in message
+    assert f" bytes to the disk cache {days.cache}" in message
     assert days.entries(".arrow") == days.entries(".part") == []
     assert days.on().rows(TOTALS) == ALL_TOTALS
 

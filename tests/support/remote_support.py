@@ -43,6 +43,12 @@ def day_key(day):
     return f"t/day={day}/part.arrow"
 
 
+def columns_of(*days):
+    """What `Site.fetched` gives once both columns of those days have come."""
+    return [day_key(day) for day in days for _ in "nx"]
+
+
+COLUMN_BYTES = 8 * ROWS
 FILE_BYTES = len(arrow_bytes(numbers(0)))
 ALL_TOTALS = totals(0, DAYS * ROWS)
 

@@ -74,6 +74,22 @@ hr_buffer_span hr_arrow_own_buffers(const hr_arrow_source *source, const hr_ipc_
     return (hr_buffer_span){first, hr_ipc_batch_locate(batch, end).buffer - first};
 }
 
+hr_ipc_range hr_arrow_column_range(const hr_arrow_file *file, const hr_ipc_batch *batch,
+                                   uint32_t column) {
+    const hr_arrow_source source = hr_arrow_column_source(file, column);
+    const hr_buffer_span own = hr_arrow_own_buffers(&source, batch);
+    uint64_t low = UINT64_MAX;
+    uint64_t high = 0;
+    for (uint32_t i = 0; i < own.count; i++) {
+        const hr_ipc_range buffer = hr_ipc_batch_buffer(batch, own.first + i);
+        if (buffer.size_bytes > 0) {
+            low = HR_MIN(low, buffer.offset);
+            high = HR_MAX(high, buffer.offset + buffer.size_bytes);
+        }
+    }
+    return low < high ? (hr_ipc_range){low - batch->body.offset, high - low} : (hr_ipc_range){0};
+}
+
 static uint32_t parent_of(const hr_arrow_source *source, uint32_t column) {
     return source->file->common.columns[column].parent;
 }

@@ -26,6 +26,9 @@ typedef struct {
 } hr_buffer_span;
 
 hr_buffer_span hr_arrow_own_buffers(const hr_arrow_source *source, const hr_ipc_batch *batch);
+// Where a column's own buffers lie in the body of `batch`, from its start. It may be empty.
+hr_ipc_range hr_arrow_column_range(const hr_arrow_file *file, const hr_ipc_batch *batch,
+                                   uint32_t column);
 // A column reads its own buffers, and the validity of each struct above it. These number them all
 // from 0, in that order: how many there are, and the number of one of the batch's buffers.
 uint32_t hr_arrow_slot_count(const hr_arrow_source *source, const hr_ipc_batch *batch);

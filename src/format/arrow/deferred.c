@@ -188,7 +188,7 @@ static hr_status decode_headers(const hr_arrow_file *file, uint32_t first, uint3
 
 // Takes as many headers from *next as may be held at once, and moves on past them.
 static hr_status take_some(const hr_arrow_file *file, uint32_t *next, uint32_t end, hr_buffer *room,
-                           hr_ranges_function *read, void *context, hr_error *err) {
+                           hr_headers_reader *read, void *context, hr_error *err) {
     const size_t bytes_max = hr_arrow_ahead_bytes_max(file->common.record->arena.memory);
     const uint32_t first = *next;
     size_t count = 0;
@@ -218,7 +218,7 @@ static hr_status take_some(const hr_arrow_file *file, uint32_t *next, uint32_t e
 }
 
 hr_status hr_deferred_take_headers(const hr_arrow_file *file, uint32_t first, uint32_t count,
-                                   hr_ranges_function *read, void *context, hr_error *err) {
+                                   hr_headers_reader *read, void *context, hr_error *err) {
     if (hr_deferred_has_headers(file, first, count)) {
         return HR_OK;
     }

@@ -36,10 +36,13 @@ hr_batch_guess hr_deferred_guess(const hr_arrow_file *file, uint32_t batch);
 // Whether so many of file->batches, from `first`, may be used.
 bool hr_deferred_has_headers(const hr_arrow_file *file, uint32_t first, uint32_t count);
 
+typedef hr_status hr_headers_reader(void *context, const hr_file_range *ranges, size_t count,
+                                    hr_error *err);
+
 // Gets the deferred headers of those batches from `read`, which also checks that the file is
 // unchanged, and decodes them. Errors name the file. After a failure it may be called again.
 HR_MUST_USE hr_status hr_deferred_take_headers(const hr_arrow_file *file, uint32_t first,
-                                               uint32_t count, hr_ranges_function *read,
+                                               uint32_t count, hr_headers_reader *read,
                                                void *context, hr_error *err);
 
 // The format's `count_group` and `read_headers`.

@@ -99,6 +99,13 @@ static uint64_t stored_bytes(const hr_file *common, uint32_t field) {
            dictionary_bytes(file, type);
 }
 
+static hr_extent locate(const hr_file *common, uint32_t group, uint32_t batch, uint32_t column) {
+    const hr_arrow_file *file = hr_arrow_file_of(common);
+    const hr_batch_guess guess = hr_deferred_guess(file, common->groups[group].first_batch + batch);
+    const hr_ipc_range range = hr_arrow_column_range(file, guess.model, column);
+    return (hr_extent){.offset = guess.body.offset + range.offset, .size_bytes = range.size_bytes};
+}
+
 const hr_file_format hr_arrow_format = {
     .name = "Arrow IPC",
     .recognise = recognise,
@@ -111,6 +118,7 @@ const hr_file_format hr_arrow_format = {
     .prepare = hr_footprint_prepare,
     .bounds = hr_footer_statistics_find,
     .has_exact_bounds = true,
+    .locate = locate,
     .list_dictionaries = hr_arrow_list_dictionaries,
     .count_group = hr_deferred_count_group,
     .read_headers = hr_deferred_read_all,

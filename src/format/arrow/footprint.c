@@ -128,30 +128,18 @@ typedef struct {
     hr_activity *activity;
     size_t budget_bytes;
     hr_buffer stretches;
-    bool has_guessed;
 } sizer;
 
 static sizer make_sizer(const hr_arrow_file *file, uint32_t column, hr_activity *activity) {
     hr_memory *memory = file->common.record->arena.memory;
-    return (sizer){file, column, activity, hr_memory_limit(memory), hr_buffer_make(memory), false};
+    return (sizer){file, column, activity, hr_memory_limit(memory), hr_buffer_make(memory)};
 }
 
-// The number is only a hint here, and is checked when the rows are decoded. Of an object that is
-// yet to be downloaded, *out keeps the caller's guess.
-static hr_status read_number(sizer *self, uint64_t offset, size_t size_bytes, int64_t *out,
+// The number is only a hint here, and is checked when the rows are decoded.
+static hr_status read_number(const sizer *self, uint64_t offset, size_t size_bytes, int64_t *out,
                              hr_error *err) {
-    hr_io_file *io = self->file->common.io;
-    int64_t number = 0;
-    const hr_status status = hr_io_file_read(io, offset, size_bytes, &number, self->activity, err);
-    if (hr_io_file_is_copy(io)) {
-        hr_io_file_rest(io);
-        if (status == HR_IO) {
-            self->has_guessed = true;
-            return HR_OK;
-        }
-    }
-    *out = number;
-    return status;
+    *out = 0;
+    return hr_io_file_read(self->file->common.io, offset, size_bytes, out, self->activity, err);
 }
 
 // Keeps a `ratio` above 0, or else the sizer's stretches, unless another scan has done so first.
@@ -180,10 +168,8 @@ static hr_status remember(const sizer *self, double ratio, hr_error *err) {
     return is_kept ? HR_OK : HR_NO_MEMORY;
 }
 
-// Even a guess is kept, since the ratio decides which units are sequential, and a running scan
-// counts on that.
-hr_status hr_footprint_read_ratio(const hr_arrow_file *file, uint32_t column, hr_activity *activity,
-                                  hr_error *err) {
+static hr_status read_ratio(const hr_arrow_file *file, uint32_t column, hr_activity *activity,
+                            hr_error *err) {
     if (!file->has_compression || known_ratio(file, column) > 0) {
         return HR_OK;
     }
@@ -200,7 +186,7 @@ hr_status hr_footprint_read_ratio(const hr_arrow_file *file, uint32_t column, hr
         HR_MAX(self.budget_bytes / HARMLESS_SHARE / TEXT_RATIO_FEARED, HR_CODEC_PREFIX_BYTES)) {
         return HR_OK;
     }
-    int64_t claimed = (int64_t)HR_MIN(text.size_bytes, INT32_MAX) * TEXT_RATIO_USUAL;
+    int64_t claimed = 0;
     HR_TRY(read_number(&self, text.offset, HR_CODEC_PREFIX_BYTES, &claimed, err));
     return remember(&self, HR_MAX((double)claimed / (double)text.size_bytes, 1), err);
 }
@@ -226,7 +212,6 @@ static hr_status measure_before(sizer *self, const hr_ipc_batch *batch, uint64_t
                                : hr_ipc_batch_buffer(batch, first_buffer + 2).size_bytes;
     int64_t offset = 0;
     if (row < offsets.size_bytes / width) {
-        offset = (int64_t)((hr_u128)total * row / batch->rows);
         HR_TRY(read_number(self, offsets.offset + row * width, width, &offset, err));
     }
     // Each row has a fixed part too, which is all there is to a column of empty strings.
@@ -272,13 +257,13 @@ static hr_status read_stretches(sizer *self, hr_error *err) {
                                  err));
         }
     }
-    return self->stretches.size == 0 || self->has_guessed ? HR_OK : remember(self, 0, err);
+    return self->stretches.size == 0 ? HR_OK : remember(self, 0, err);
 }
 
 hr_status hr_footprint_prepare(const hr_file *common, uint32_t column, hr_activity *activity,
                                hr_error *err) {
     const hr_arrow_file *file = hr_arrow_file_of(common);
-    HR_TRY(hr_footprint_read_ratio(file, column, activity, err));
+    HR_TRY(read_ratio(file, column, activity, err));
     if (known_stretches(file, column) != NULL) {
         return HR_OK;
     }

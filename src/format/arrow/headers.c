@@ -8,24 +8,6 @@
 // Where sizes vary, one column may grow by more than the whole body does, as another shrinks.
 #define SLACK_BYTES (2 * HR_KIB)
 
-// Where the buffers of a column lie in the body of `model`, from its start. It may be empty. The
-// validity of the structs above is left to their own columns, or to a second read.
-static hr_ipc_range locate_column(const hr_arrow_file *file, const hr_ipc_batch *model,
-                                  uint32_t column) {
-    const hr_arrow_source source = hr_arrow_column_source(file, column);
-    const hr_buffer_span own = hr_arrow_own_buffers(&source, model);
-    uint64_t low = UINT64_MAX;
-    uint64_t high = 0;
-    for (uint32_t i = 0; i < own.count; i++) {
-        const hr_ipc_range buffer = hr_ipc_batch_buffer(model, own.first + i);
-        if (buffer.size_bytes > 0) {
-            low = HR_MIN(low, buffer.offset);
-            high = HR_MAX(high, buffer.offset + buffer.size_bytes);
-        }
-    }
-    return low < high ? (hr_ipc_range){low - model->body.offset, high - low} : (hr_ipc_range){0};
-}
-
 // What the body has gained or lost may lie before the column or after it, so both are covered.
 static hr_ipc_range guess_column(const hr_batch_guess *guess, hr_ipc_range in_model) {
     const uint64_t size_bytes = guess->body.size_bytes;
@@ -71,8 +53,10 @@ hr_status hr_arrow_ask_headers(hr_decoding *decoding, hr_error *err) {
         const hr_batch_guess guess = hr_deferred_guess(file, group->first_batch + batch);
         HR_TRY(ask(decoding, guess.header, &headers[batch], err));
         for (size_t i = 0; i < decoding->expected_count; i++) {
+            // The validity of the structs above is left to their own columns, or to a second read.
             if (model == NULL || guess.model != model) {
-                in_model[i] = locate_column(file, guess.model, decoding->expected_columns[i]);
+                in_model[i] =
+                    hr_arrow_column_range(file, guess.model, decoding->expected_columns[i]);
             }
             HR_TRY(ask(decoding, guess_column(&guess, in_model[i]), &state->guessed, err));
         }

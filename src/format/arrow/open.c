@@ -343,8 +343,8 @@ static hr_status read_file(reader *r) {
     uint64_t blocks_end = 0;
     HR_TRY(check_disjoint(r, &blocks_end));
     HR_TRY(check_not_joined(r, blocks_end, footer_offset));
-    // Statistics are checked against every header, and a copy may be away when its scan starts.
-    if (statistics.size == 0 && !hr_io_file_is_copy(r->io)) {
+    // Statistics are checked against every header, and an object is cut into ranges by them.
+    if (statistics.size == 0 && !hr_io_file_is_remote(r->io)) {
         HR_TRY(defer_headers(r, footer.dictionaries.count, footer.batches.count));
     }
     HR_TRY(read_headers(r, footer.dictionaries.count));

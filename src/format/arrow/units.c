@@ -66,10 +66,6 @@ hr_status hr_arrow_make_groups(hr_arrow_file *file, const hr_file_opening *openi
     }
     common->group_count = join_batches(file, opening->limits.rows, groups);
     common->groups = groups;
-    // A scan cuts an object into units before its data has come, and only now can it be read.
-    for (uint32_t i = 0; hr_io_file_is_copy(common->io) && i < common->column_count; i++) {
-        HR_TRY(hr_footprint_read_ratio(file, i, opening->activity, err));
-    }
     return HR_OK;
 }
 

@@ -125,6 +125,22 @@ static bool bounds(const hr_file *common, hr_row_range rows, uint32_t column, hr
     return true;
 }
 
+static hr_extent locate(const hr_file *common, uint32_t group, uint32_t batch, uint32_t column) {
+    (void)batch;
+    const hr_parquet_file *file = hr_parquet_file_of(common);
+    const leaf_span span = leaves_of(file, column);
+    uint64_t start = UINT64_MAX;
+    uint64_t end = 0;
+    for (uint32_t leaf = span.first; leaf < span.end; leaf++) {
+        const hr_parquet_chunk *chunk = hr_parquet_chunk_of(file, group, leaf);
+        if (chunk->start < chunk->end) {
+            start = HR_MIN(start, chunk->start);
+            end = HR_MAX(end, chunk->end);
+        }
+    }
+    return start < end ? (hr_extent){.offset = start, .size_bytes = end - start} : (hr_extent){0};
+}
+
 // ---- Loading ----
 
 static uint64_t data_start(const hr_parquet_chunk *chunk) {
@@ -166,7 +182,7 @@ static uint32_t count_rows(const hr_decoding *decoding) {
 }
 
 // Fills in which of the chunk's pages a unit needs, and returns where they start.
-static uint64_t locate(const hr_decoding *decoding, hr_parquet_pages *pages) {
+static uint64_t find_pages(const hr_decoding *decoding, hr_parquet_pages *pages) {
     const hr_unit *unit = &decoding->unit;
     const hr_parquet_chunk *chunk = pages->chunk;
     if (unit->kind == HR_UNIT_DICTIONARY) {
@@ -208,7 +224,7 @@ static hr_status ask(hr_decoding *decoding, hr_error *err) {
         *pages = (hr_parquet_pages){.leaf = &file->schema.leaves[leaf],
                                     .chunk = hr_parquet_chunk_of(file, decoding->unit.group, leaf),
                                     .wants_values = span.has_values};
-        const uint64_t offset = locate(decoding, pages);
+        const uint64_t offset = find_pages(decoding, pages);
         HR_TRY(hr_decoding_request(decoding, offset, pages->size_bytes, HR_UNTIL_BUILT,
                                    &pages->data, err));
     }
@@ -293,5 +309,6 @@ const hr_file_format hr_parquet_format = {
     .prepare = prepare,
     .bounds = bounds,
     .probe = hr_parquet_probe,
+    .locate = locate,
     .list_dictionaries = list_dictionaries,
 };

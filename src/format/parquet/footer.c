@@ -163,7 +163,7 @@ static double estimate_load_bytes(const hr_parquet_leaf *leaf, const chunk_field
 static bool should_cut(const footer_reader *self, const hr_parquet_chunk *chunk, uint64_t rows) {
     const hr_unit_limits *limits = &self->opening->limits;
     const bool is_cheap =
-        chunk->offset_index.size_bytes > 0 && !hr_io_file_is_copy(self->file->common.io);
+        chunk->offset_index.size_bytes > 0 && !hr_io_file_is_remote(self->file->common.io);
     return chunk->load_bytes > self->whole_bytes_max ||
            rows > HR_MAX(limits->rows, limits->compressed_rows) ||
            (is_cheap && rows > 2 * (uint64_t)limits->rows);
@@ -242,7 +242,7 @@ static hr_status read_group(footer_reader *self, hr_thrift *in, hr_row_group *gr
 static double choose_whole_bytes(const footer_reader *self) {
     const double budget = (double)hr_memory_limit(self->arena->memory);
     const double share = budget / 8 / HR_MAX(self->file->schema.leaf_count, 1);
-    if (hr_io_file_is_copy(self->file->common.io)) {
+    if (hr_io_file_is_remote(self->file->common.io)) {
         return HR_MAX(share, budget / 32);
     }
     return HR_MIN(share, (double)self->opening->limits.bytes);
@@ -407,14 +407,5 @@ hr_status hr_parquet_open(const hr_file_opening *opening, hr_error *err) {
                           .err = err};
     const hr_status status = read_footer(&self);
     hr_arena_release(&self.scratch);
-    if (status != HR_OK) {
-        return hr_parquet_name_failure(file, status, err);
-    }
-    // A scan cuts an object into units before its data has come, and only now can it be read.
-    for (uint32_t i = 0; hr_io_file_is_copy(record->io) && i < file->schema.leaf_count; i++) {
-        if (file->schema.leaves[i].refusal == NULL) {
-            HR_TRY(hr_parquet_index_leaf(file, i, opening->activity, err));
-        }
-    }
-    return HR_OK;
+    return hr_parquet_name_failure(file, status, err);
 }

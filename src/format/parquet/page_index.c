@@ -223,7 +223,7 @@ static uint32_t choose_ranges(const indexer *self, const walk *next, hr_file_ran
     // Guesses have the room of the walks that are not under way. In a bucket each is a request.
     const size_t room = SMALL_PAGES_WINDOW_BYTES * self->walk_count_max / self->walk_count;
     const bool may_guess =
-        self->leaf->max_repetition == 0 && !hr_io_file_is_copy(self->file->common.io);
+        self->leaf->max_repetition == 0 && !hr_io_file_is_remote(self->file->common.io);
     const size_t guess_count = may_guess ? HR_MIN(next->guess_count, room / GUESS_BYTES) : 0;
     const bool is_small = next->page_bytes < HR_FETCH_GAP_BYTES;
     const uint64_t end = next->chunk->end;

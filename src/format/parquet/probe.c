@@ -285,8 +285,8 @@ hr_status hr_parquet_probe(const hr_file *file, uint32_t column, const hr_wanted
     const hr_parquet_node *node = self.file->nodes[column];
     self.leaf_index = node->first_leaf;
     self.leaf = &self.file->schema.leaves[node->first_leaf];
-    // An object in a bucket cannot be read until the scan has downloaded it.
-    if (node->child_count > 0 || !can_hash(self.leaf) || hr_io_file_is_copy(file->io)) {
+    // In a bucket each answer is a request, and the scan would wait for them file by file.
+    if (node->child_count > 0 || !can_hash(self.leaf) || hr_io_file_is_remote(file->io)) {
         return HR_OK;
     }
     ask_for(self.leaf, wanted, &self.asked);

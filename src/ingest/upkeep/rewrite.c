@@ -115,9 +115,10 @@ hr_status hr_rewrite_begin(hr_intake *intake, hr_rewrite *out, hr_error *err) {
 // The one place where retired rows leave the disk cache. A later DELETE could not find the copies
 // of files that a compaction retired, so those go too.
 static void forget_copies(const hr_rewrite *self) {
-    const hr_disk_object *copies = (const hr_disk_object *)self->copies.data;
-    for (size_t i = 0; i < self->copies.size / sizeof *copies; i++) {
-        hr_disk_cache_forget(self->intake->store.disk_cache, &copies[i]);
+    if (self->copies.size > 0) {
+        hr_disk_entries_forget(hr_disk_cache_folder(self->intake->store.disk_cache),
+                               (hr_disk_entry *)self->copies.data,
+                               self->copies.size / sizeof(hr_disk_entry));
     }
 }
 
@@ -140,9 +141,11 @@ static hr_status note_retired(hr_rewrite *self, const hr_file_set *files, uint32
     hr_buffer_append(&self->retired, &path, sizeof path);
     self->has_strangers |= !hr_run_of_file(path, &(hr_run){0});
     if (files->listing.remotes != NULL) {
-        const hr_disk_object copy =
-            hr_disk_object_of(self->intake->store.disk_cache, &files->listing.remotes[listed]);
-        hr_buffer_append(&self->copies, &copy, sizeof copy);
+        const hr_disk_cache *cache = self->intake->store.disk_cache;
+        const hr_remote_file *remote = &files->listing.remotes[listed];
+        const hr_disk_entry entries[] = {hr_remote_file_entry(cache, remote, HR_DISK_COPY),
+                                         hr_remote_file_entry(cache, remote, HR_DISK_OUTLINE)};
+        hr_buffer_append(&self->copies, entries, sizeof entries);
     }
     HR_TRY(hr_buffer_check(&self->copies, err));
     return hr_buffer_check(&self->retired, err);

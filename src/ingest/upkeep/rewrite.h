@@ -27,7 +27,8 @@ typedef struct {
     hr_arena arena;
     hr_staged staged;
     hr_buffer retired; // Of pointers to paths within the table.
-    hr_buffer copies;  // Of the hr_disk_object of each, in an object store.
+    hr_buffer
+        copies; // Of the hr_disk_entry of the copy and the outline of each, in an object store.
     uint64_t retired_rows;
 
     hr_table_settings rules; // As they were at the start.
