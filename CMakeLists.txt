@@ -74,7 +74,7 @@ endforeach()
 pkg_check_modules(EDITOR REQUIRED IMPORTED_TARGET libedit)
 pkg_check_modules(SERVER REQUIRED IMPORTED_TARGET libmicrohttpd gnutls yaml-0.1)
 file(GLOB_RECURSE PROGRAM_SOURCES CONFIGURE_DEPENDS src/cli/*.c src/server/*.c)
-include(cmake/console.cmake)
+include(cmake/embedded.cmake)
 add_executable(headrace ${PROGRAM_SOURCES})
 target_link_libraries(headrace PRIVATE tools postgres PkgConfig::EDITOR PkgConfig::SERVER)
 

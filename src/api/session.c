@@ -142,8 +142,13 @@ static hr_status create(hr_session *session, const hr_command *command, hr_error
     if (*link != NULL) {
         unlink_saved(session, link);
     }
-    *saved = (hr_saved){
-        *link, 1, size, {saved->texts, saved->texts + name_size, wanted->is_macro, session->layer}};
+    *saved = (hr_saved){*link,
+                        1,
+                        size,
+                        {.name = saved->texts,
+                         .sql = saved->texts + name_size,
+                         .is_macro = wanted->is_macro,
+                         .layer = session->layer}};
     memcpy(mempcpy(saved->texts, wanted->name, name_size), wanted->sql, size - name_size);
     *link = saved;
     session->count++;

@@ -6,6 +6,7 @@
 
 #include "api/tools/ingest.h"
 #include "api/tools/redefine.h"
+#include "base/embed.h"
 #include "base/option.h"
 #include "base/rights.h"
 #include "headrace.h"

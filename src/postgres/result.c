@@ -2,6 +2,7 @@
 
 #include "api/query.h"
 #include "base/checkpoint.h"
+#include "postgres/catalog.h"
 
 // Each is a query in the engine and in the server's list, though it holds no place.
 #define RESULT_COUNT_MAX 64
@@ -30,7 +31,7 @@ static hr_status complete_context(hr_client *client, hr_sql_context *context, hr
     }
     context->parameters = values;
     context->parameter_count = request->parameter_count;
-    return HR_OK;
+    return hr_pg_catalog_lend(result->session, context, err);
 }
 
 void hr_pg_set_unread_aside(hr_pg_session *session) {

@@ -56,6 +56,7 @@ static const setting known[] = {
     {"lc_collate", "C", FIXED, false, NULL},
     {"lock_timeout", "0", FREE, false, NULL},
     {"max_identifier_length", "63", FIXED, false, NULL},
+    {"max_index_keys", "32", FIXED, false, NULL},
     {"search_path", "\"$user\", public", FREE, false, NULL},
     {"server_encoding", "UTF8", FIXED, true, NULL},
     {"server_version", "15.0", FIXED, true, NULL},

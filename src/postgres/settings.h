@@ -5,7 +5,7 @@
 #include "memory/buffer.h"
 #include "postgres/failure.h"
 
-#define HR_PG_SETTING_COUNT 27
+#define HR_PG_SETTING_COUNT 28
 #define HR_PG_SETTING_BYTES 96
 
 // Those that have an effect, by their places.

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "api/tools.h"
 #include "server/reply.h"
 
 // The page runs only its own scripts, talks only to this server, and cannot be framed. With trusted
@@ -17,10 +18,8 @@ struct server_console_file {
     const char *text;
 };
 
-// cmake/console.cmake writes the list. The assembler includes each file, and ends it with a NUL.
-#define CONSOLE_FILE(symbol, path, content_type, source)                                           \
-    __asm__(".pushsection .rodata\n" #symbol ":\n.incbin \"" source "\"\n.byte 0\n.popsection");   \
-    extern const char(symbol)[] __attribute__((visibility("hidden")));
+// cmake/embedded.cmake writes the list.
+#define CONSOLE_FILE(symbol, path, content_type, source) HR_EMBED(symbol, source);
 #include "console_files.inc"
 #undef CONSOLE_FILE
 

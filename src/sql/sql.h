@@ -24,7 +24,20 @@ typedef struct {
     const char *sql; // The statement that made it.
     bool is_macro;
     uint32_t layer; // It sees no definition of a higher layer, so none can change what it means.
+    bool is_system; // It belongs to an hr_system, and sees nothing else.
 } hr_definition;
+
+// PostgreSQL's system schemas, for a client of that protocol. They bring a few habits of its SQL
+// with them, which bind/system.h lists.
+typedef struct {
+    // A view of information_schema has that and a dot before its name. The rest are in pg_catalog.
+    const hr_definition *definitions;
+    size_t definition_count;
+    const hr_named_table *tables; // What those views read.
+    size_t table_count;
+    // Reads text such as {a,"b c"} as a list of strings. NULL on failure.
+    const hr_expr *(*read_array)(hr_expr_builder *builder, hr_bytes text);
+} hr_system;
 
 typedef hr_status hr_chunk_function(void *context, const hr_chunk *chunk, hr_error *err);
 
@@ -46,8 +59,9 @@ typedef struct {
 
     const hr_definition *definitions; // The highest layer first. They live as long as `arena`.
     size_t definition_count;
-    uint32_t layer;        // Of the statement itself.
-    const char *time_zone; // NULL for UTC.
+    const hr_system *system; // Or NULL.
+    uint32_t layer;          // Of the statement itself.
+    const char *time_zone;   // NULL for UTC.
 
     // Runs a plan to its end, for a PIVOT that must know its columns; or is NULL.
     hr_status (*run)(void *runner, const hr_plan *plan, hr_chunk_function *take, void *context,

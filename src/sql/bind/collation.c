@@ -16,6 +16,8 @@ static const struct {
     {"binary", 0, NULL},
     {"c", 0, NULL},
     {"posix", 0, NULL},
+    {"default", 0, NULL},
+    {"pg_catalog", 0, NULL}, // The schema of the last three.
 };
 
 static bool has_collation(const hr_ast *node) {

@@ -10,6 +10,7 @@
 #include "sql/bind/nested.h"
 #include "sql/bind/operator.h"
 #include "sql/bind/subquery.h"
+#include "sql/bind/system.h"
 #include "sql/bind/type.h"
 #include "sql/limits.h"
 
@@ -94,13 +95,17 @@ static const hr_expr *bind_cast(const hr_place *place, const hr_ast *node) {
     hr_binder *binder = place->binder;
     const hr_expr *value = hr_bind_expr(place, node->cast->value);
     const hr_type *type = value != NULL ? hr_bind_type_name(binder, node->cast->type) : NULL;
-    return type != NULL ? hr_expr_cast(binder->builder, value, type, node->flags & HR_WITH_TRY,
-                                       node->position)
+    return type != NULL ? hr_expr_cast(binder->builder, hr_system_fit_array(binder, value, type),
+                                       type, node->flags & HR_WITH_TRY, node->position)
                         : NULL;
 }
 
 static const hr_expr *bind_node(const hr_place *place, const hr_ast *node) {
     hr_binder *binder = place->binder;
+    node = binder->context->system != NULL ? hr_system_translate(binder, node) : node;
+    if (node == NULL) {
+        return NULL;
+    }
     switch (node->kind) {
     case HR_AST_NULL:
     case HR_AST_BOOLEAN:

@@ -10,6 +10,7 @@
 #include "sql/bind/recognize.h"
 #include "sql/bind/row_marker.h"
 #include "sql/bind/sample.h"
+#include "sql/bind/system.h"
 #include "sql/bind/table.h"
 #include "sql/bind/table_function.h"
 #include "sql/bind/unique_names.h"
@@ -34,14 +35,18 @@ static hr_status bind_named(hr_binder *binder, const hr_ast *table, const hr_set
                             hr_from_item *out) {
     const hr_ast *name = table->children[table->count - 1];
     const char *schema = table->children[0]->text;
+    hr_ctes before;
+    const bool is_cte = table->count == 1 && hr_find_cte(setting->ctes, name->text, &before);
+    if (!is_cte && hr_system_has_table(binder, table)) {
+        return hr_system_bind_table(binder, table, setting, out);
+    }
     if (table->count > 1 && (table->count > 2 || !(hr_names_match(schema, "main") ||
                                                    hr_names_match(schema, "public")))) {
         return hr_fail_at(binder->err, HR_UNSUPPORTED, table->position,
                           "a schema other than main or public is not supported; a path takes "
                           "single quotes");
     }
-    hr_ctes before;
-    if (table->count > 1 || !hr_find_cte(setting->ctes, name->text, &before)) {
+    if (!is_cte) {
         return hr_bind_registered(binder, name, setting, out);
     }
     const hr_ast_definition *cte = before.items[before.count]->definition;
@@ -67,6 +72,9 @@ static hr_status bind_relation(hr_binder *binder, const hr_ast *node, const hr_s
     case HR_AST_PATH:
         return hr_bind_path(binder, hr_name_of(node), setting, out);
     case HR_AST_TABLE_FUNCTION:
+        if (hr_system_is_scalar_source(binder, node)) {
+            return hr_system_bind_scalar_source(binder, node, setting, out);
+        }
         if (hr_find_macro(binder, hr_ast_operand(node)) != NULL) {
             return hr_bind_table_macro(binder, node, setting, out);
         }

@@ -5,6 +5,7 @@
 
 #include "sql/bind/expr.h"
 #include "sql/bind/query.h"
+#include "sql/bind/system.h"
 #include "sql/bind/unique_names.h"
 #include "sql/limits.h"
 #include "sql/match.h"
@@ -12,6 +13,9 @@
 
 const hr_definition *hr_find_definition(const hr_binder *binder, const char *name, bool is_macro) {
     const hr_sql_context *context = binder->context;
+    if (binder->expansion != NULL && binder->expansion->definition->is_system) {
+        return NULL;
+    }
     const uint32_t layer =
         binder->expansion != NULL ? binder->expansion->definition->layer : context->layer;
     for (size_t i = 0; i < context->definition_count; i++) {
@@ -25,8 +29,11 @@ const hr_definition *hr_find_definition(const hr_binder *binder, const char *nam
 }
 
 const hr_definition *hr_find_macro(const hr_binder *binder, const hr_ast *call) {
-    return call->first->origin != HR_ORIGIN_BINDER ? hr_find_definition(binder, call->text, true)
-                                                   : NULL;
+    if (call->first->origin == HR_ORIGIN_BINDER) {
+        return NULL;
+    }
+    const hr_definition *own = hr_find_definition(binder, call->text, true);
+    return own != NULL ? own : hr_system_find(binder, "", call->text, true);
 }
 
 // Whether the SQL being bound may read anything at all.

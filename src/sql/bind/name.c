@@ -11,6 +11,7 @@
 #include "sql/bind/lambda.h"
 #include "sql/bind/macro.h"
 #include "sql/bind/nested.h"
+#include "sql/bind/system.h"
 #include "sql/match.h"
 
 const hr_expr *hr_bind_read(hr_binder *binder, uint32_t column, const char *name,
@@ -228,6 +229,19 @@ static const hr_place *find_outer(const hr_place *place, const hr_ast *reference
     return outer;
 }
 
+static bool starts_with_schema(const hr_ast *reference) {
+    const char *first = part_of(reference, 0).text;
+    return hr_names_match(first, "main") || hr_names_match(first, "public") ||
+           hr_names_match(first, "pg_catalog") || hr_names_match(first, "information_schema");
+}
+
+// The c of public.t.c, where `public` is nothing else. A table goes by its last name alone.
+static const hr_expr *bind_without_schema(const hr_place *place, const hr_ast *reference) {
+    const hr_ast *rest = hr_ast_make(place->binder->scratch, reference, reference->children + 1,
+                                     reference->count - 1, place->binder->err);
+    return rest != NULL ? hr_bind_expr(place, rest) : NULL;
+}
+
 // A reference to the whole row of a table, here or in a query around.
 static const hr_expr *bind_whole_row(const hr_place *place, const hr_ast *reference) {
     const hr_name name = part_of(reference, 0);
@@ -237,7 +251,9 @@ static const hr_expr *bind_whole_row(const hr_place *place, const hr_ast *refere
             return hr_bind_whole_row(at, whole, name.position);
         }
     }
-    return fail_unknown(place, reference, false);
+    return hr_system_is_bare_call(place->binder, reference)
+               ? hr_system_bind_bare_call(place, reference)
+               : fail_unknown(place, reference, false);
 }
 
 static hr_status find_nearest(const hr_place *place, const hr_ast *node, uint32_t level,
@@ -347,7 +363,10 @@ __attribute__((noinline)) static hr_status resolve(const hr_place *place, const 
     }
     if (match.found == NULL) {
         const hr_place *outer = find_outer(place, reference);
-        *out = outer != NULL ? hr_bind_column(outer, reference) : bind_whole_row(place, reference);
+        *out = outer != NULL ? hr_bind_column(outer, reference)
+               : reference->count > 2 && starts_with_schema(reference)
+                   ? bind_without_schema(place, reference)
+                   : bind_whole_row(place, reference);
         return *out != NULL ? HR_OK : hr_bind_failure(binder);
     }
     if (match.ambiguous) {
@@ -414,8 +433,10 @@ const hr_expr *hr_bind_column_number(const hr_place *place, const hr_ast *node) 
 
 hr_status hr_bind_qualifier(hr_binder *binder, const hr_scope *scope, const hr_ast *reference,
                             const hr_relation **relation, const hr_expr **value) {
-    const char *qualifier = part_of(reference, 0).text;
-    *relation = reference->count == 1 ? find_relation(scope, qualifier) : NULL;
+    const bool has_schema = reference->count == 2 && starts_with_schema(reference) &&
+                            !has_name(&(hr_place){.scope = scope}, reference);
+    const char *qualifier = part_of(reference, has_schema).text;
+    *relation = reference->count == 1U + has_schema ? find_relation(scope, qualifier) : NULL;
     if (*relation == NULL) {
         const hr_place place = {.binder = binder, .scope = scope};
         size_t used = 0;

@@ -10,6 +10,7 @@
 #include "sql/bind/group.h"
 #include "sql/bind/lambda.h"
 #include "sql/bind/name.h"
+#include "sql/bind/system.h"
 #include "sql/bind/type.h"
 #include "sql/match.h"
 
@@ -103,10 +104,12 @@ static const hr_expr *bind_quantified(const hr_place *place, const hr_ast *node)
     for (size_t i = 0; i < HR_COUNT_OF(tests); i++) {
         if (strcmp(tests[i][0], node->text) == 0) {
             const hr_expr **sides = hr_bind_list(place, node->children, 2, 0);
-            return sides != NULL ? hr_expr_quantified(place->binder->builder, sides[0], tests[i][1],
-                                                      node->variant == HR_SUBQUERY_ALL, sides[1],
-                                                      node->position)
-                                 : NULL;
+            const hr_expr *list =
+                sides != NULL ? hr_system_fit_items(place->binder, sides[1], sides[0]->type) : NULL;
+            return list != NULL
+                       ? hr_expr_quantified(place->binder->builder, sides[0], tests[i][1],
+                                            node->variant == HR_SUBQUERY_ALL, list, node->position)
+                       : NULL;
         }
     }
     return hr_bind_refused(place->binder, node->position, "this comparison with ANY or ALL");

@@ -5,6 +5,7 @@
 
 #include "sql/bind/collation.h"
 #include "sql/bind/expr.h"
+#include "sql/bind/system.h"
 
 // An operator that is one call of a function.
 typedef struct {
@@ -129,6 +130,9 @@ const hr_expr *hr_bind_operator(const hr_place *place, const hr_ast *node) {
                          : find_spelling(infix_operators, HR_COUNT_OF(infix_operators), node->text);
     if (found != NULL) {
         const hr_expr **operands = hr_bind_operands(place, node);
+        if (operands != NULL && node->count == 2) {
+            operands[1] = hr_system_fit_operand(binder, operands[1], operands[0]);
+        }
         const hr_expr *value = operands != NULL
                                    ? hr_expr_call(binder->builder, found->function, operands,
                                                   node->count, node->position)

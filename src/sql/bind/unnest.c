@@ -68,9 +68,16 @@ static const hr_expr *bind_subscripts(const hr_place *place, const hr_ast *node,
     hr_binder *binder = place->binder;
     const int32_t position = node->position;
     const hr_ast *arguments = node->call->arguments;
-    int32_t dimension = 0;
-    if (arguments->count != 2 || !hr_ast_is_whole_number(arguments->children[1], &dimension) ||
-        dimension != 1) {
+    const hr_expr *dimension = NULL;
+    if (arguments->count == 2) {
+        dimension = hr_expr_cast(binder->builder, hr_bind_expr(place, arguments->children[1]),
+                                 hr_type_of(HR_TYPE_INT64), false, position);
+        if (dimension == NULL) {
+            return NULL;
+        }
+    }
+    if (dimension == NULL || dimension->kind != HR_EXPR_CONSTANT ||
+        !hr_vector_is_valid(&dimension->value, 0) || *(const int64_t *)dimension->value.data != 1) {
         return hr_bind_failed(binder, position,
                               "generate_subscripts takes a list and the number 1");
     }

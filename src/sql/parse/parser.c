@@ -262,7 +262,7 @@ const hr_ast *hr_parse_dotted_name(hr_parser *p) {
 }
 
 void hr_parse_skip_builtin_schema(hr_parser *p) {
-    if (!take(p, "PG_CATALOG .")) {
+    if (!take(p, "PG_CATALOG .") && !take(p, "INFORMATION_SCHEMA .")) {
         take(p, "MAIN .");
     }
 }

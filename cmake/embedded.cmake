@@ -1,5 +1,6 @@
-# Lists the files that src/server/console.c embeds in the program: the console's own, and its
-# libraries.
+# The files that are embedded in the program.
+
+# The console's own, and its libraries.
 file(GLOB console_files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/server/console/*.*)
 foreach(library codemirror/lib/codemirror.js codemirror/lib/codemirror.css
                 codemirror/mode/sql/sql.js codemirror/addon/hint/show-hint.js
@@ -24,3 +25,9 @@ endforeach()
 file(CONFIGURE OUTPUT console_files.inc CONTENT "${rows}")
 set_source_files_properties(src/server/console.c PROPERTIES OBJECT_DEPENDS "${console_files}"
                             INCLUDE_DIRECTORIES ${PROJECT_BINARY_DIR})
+
+# The SQL of PostgreSQL's system schemas.
+set(catalog_folder ${PROJECT_SOURCE_DIR}/src/postgres/catalog)
+file(GLOB catalog_files ${catalog_folder}/*.sql)
+set_source_files_properties(src/postgres/catalog_source.c PROPERTIES OBJECT_DEPENDS "${catalog_files}"
+                            COMPILE_DEFINITIONS HR_CATALOG_FOLDER="${catalog_folder}")
