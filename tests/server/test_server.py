@@ -116,7 +116,7 @@ def test_deep_sql_does_not_overflow_a_stack(server):
 
 
 def test_unknown_routes_and_methods(server):
-    for unknown in "/", "/query/", "/queries/", "/queries/-1", "/queries/1x", "/%ff%1b":
+    for unknown in "//", "/query/", "/queries/", "/queries/-1", "/queries/1x", "/%ff%1b":
         assert server.get(unknown).refusal() == (404, "not_found")
     assert server.request("DELETE", "/queries/999999").refusal() == (404, "not_found")
     assert server.get("/queries/999999").refusal() == (404, "not_found")
