@@ -143,12 +143,11 @@ void hr_memory_close(hr_memory *memory) {
 
 // Lowers the use of `memory` and the accounts above it, up to but not including `end`.
 static void lower_use(hr_memory *memory, const hr_memory *end, size_t size_bytes) {
-    for (; memory != end; memory = memory->parent) {
-        if (memory->parent == NULL) {
-            hr_budget_lower(memory->budget, HR_GAUGE_USED, size_bytes);
-        } else {
-            hr_gauge_lower(&memory->used, size_bytes);
-        }
+    for (; memory != end && memory->parent != NULL; memory = memory->parent) {
+        hr_gauge_lower(&memory->used, size_bytes);
+    }
+    if (memory != end) {
+        hr_budget_lower(memory->budget, HR_GAUGE_USED, size_bytes);
     }
 }
 

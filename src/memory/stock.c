@@ -45,7 +45,8 @@ bool hr_stock_raise(hr_stock *stock, hr_gauge *gauges, hr_gauge_name name, size_
 void hr_stock_lower(hr_stock *stock, hr_gauge *gauges, hr_gauge_name name, size_t size_bytes) {
     if (stock == NULL || size_bytes > stock->credit_bytes) {
         hr_gauge_lower(&gauges[name], size_bytes);
-    } else if ((stock->credits[name] += size_bytes) > 2 * stock->credit_bytes &&
+    } else if (atomic_fetch_add(&stock->credits[name], size_bytes) + size_bytes >
+                   2 * stock->credit_bytes &&
                spend(&stock->credits[name], stock->credit_bytes)) {
         hr_gauge_lower(&gauges[name], stock->credit_bytes);
     }

@@ -235,6 +235,7 @@ hr_status hr_scan_poll(hr_scan *scan, uint32_t lane_index, hr_task *task, hr_sca
         return HR_OK;
     }
     const hr_slot *slot = lane->slot;
+    HR_ASSERT(slot != NULL);
     *morsel = slot->index;
     lane->has_matched = false;
     if (scan->request.only == NULL) {

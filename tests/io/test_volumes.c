@@ -60,9 +60,9 @@ static int remove_devices(void **state) {
 
 static io_fixture open_io(size_t budget_bytes, hr_io_options options) {
     hr_error err;
-    io_fixture test = {.budget = open_budget(budget_bytes), .options = options};
-    test.options.device_folder = folder;
-    assert_ok(hr_io_open(test.budget, &test.options, &test.io, &err));
+    io_fixture test = {.budget = open_budget(budget_bytes)};
+    options.device_folder = folder;
+    assert_ok(hr_io_open(test.budget, &options, &test.io, &err));
     return test;
 }
 
@@ -82,14 +82,17 @@ static void each_drive_under_a_volume_adds_room(void **state) {
     close_fixture(&test);
 }
 
-static void the_budget_and_the_options_bound_the_room(void **state) {
+static void the_budget_bounds_the_room(void **state) {
     (void)state;
     io_fixture test = open_io(256 * HR_MIB, (hr_io_options){0});
     (void)hr_volume_of(test.io, makedev(2, 0));
     assert_int_equal(hr_io_in_flight_bytes_max(test.io), 32 * HR_MIB);
     close_fixture(&test);
+}
 
-    test = open_io(
+static void the_options_override_the_drives(void **state) {
+    (void)state;
+    io_fixture test = open_io(
         64 * HR_GIB,
         (hr_io_options){.method = HR_IO_PREAD, .thread_count = 3, .in_flight_bytes = HR_GIB});
     (void)hr_volume_of(test.io, makedev(2, 0));
@@ -122,7 +125,8 @@ static void threads_are_added_while_others_read(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_drive_under_a_volume_adds_room),
-        cmocka_unit_test(the_budget_and_the_options_bound_the_room),
+        cmocka_unit_test(the_budget_bounds_the_room),
+        cmocka_unit_test(the_options_override_the_drives),
         cmocka_unit_test(threads_are_added_while_others_read),
     };
     return cmocka_run_group_tests(tests, make_devices, remove_devices);
