@@ -1,11 +1,14 @@
 #include "scan/runtime_filter.h"
 
+#include <pthread.h>
 #include <string.h>
 
 #include "kernel/kernel.h"
+#include "task/shared_bits.h"
 #include "vector/bloom.h"
 #include "vector/hash.h"
 
+#define BLOCK_ROWS (8 * (size_t)HR_CHUNK_ROWS)
 #define SIGN_BIT (UINT64_C(1) << 63)
 // A bitmap is exact and quick, so it is used even if it is a few times the size of a Bloom filter.
 #define BITMAP_BITS_PER_KEY 128
@@ -104,53 +107,98 @@ static HR_ALWAYS_INLINE extent widen(hr_storage storage, const void *data, hr_ro
     return e;
 }
 
-static extent measure(const hr_vector *keys, uint32_t row) {
+// The keys are gone through in blocks, by several workers at once.
+typedef struct {
+    hr_runtime_filter *filter;
+    const hr_vector *keys;
+    uint32_t first_row;
+    bool is_shared;       // Whether several fill the filter.
+    pthread_mutex_t lock; // Guards `all` while the keys are measured.
+    extent all;
+} key_pass;
+
+static uint32_t block_start(const key_pass *pass, size_t block) {
+    return (uint32_t)HR_MIN(pass->first_row + block * BLOCK_ROWS, pass->keys->length);
+}
+
+static hr_status measure_block(void *context, size_t block, hr_error *err) {
+    (void)err;
+    key_pass *pass = context;
+    const hr_vector *keys = pass->keys;
     uint32_t room[HR_CHUNK_ROWS];
-    const bool is_number = has_order(keys->storage);
-    extent e = {.lowest = is_number ? UINT64_MAX : 0, .highest = is_number ? 0 : UINT64_MAX};
-    while (row < keys->length) {
+    extent e = {.lowest = UINT64_MAX};
+    for (uint32_t row = block_start(pass, block); row < block_start(pass, block + 1);) {
         const hr_rows rows = next_keys(keys, &row, room);
-        e = is_number ? FOR_NUMBERS(keys->storage, widen, keys->data, rows, e) : e;
+        e = has_order(keys->storage) ? FOR_NUMBERS(keys->storage, widen, keys->data, rows, e) : e;
         e.count += rows.count;
     }
-    return e;
+    pthread_mutex_lock(&pass->lock);
+    pass->all = (extent){HR_MIN(pass->all.lowest, e.lowest), HR_MAX(pass->all.highest, e.highest),
+                         pass->all.count + e.count};
+    pthread_mutex_unlock(&pass->lock);
+    return HR_OK;
 }
 
 static HR_ALWAYS_INLINE void set_bits(hr_storage storage, const void *data, hr_rows rows,
-                                      uint64_t lowest, uint64_t *words) {
+                                      uint64_t lowest, uint64_t *words, bool is_shared) {
     for (uint32_t i = 0; i < rows.count; i++) {
         const uint64_t bit = order_at(storage, data, rows.index[i]) - lowest;
-        words[bit / 64] |= UINT64_C(1) << bit % 64;
+        (void)hr_set_bits(&words[bit / 64], UINT64_C(1) << bit % 64, is_shared);
     }
 }
 
-static void fill(hr_runtime_filter *filter, const hr_vector *keys, uint32_t row, extent e) {
+static hr_status fill_block(void *context, size_t block, hr_error *err) {
+    (void)err;
+    const key_pass *pass = context;
+    hr_runtime_filter *filter = pass->filter;
+    const hr_vector *keys = pass->keys;
+    const bool is_shared = pass->is_shared;
     uint32_t room[HR_CHUNK_ROWS];
     uint64_t hashes[HR_CHUNK_ROWS];
-    const bool has_few = has_order(keys->storage) && e.count <= HR_FILTER_FEW_MAX;
-    while (row < keys->length) {
+    const bool has_few = has_order(keys->storage) && pass->all.count <= HR_FILTER_FEW_MAX;
+    const hr_bloom bloom = bloom_of(filter);
+    for (uint32_t row = block_start(pass, block); row < block_start(pass, block + 1);) {
         const hr_rows rows = next_keys(keys, &row, room);
         if (filter->is_bitmap) {
-            FOR_NUMBERS(keys->storage, set_bits, keys->data, rows, e.lowest, filter->words);
+            FOR_NUMBERS(keys->storage, set_bits, keys->data, rows, pass->all.lowest, filter->words,
+                        is_shared);
             continue;
         }
         hash_rows(keys, rows, hashes);
         for (uint32_t i = 0; i < rows.count; i++) {
-            hr_bloom_add(bloom_of(filter), hashes[i]);
+            (void)hr_set_bits(hr_bloom_word(bloom, hashes[i]), hr_bloom_bits(hashes[i]), is_shared);
             if (has_few) {
                 filter->few[filter->few_count++] =
                     order_at(keys->storage, keys->data, rows.index[i]);
             }
         }
     }
+    return HR_OK;
+}
+
+static void for_each_block(key_pass *pass, hr_workers *workers, hr_visit_function *visit) {
+    const size_t count = hr_divide_up(pass->keys->length - pass->first_row, BLOCK_ROWS);
+    hr_error ignored;
+    const hr_status status = hr_workers_for_each(workers, count, visit, pass, &ignored);
+    HR_ASSERT(status == HR_OK);
 }
 
 void hr_runtime_filter_set_keys(hr_runtime_filter *filter, const hr_vector *keys,
-                                uint32_t first_row, bool nulls_match, size_t bytes_max) {
+                                uint32_t first_row, bool nulls_match, size_t bytes_max,
+                                hr_workers *workers) {
     if (filter->holder_count < 2) {
         return; // No scan would read it.
     }
-    const extent e = measure(keys, first_row);
+    const bool is_number = has_order(keys->storage);
+    key_pass pass = {
+        .filter = filter,
+        .keys = keys,
+        .first_row = first_row,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .all = {.lowest = is_number ? UINT64_MAX : 0, .highest = is_number ? 0 : UINT64_MAX}};
+    for_each_block(&pass, workers, measure_block);
+    pthread_mutex_destroy(&pass.lock);
+    const extent e = pass.all;
     const uint64_t words_max = bytes_max / sizeof *filter->words;
     const uint64_t span = e.highest - e.lowest;
     const bool is_bitmap =
@@ -166,7 +214,8 @@ void hr_runtime_filter_set_keys(hr_runtime_filter *filter, const hr_vector *keys
     if (filter->words != NULL) {
         filter->word_count = word_count;
         filter->is_bitmap = is_bitmap;
-        fill(filter, keys, first_row, e);
+        pass.is_shared = e.count > BLOCK_ROWS && hr_workers_for_shared_bits(workers) != NULL;
+        for_each_block(&pass, pass.is_shared ? workers : NULL, fill_block);
     }
     hr_runtime_filter_set_range(filter, e.lowest, e.highest,
                                 nulls_match && e.count < keys->length - first_row);

@@ -7,6 +7,7 @@
 
 #include "expr/bounds.h"
 #include "expr/mask.h"
+#include "task/workers.h"
 
 #define HR_FILTER_FEW_MAX 32
 
@@ -43,7 +44,8 @@ void hr_runtime_filter_release(hr_runtime_filter *filter);
 // Passes the values of a flat vector from `first_row` on, using at most `bytes_max`. Call it at
 // most once. Integers may be of another width than the scan's. Without memory it does nothing.
 void hr_runtime_filter_set_keys(hr_runtime_filter *filter, const hr_vector *keys,
-                                uint32_t first_row, bool nulls_match, size_t bytes_max);
+                                uint32_t first_row, bool nulls_match, size_t bytes_max,
+                                hr_workers *workers);
 
 // A number's place in an order that is the same for every width. The storage is at most F64.
 uint64_t hr_runtime_filter_order(hr_storage storage, const void *data, size_t row);

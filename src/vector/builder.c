@@ -3,7 +3,9 @@
 
 #include <string.h>
 
+#include "base/checkpoint.h"
 #include "memory/buffer.h"
+#include "task/workers.h"
 #include "vector/gather.h"
 
 typedef struct column column;
@@ -163,6 +165,107 @@ static hr_status append(hr_builder *builder, column *target, const hr_vector *ve
 hr_status hr_builder_append(hr_builder *builder, const hr_vector *vector, hr_rows rows,
                             hr_error *err) {
     const hr_status status = append(builder, &builder->root, vector, rows, err);
+    hr_arena_reset(&builder->scratch);
+    return status;
+}
+
+static hr_status append_stretch(hr_builder *builder, hr_builder_stretch stretch, hr_error *err) {
+    const hr_vector *all = hr_builder_vector(stretch.from);
+    for (uint32_t done = 0; done < stretch.row_count; done += HR_CHUNK_ROWS) {
+        const uint32_t count = HR_MIN(stretch.row_count - done, HR_CHUNK_ROWS);
+        hr_vector slice;
+        HR_TRY(
+            hr_vector_slice(all, stretch.first_row + done, count, &builder->scratch, &slice, err));
+        HR_TRY(hr_builder_append(builder, &slice, hr_rows_all(count), err));
+        HR_TRY(hr_checkpoint(count * sizeof(hr_list_entry), err));
+    }
+    return HR_OK;
+}
+
+static void release_arena(void *arena) {
+    hr_arena_release(arena);
+}
+
+static hr_status take_strings(hr_builder *builder, hr_builder *from, hr_error *err) {
+    if (from->bytes.size_bytes == 0) {
+        return HR_OK;
+    }
+    hr_arena *taken = HR_NEW(&builder->bytes, hr_arena, 1, err);
+    if (taken == NULL) {
+        return HR_NO_MEMORY;
+    }
+    *taken = from->bytes;
+    from->bytes = hr_arena_make(taken->memory);
+    return hr_arena_defer(&builder->bytes, release_arena, taken, err);
+}
+
+typedef struct {
+    const hr_builder_stretch *stretches;
+    uint32_t *starts; // Where each goes, among the new rows.
+    char *data;
+    size_t width;
+} splice;
+
+static hr_status copy_stretch(void *context, size_t index, hr_error *err) {
+    (void)err;
+    const splice *job = context;
+    const hr_builder_stretch *stretch = &job->stretches[index];
+    if (stretch->row_count > 0) {
+        memcpy(job->data + job->starts[index] * job->width,
+               stretch->from->root.data.data + stretch->first_row * job->width,
+               stretch->row_count * job->width);
+    }
+    return HR_OK;
+}
+
+static hr_status splice_flat(hr_builder *builder, splice job, size_t count, hr_workers *workers,
+                             hr_error *err) {
+    column *target = &builder->root;
+    uint32_t row_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        HR_TRY(hr_check_growth(row_count, job.stretches[i].row_count, err));
+        HR_TRY(take_strings(builder, job.stretches[i].from, err));
+        job.starts[i] = row_count;
+        row_count += job.stretches[i].row_count;
+        target->has_nulls |= job.stretches[i].from->root.has_nulls;
+    }
+    if (row_count == 0) {
+        return HR_OK;
+    }
+    void *data = NULL;
+    HR_TRY(grow(target, row_count, target->has_nulls, &data, err));
+    job.data = data;
+    // Neighbouring stretches may share a byte of the bitmap, so that is left to this thread.
+    uint8_t *bits = (uint8_t *)target->validity.data;
+    if (target->validity.size > 0) {
+        hr_bits_fill(bits, builder->view.length, row_count, true);
+    }
+    for (size_t i = 0; i < count; i++) {
+        const column *from = &job.stretches[i].from->root;
+        if (from->has_nulls) {
+            hr_bits_copy(bits, builder->view.length + job.starts[i],
+                         (const uint8_t *)from->validity.data, job.stretches[i].first_row,
+                         job.stretches[i].row_count);
+        }
+    }
+    builder->view.length += row_count;
+    return hr_workers_for_each(workers, count, copy_stretch, &job, err);
+}
+
+hr_status hr_builder_splice(hr_builder *builder, const hr_builder_stretch *stretches, size_t count,
+                            hr_workers *workers, hr_error *err) {
+    const size_t width = hr_storage_bytes(builder->view.storage);
+    if (builder->view.child_count > 0 || width == 0) {
+        for (size_t i = 0; i < count; i++) {
+            HR_TRY(append_stretch(builder, stretches[i], err));
+        }
+        return HR_OK;
+    }
+    const splice job = {.stretches = stretches,
+                        .starts = HR_NEW(&builder->scratch, uint32_t, count, err),
+                        .width = width};
+    const hr_status status =
+        job.starts != NULL ? splice_flat(builder, job, count, workers, err) : HR_NO_MEMORY;
     hr_arena_reset(&builder->scratch);
     return status;
 }

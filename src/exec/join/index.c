@@ -250,10 +250,21 @@ static HR_ALWAYS_INLINE bool insert(hr_join_index *index, uint64_t code, uint32_
     return second != HR_JOIN_NO_ROW;
 }
 
-static void fill_region(hr_join_index *index, uint32_t number) {
-    if (index->direct == NULL) {
-        memset(index->regions[number].slots, 0, index->regions[number].slot_count * sizeof(slot));
+static void clear_region(hr_join_index *index, uint32_t number) {
+    if (index->direct != NULL) {
+        const uint64_t start = HR_MIN((uint64_t)number << index->direct_shift, index->direct_count);
+        const uint64_t count =
+            HR_MIN(UINT64_C(1) << index->direct_shift, index->direct_count - start);
+        memset(index->direct + start, 0, count * sizeof *index->direct);
+        return;
     }
+    const region *part = &index->regions[number];
+    memset(part->slots, 0, part->slot_count * sizeof *part->slots);
+    memset(part->bloom.words, 0, part->bloom.word_count * sizeof *part->bloom.words);
+}
+
+static void fill_region(hr_join_index *index, uint32_t number) {
+    clear_region(index, number);
     bool has_repeats = false;
     for (uint32_t block = index->block_count; block-- > 0;) {
         const uint16_t *starts = block_starts(index, block);
@@ -293,8 +304,13 @@ static hr_status go_direct_if_dense(hr_join_index *index, hr_error *err) {
     while ((index->direct_count - 1) >> index->direct_shift >= index->region_count) {
         index->direct_shift++;
     }
-    index->direct = HR_NEW(&index->arena, uint32_t, index->direct_count + 1, err);
-    return index->direct != NULL ? HR_OK : HR_NO_MEMORY;
+    index->direct =
+        hr_arena_alloc(&index->arena, (index->direct_count + 1) * sizeof(uint32_t), err);
+    if (index->direct == NULL) {
+        return HR_NO_MEMORY;
+    }
+    index->direct[index->direct_count] = HR_JOIN_NO_ROW;
+    return HR_OK;
 }
 
 static hr_status prepare_sorting(hr_join_index *index, hr_error *err) {
@@ -332,7 +348,7 @@ static hr_status allocate_regions(hr_join_index *index, hr_error *err) {
         word_count += regions[i].bloom.word_count;
     }
     slot *slots = hr_arena_alloc(&index->arena, total * sizeof *slots, err);
-    uint64_t *words = HR_NEW(&index->arena, uint64_t, word_count, err);
+    uint64_t *words = hr_arena_alloc(&index->arena, word_count * sizeof *words, err);
     if (slots == NULL || words == NULL) {
         return HR_NO_MEMORY;
     }

@@ -1,7 +1,7 @@
 #include "exec/join/round.h"
 
 #define SMALL_TABLE_ROWS 16384 // One lane builds this sooner than all could be called together.
-#define FILTERED_ROWS_MAX (4 * HR_MIB) // One lane fills the runtime filters while the others wait.
+#define FILTERED_ROWS_MAX (4 * HR_MIB) // A larger filter would be as slow to try as the table.
 
 static void close_input(hr_join *self, hr_join_side_id side) {
     if (self->inputs[side] != NULL) {
@@ -90,8 +90,8 @@ static void set_filters(const hr_join *self) {
     for (uint32_t i = 0; i < layout->plan->key_count; i++) {
         if (self->filters[i] != NULL) {
             hr_runtime_filter_set_keys(self->filters[i], &self->table->keys[i], HR_JOIN_NO_ROW + 1,
-                                       layout->nulls_match[i],
-                                       size_bytes / layout->plan->key_count);
+                                       layout->nulls_match[i], size_bytes / layout->plan->key_count,
+                                       layout->context->store->workers);
         }
     }
 }

@@ -4,7 +4,7 @@
 
 #define PART_COLUMNS 1
 #define PART_FIRST_INDEX 2
-#define APPEND_ROWS (4 * HR_CHUNK_ROWS)
+#define SHARED_COPY_ROWS_MIN 32768 // Fewer are copied sooner than help could come.
 
 struct hr_join_source_run {
     hr_join_run run;
@@ -101,20 +101,19 @@ void hr_join_table_close(hr_join_table *table) {
 
 static hr_status append_runs(hr_join_table *table, uint32_t column, hr_arena *scratch,
                              hr_error *err) {
-    for (size_t i = 0; i < table->run_count; i++) {
-        const hr_join_run run = table->runs[i].run;
-        const hr_vector *staged = hr_builder_vector(table->runs[i].stage->builders[column]);
-        for (uint32_t done = 0; done < run.row_count; done += APPEND_ROWS) {
-            const uint32_t count = HR_MIN(run.row_count - done, APPEND_ROWS);
-            hr_vector slice;
-            hr_arena_reset(scratch);
-            HR_TRY(hr_vector_slice(staged, run.first_row + done, count, scratch, &slice, err));
-            HR_TRY(
-                hr_builder_append(table->columns[column].builder, &slice, hr_rows_all(count), err));
-            HR_TRY(hr_activity_check(table->layout->context->activity, err));
-        }
+    hr_builder_stretch *stretches = HR_NEW(scratch, hr_builder_stretch, table->run_count, err);
+    if (stretches == NULL) {
+        return HR_NO_MEMORY;
     }
-    return HR_OK;
+    for (size_t i = 0; i < table->run_count; i++) {
+        const hr_join_source_run *from = &table->runs[i];
+        stretches[i] = (hr_builder_stretch){from->stage->builders[column], from->run.first_row,
+                                            from->run.row_count};
+    }
+    hr_workers *workers =
+        table->row_count >= SHARED_COPY_ROWS_MIN ? table->layout->context->store->workers : NULL;
+    return hr_builder_splice(table->columns[column].builder, stretches, table->run_count, workers,
+                             err);
 }
 
 static hr_status build_column(hr_join_table *table, uint32_t number, hr_error *err) {

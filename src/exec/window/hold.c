@@ -3,6 +3,7 @@
 #include "exec/sort/run.h"
 #include "exec/sort/sort.h"
 #include "exec/sort/word.h"
+#include "task/shared_bits.h"
 #include "vector/hash.h"
 
 // A chunk's first and last runs usually continue in its neighbours, and cannot be computed in
@@ -42,10 +43,9 @@ typedef struct {
 } lane_state;
 
 // A Bloom filter that counts to two. It may take a lone hash for a repeat, but never the reverse.
-typedef struct {
-    uint32_t once;
-    uint32_t twice;
-} tally;
+// The low half has the bits of the hashes that were seen once, and the high half of those seen
+// again.
+typedef uint64_t tally;
 
 struct hr_window_hold {
     const hr_window_layout *layout;
@@ -254,6 +254,24 @@ static uint32_t bits_of(uint32_t hash) {
     return (1U << (mixed & 31)) | (1U << ((mixed >> 8) & 31)) | (1U << ((mixed >> 16) & 31));
 }
 
+// Of two lanes that count one hash at once, one finds all the bits that the other set.
+static hr_status count_lane(void *context, size_t lane, hr_error *err) {
+    const hr_window_hold *hold = context;
+    const bool is_shared =
+        hr_workers_for_shared_bits(hold->layout->context->store->workers) != NULL;
+    const uint32_t *hashes = (const uint32_t *)hold->lanes[lane].hashes.data;
+    const size_t count = hold->lanes[lane].hashes.size / sizeof *hashes;
+    for (size_t i = 0; i < count; i++) {
+        __builtin_prefetch(tally_of(hold, hashes[HR_MIN(i + PREFETCH_DISTANCE, count - 1)]), 1);
+        tally *at = tally_of(hold, hashes[i]);
+        const uint64_t bits = bits_of(hashes[i]);
+        if (hr_set_bits(at, bits, is_shared)) {
+            (void)hr_set_bits(at, bits << 32, is_shared);
+        }
+    }
+    return hr_activity_check(hold->layout->context->activity, err);
+}
+
 static hr_status count_hashes(hr_window_hold *hold, hr_error *err) {
     const hr_exec_context *context = hold->layout->context;
     size_t count = 0;
@@ -266,19 +284,8 @@ static hr_status count_hashes(hr_window_hold *hold, hr_error *err) {
         return HR_NO_MEMORY;
     }
     hold->tally_count = tally_count;
-    for (uint32_t lane = 0; lane < context->lane_count; lane++) {
-        HR_TRY(hr_activity_check(context->activity, err));
-        const uint32_t *hashes = (const uint32_t *)hold->lanes[lane].hashes.data;
-        count = hold->lanes[lane].hashes.size / sizeof *hashes;
-        for (size_t i = 0; i < count; i++) {
-            __builtin_prefetch(tally_of(hold, hashes[HR_MIN(i + PREFETCH_DISTANCE, count - 1)]), 1);
-            tally *at = tally_of(hold, hashes[i]);
-            const uint32_t bits = bits_of(hashes[i]);
-            at->twice |= (at->once & bits) == bits ? bits : 0;
-            at->once |= bits;
-        }
-    }
-    return HR_OK;
+    return hr_workers_for_each(hr_workers_for_shared_bits(context->store->workers),
+                               context->lane_count, count_lane, hold, err);
 }
 
 hr_status hr_window_hold_seal(hr_window_hold *hold, size_t *chunk_count, hr_error *err) {
@@ -322,7 +329,7 @@ static void divide(const hr_window_hold *hold, const run *runs, uint32_t count, 
     for (uint32_t i = 0, start = 0; i < count; start = runs[i++].end) {
         const uint32_t bits = bits_of(runs[i].hash);
         const bool is_whole =
-            runs[i].is_ordered && (tally_of(hold, runs[i].hash)->twice & bits) != bits;
+            runs[i].is_ordered && (*tally_of(hold, runs[i].hash) >> 32 & bits) != bits;
         const uint32_t size = runs[i].end - start;
         uint32_t *rows = is_whole ? out->whole + out->whole_count : out->rest + out->rest_count;
         for (uint32_t j = 0; j < size; j++) {
