@@ -6,7 +6,7 @@
 #include "spill/spill.h"
 
 #define COLUMN_COUNT 3
-#define LANES_MAX 4
+#define LANES_MAX 7
 #define OK(call) assert_int_equal(call, HR_OK)
 
 typedef struct {

@@ -4,7 +4,8 @@
 // that it took is its bound: every other run then adds the start of its stride, up to that bound.
 #include "exec/sort/merge.h"
 
-#define MORSEL_ROWS_MAX (32 * 1024)
+#define MORSEL_ROWS (32 * 1024)
+#define MORSEL_ROWS_PER_RUN 64 // Where runs are many, since a cut searches each of them.
 #define STRIDE_ROWS_MIN 16
 
 // A batch that a cursor and some morsels share.
@@ -106,16 +107,23 @@ static size_t merge_size_bytes(uint32_t run_count) {
     return sizeof(hr_sort_merge) + (run_count * sizeof(cursor));
 }
 
-static void choose_sizes(hr_sort_merge *merge, const hr_sort_run *runs) {
+uint32_t hr_sort_morsel_rows(const hr_sort_order *order, const hr_sort_run *runs,
+                             uint32_t run_count, size_t morsel_bytes) {
     uint64_t rows = 1;
     uint64_t bytes = 0;
-    for (uint32_t i = 0; i < merge->run_count; i++) {
+    for (uint32_t i = 0; i < run_count; i++) {
         rows += runs[i].row_count;
         bytes += runs[i].loaded_bytes;
     }
-    const uint64_t fitting = hr_divide_up(merge->morsel_bytes, (bytes / rows) + HR_SORT_ROW_BYTES);
-    const uint32_t asked = merge->order->context->store->morsel_rows;
-    merge->morsel_rows = (uint32_t)HR_MIN(fitting, asked == 0 ? MORSEL_ROWS_MAX : asked);
+    const uint64_t fitting = hr_divide_up(morsel_bytes, (bytes / rows) + HR_SORT_ROW_BYTES);
+    const uint64_t wanted = HR_MAX(MORSEL_ROWS, (uint64_t)run_count * MORSEL_ROWS_PER_RUN);
+    const uint32_t asked = order->context->store->morsel_rows;
+    return (uint32_t)HR_MIN(fitting, asked == 0 ? wanted : HR_MIN(asked, wanted));
+}
+
+static void choose_sizes(hr_sort_merge *merge, const hr_sort_run *runs) {
+    merge->morsel_rows =
+        hr_sort_morsel_rows(merge->order, runs, merge->run_count, merge->morsel_bytes);
     // Each run may add most of a stride to a full morsel.
     const uint32_t share = merge->morsel_rows / HR_MAX(merge->run_count, 1);
     merge->stride_rows = HR_MAX(share, HR_MIN(merge->morsel_rows, STRIDE_ROWS_MIN));

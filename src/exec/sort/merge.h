@@ -17,6 +17,10 @@ typedef struct {
     hr_sort_piece previous; // The last row of the morsel before, or zero.
 } hr_sort_morsel;
 
+// How many rows of the runs make a morsel of about `morsel_bytes`.
+uint32_t hr_sort_morsel_rows(const hr_sort_order *order, const hr_sort_run *runs,
+                             uint32_t run_count, size_t morsel_bytes);
+
 // Borrows the runs, and empties them as it goes. Ties go to the earlier run. Morsels take about
 // `morsel_bytes`. On success the caller owns *out.
 HR_MUST_USE hr_status hr_sort_merge_open(const hr_sort_order *order, hr_sort_run *runs,
@@ -38,7 +42,7 @@ HR_MUST_USE hr_status hr_sort_morsel_sort(const hr_sort_morsel *morsel, hr_sorte
 // Leaves the morsel empty and holding no memory. From any thread.
 void hr_sort_morsel_clear(hr_sort_morsel *morsel);
 
-// Gives the merged rows of `runs`, a buffer of hr_sort_run. On success it has taken them over, and
-// the caller owns *out. Borrows the rest.
+// Gives the merged rows of `runs`, a buffer of hr_sort_run. It may empty the buffer even if it
+// fails. On success the caller owns *out. Borrows the rest.
 HR_MUST_USE hr_status hr_sort_source_open(const hr_sort_order *order, hr_spill *spill,
                                           hr_buffer *runs, hr_source **out, hr_error *err);

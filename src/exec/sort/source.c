@@ -2,21 +2,25 @@
 //
 // While the runs on disk are too many for memory to hold a block of each, a turn goes instead to
 // one step of merging neighbouring runs into a longer one.
+//
+// Many lanes would spend their time waiting for turns. So if every run is in memory, they take no
+// turns, but each cuts its own morsels (ranges.h).
 #include <pthread.h>
 #include <string.h>
 
-#include "exec/sort/merge.h"
+#include "exec/sort/ranges.h"
 #include "exec/sort/sort.h"
 #include "exec/wait_list.h"
 
 #define MORSEL_BYTES_MIN (64 * HR_KIB)
 #define MORSEL_BYTES_MAX (4 * HR_MIB)
+#define TURN_LANES_MAX 4
 
 typedef struct {
     hr_waiter waiter; // Guarded by the source's mutex.
     hr_sort_morsel morsel;
     hr_sorted_rows rows;
-    bool holds_morsel;
+    bool holds_morsel; // One of `morsels_out`.
     bool begun;
 } lane_state;
 
@@ -24,6 +28,10 @@ typedef struct {
     hr_source source;
     const hr_sort_order *order;
     size_t free_bytes; // Of the operator's memory, beside the runs that are in it.
+
+    hr_sort_ranges *ranges; // Or NULL, to take turns.
+    hr_arena range_arena;
+    _Atomic uint64_t next_range;
 
     // For the lane whose turn it is.
     hr_buffer runs;
@@ -160,8 +168,9 @@ static void offer_turn(sort_source *self) {
 static void drop_morsel(sort_source *self, lane_state *lane) {
     hr_sorted_rows_release(&lane->rows);
     hr_sort_morsel_clear(&lane->morsel);
+    lane->begun = false;
     if (lane->holds_morsel) {
-        lane->holds_morsel = lane->begun = false;
+        lane->holds_morsel = false;
         pthread_mutex_lock(&self->mutex);
         self->morsels_out--;
         offer_turn(self);
@@ -187,6 +196,18 @@ static bool claim_turn(sort_source *self, const hr_lane *lane, hr_source_state *
     hr_wait_cancel(waiter);
     self->turn_taken = true;
     return true;
+}
+
+static hr_status poll_ranges(hr_source *source, hr_lane *lane, hr_source_state *state,
+                             hr_error *err) {
+    sort_source *self = (sort_source *)source;
+    lane_state *own = &self->lanes[lane->index];
+    drop_morsel(self, own);
+    const uint64_t number = self->next_range++;
+    HR_TRY(hr_sort_ranges_cut(self->ranges, number, &own->morsel, err));
+    *state = own->morsel.row_count == 0 ? HR_SOURCE_DONE : HR_SOURCE_READY;
+    lane->morsel = *state == HR_SOURCE_READY ? number : lane->morsel;
+    return HR_OK;
 }
 
 static hr_status poll_source(hr_source *source, hr_lane *lane, hr_source_state *state,
@@ -257,6 +278,12 @@ static size_t source_size_bytes(const hr_exec_context *context) {
     return sizeof(sort_source) + (context->lane_count * sizeof(lane_state));
 }
 
+static hr_status release_run(void *context, size_t index, hr_error *err) {
+    (void)err;
+    hr_sort_run_release(&runs_of(context)[index]);
+    return HR_OK;
+}
+
 static void close_source(hr_source *source) {
     sort_source *self = (sort_source *)source;
     const hr_exec_context *context = self->order->context;
@@ -266,11 +293,35 @@ static void close_source(hr_source *source) {
     }
     hr_sort_merge_close(self->pass);
     hr_sort_merge_close(self->merge);
+    if (self->ranges != NULL) {
+        hr_error ignored;
+        const hr_status status = hr_workers_for_each(context->store->workers, run_count_of(self),
+                                                     release_run, self, &ignored);
+        HR_ASSERT(status == HR_OK);
+    }
+    hr_arena_release(&self->range_arena);
     hr_sort_runs_release(&self->runs);
     hr_sort_run_release(&self->merged);
     hr_sort_writer_release(&self->writer);
     pthread_mutex_destroy(&self->mutex);
     hr_free(context->memory, self, source_size_bytes(context));
+}
+
+// Ranges free no run early, so there must be room for the reader to keep every row as well.
+static hr_status divide_if_resident(sort_source *self, size_t held_bytes, hr_error *err) {
+    const uint32_t lane_count = self->order->context->lane_count;
+    bool is_resident = held_bytes <= self->order->context->operator_bytes / 3;
+    for (uint32_t i = 0; i < run_count_of(self); i++) {
+        is_resident &= runs_of(self)[i].spill == NULL;
+    }
+    if (!is_resident || lane_count <= TURN_LANES_MAX) {
+        return HR_OK;
+    }
+    self->source.poll = poll_ranges;
+    const uint32_t morsel_rows = hr_sort_morsel_rows(self->order, runs_of(self), run_count_of(self),
+                                                     morsel_bytes_for(self, lane_count));
+    return hr_sort_ranges_open(self->order, runs_of(self), run_count_of(self), morsel_rows,
+                               &self->range_arena, &self->ranges, err);
 }
 
 hr_status hr_sort_source_open(const hr_sort_order *order, hr_spill *spill, hr_buffer *runs,
@@ -283,6 +334,7 @@ hr_status hr_sort_source_open(const hr_sort_order *order, hr_spill *spill, hr_bu
     self->source = (hr_source){
         .poll = poll_source, .next = next_chunk, .leave = leave_source, .close = close_source};
     self->order = order;
+    self->range_arena = hr_arena_make(context->memory);
     self->runs = *runs;
     *runs = hr_buffer_make(context->memory);
     self->merged = hr_sort_run_make(context->memory);
@@ -300,6 +352,11 @@ hr_status hr_sort_source_open(const hr_sort_order *order, hr_spill *spill, hr_bu
     // eighth.
     self->free_bytes =
         context->operator_bytes - HR_MIN(held_bytes, context->operator_bytes / 8 * 7);
+    const hr_status status = divide_if_resident(self, held_bytes, err);
+    if (status != HR_OK) {
+        close_source(&self->source);
+        return status;
+    }
     *out = &self->source;
     return HR_OK;
 }
