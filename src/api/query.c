@@ -522,6 +522,7 @@ static hr_status write_chunks(hr_query *query, hr_output_options *options,
                               hr_output_writer **output, hr_error *err) {
     const hr_chunk *chunk = NULL;
     HR_TRY(hr_query_next(query, &chunk, err));
+    options->workers = query->store.workers;
     options->memory = query->memory; // Only now is the query's share settled.
     HR_TRY(hr_output_open(options, output, err));
     while (chunk != NULL) {

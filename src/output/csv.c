@@ -59,22 +59,22 @@ static void append_field(hr_buffer *text, const hr_type *type, const hr_vector *
     }
 }
 
-static hr_status csv_write(hr_output_writer *output, const hr_chunk *chunk, hr_error *err) {
+static void append_row(const hr_output_writer *output, const hr_chunk *chunk, uint32_t row,
+                       hr_buffer *text) {
     const hr_field *fields = output->options.schema->fields;
-    hr_buffer *text = &output->text;
-    for (uint32_t row = 0; row < chunk->rows.count; row++) {
-        for (uint32_t i = 0; i < chunk->column_count; i++) {
-            if (i > 0) {
-                hr_buffer_append_byte(text, ',');
-            }
-            if (hr_vector_is_valid(&chunk->columns[i], row)) {
-                append_field(text, fields[i].type, &chunk->columns[i], row);
-            }
+    for (uint32_t i = 0; i < chunk->column_count; i++) {
+        if (i > 0) {
+            hr_buffer_append_byte(text, ',');
         }
-        hr_buffer_append_byte(text, '\n');
-        HR_TRY(hr_output_end_row(output, err));
+        if (hr_vector_is_valid(&chunk->columns[i], row)) {
+            append_field(text, fields[i].type, &chunk->columns[i], row);
+        }
     }
-    return HR_OK;
+    hr_buffer_append_byte(text, '\n');
+}
+
+static hr_status csv_write(hr_output_writer *output, const hr_chunk *chunk, hr_error *err) {
+    return hr_output_write_rows(output, chunk, append_row, err);
 }
 
 const hr_output_methods hr_csv_output = {.open = csv_open, .write = csv_write};

@@ -28,6 +28,13 @@ extern const hr_output_methods hr_json_output; // Also JSON Lines.
 extern const hr_output_methods hr_arrow_output;
 extern const hr_output_methods hr_parquet_output;
 
+// Appends one row of a chunk to `text`. Several threads may call it at once.
+typedef void hr_row_function(const hr_output_writer *output, const hr_chunk *chunk, uint32_t row,
+                             hr_buffer *text);
+// The `write` of a format whose rows do not depend on each other.
+HR_MUST_USE hr_status hr_output_write_rows(hr_output_writer *output, const hr_chunk *chunk,
+                                           hr_row_function *append_row, hr_error *err);
+
 // Sends `text` on if it has grown large. Call it between rows.
 HR_MUST_USE hr_status hr_output_end_row(hr_output_writer *output, hr_error *err);
 

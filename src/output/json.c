@@ -214,19 +214,20 @@ static hr_status json_open(hr_output_writer *output, hr_error *err) {
     return prepare_node(output, root, row_type, err);
 }
 
-static hr_status json_write(hr_output_writer *output, const hr_chunk *chunk, hr_error *err) {
+static void append_row(const hr_output_writer *output, const hr_chunk *chunk, uint32_t row,
+                       hr_buffer *text) {
     const bool is_array = output->options.format == HR_OUTPUT_JSON;
-    for (uint32_t row = 0; row < chunk->rows.count; row++) {
-        if (is_array) {
-            hr_buffer_append_text(&output->text, output->row_count + row == 0 ? "[" : ",\n ");
-        }
-        append_fields(&output->text, output->state, chunk->columns, row, true);
-        if (!is_array) {
-            hr_buffer_append_byte(&output->text, '\n');
-        }
-        HR_TRY(hr_output_end_row(output, err));
+    if (is_array) {
+        hr_buffer_append_text(text, output->row_count + row == 0 ? "[" : ",\n ");
     }
-    return HR_OK;
+    append_fields(text, output->state, chunk->columns, row, true);
+    if (!is_array) {
+        hr_buffer_append_byte(text, '\n');
+    }
+}
+
+static hr_status json_write(hr_output_writer *output, const hr_chunk *chunk, hr_error *err) {
+    return hr_output_write_rows(output, chunk, append_row, err);
 }
 
 static hr_status json_finish(hr_output_writer *output, hr_error *err) {

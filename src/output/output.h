@@ -2,6 +2,7 @@
 // close. For one thread at a time.
 #pragma once
 
+#include "task/workers.h"
 #include "vector/vector.h"
 
 typedef enum {
@@ -23,6 +24,7 @@ typedef struct {
     hr_output_format format;
     const hr_schema *schema; // Borrowed.
     hr_memory *memory;
+    hr_workers *workers; // They help to format CSV and JSON. May be NULL.
     hr_output_function *write;
     void *context;
     size_t cell_width_max; // A table cuts wider names and values; 0 for no limit.

@@ -149,6 +149,19 @@ def test_a_result_far_larger_than_the_budget(over, form):
     assert len(t.succeed("SELECT CAST(s AS text) FROM t").stdout) > 60_000_000
 
 
+@pytest.mark.threaded
+@pytest.mark.parametrize("threads", [2, 16])
+def test_rows_that_several_workers_format_keep_their_order(over, threads):
+    # One stretch of the strings is too long to be formatted in parts.
+    texts = [AWKWARD[n % 3] * (500 if 4096 <= n < 6144 else 1) for n in range(9000)]
+    numbers = {f"n{column}": np.arange(len(texts)) * column for column in range(8)}
+    t = over({"s": texts, **numbers}).using(threads=threads)
+    rows = pa.table({"s": texts, **numbers}).to_pylist()
+    assert json.loads(t.text(ALL, format="json")) == rows
+    printed = csv.DictReader(io.StringIO(t.text(ALL, format="csv")))
+    assert list(printed) == [{name: str(value) for name, value in row.items()} for row in rows]
+
+
 def test_chunks_join_into_batches(over):
     t = over({"n": np.arange(150_000)}, batch_rows=1000)
     sizes = [len(batch) for batch in t.table(ALL).to_batches()]
