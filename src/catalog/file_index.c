@@ -15,7 +15,8 @@
 #define BUCKET_COUNT 4001
 // Opening a file is a chain of waits, on its inode and then on two or three small reads. A disk
 // serves many such chains at once, however few cores there are.
-#define OPENERS_MAX 16
+#define OPENERS_MIN 16
+#define CHECKS_PER_WAIT 1024 // Looking at so many known files is worth a thread, as opening one is.
 #define BUDGET_BYTES_PER_OPENER (8 * HR_MIB)
 // A file up to this size costs no more to read whole than its first page does.
 #define SMALL_FILE_BYTES (16 * HR_KIB)
@@ -250,7 +251,9 @@ static hr_status identify(const opening *o, size_t i, hr_file_id *out, hr_error 
 }
 
 // Takes the index's file if that is still what the path names.
-static hr_status recall_current(opening *o, size_t i, hr_error *err) {
+static hr_status recall_current(void *context, size_t i, hr_error *err) {
+    opening *o = context;
+    HR_TRY(hr_activity_check(o->activity, err));
     hr_file_index *index = o->store->files;
     hr_file_record *record = recall(index, o->is_remote ? o->remotes[i].url : o->paths[i]);
     if (record == NULL) {
@@ -349,26 +352,21 @@ static hr_status for_each_file(const hr_store *store, size_t count, size_t waiti
                                hr_status (*visit)(void *, size_t, hr_error *), void *context,
                                hr_error *err) {
     const size_t affordable = hr_memory_limit(store->memory) / BUDGET_BYTES_PER_OPENER;
-    const size_t opener_count = HR_MIN(waiting_count, HR_MIN(affordable, OPENERS_MAX));
-    if (opener_count <= 1) {
-        for (size_t i = 0; i < count; i++) {
-            HR_TRY(visit(context, i, err));
-        }
-        return HR_OK;
-    }
+    const size_t useful =
+        HR_MAX(store->workers != NULL ? hr_workers_count(store->workers) : 0, OPENERS_MIN);
+    const size_t opener_count = HR_MIN(waiting_count, HR_MIN(affordable, useful));
     // The openers spend their time waiting, which the engine's workers must not.
     hr_workers *openers = NULL;
-    HR_TRY(hr_workers_open((uint32_t)opener_count, &openers, err));
+    HR_TRY(opener_count > 1 ? hr_workers_open((uint32_t)opener_count, &openers, err) : HR_OK);
     const hr_status status = hr_workers_for_each(openers, count, visit, context, err);
     hr_workers_close(openers);
     return status;
 }
 
 static hr_status open_all(opening *o, size_t count, hr_error *err) {
+    HR_TRY(for_each_file(o->store, count, count / CHECKS_PER_WAIT, recall_current, o, err));
     size_t unknown_count = 0;
     for (size_t i = 0; i < count; i++) {
-        HR_TRY(hr_activity_check(o->activity, err));
-        HR_TRY(recall_current(o, i, err));
         unknown_count += o->files[i] == NULL;
     }
     return for_each_file(o->store, count, unknown_count, open_if_unknown, o, err);

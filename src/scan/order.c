@@ -5,7 +5,9 @@
 #include "remote/object.h"
 #include "scan/sync.h"
 
-enum { MARK_TAKEN = 1, MARK_PINNED = 2, MARK_IN_MEMORY = 4, MARK_ON_DISK = 8 };
+#define PROBED_TOGETHER 256 // Morsels that one worker looks for in the cache, as a scan opens.
+
+enum { MARK_TAKEN = 1, MARK_PINNED = 2, MARK_IN_MEMORY = 4, MARK_ON_DISK = 8, MARK_IN_PART = 16 };
 
 struct hr_order_file {
     uint64_t id;
@@ -109,15 +111,42 @@ static bool is_present(const hr_order *order, uint64_t index, uint8_t where, boo
     return all;
 }
 
-static void list_present(hr_order *order, uint8_t where) {
-    for (int pass = 0; pass < 2; pass++) {
-        for (uint64_t index = 0; index < order->list->count; index++) {
-            if (order->marks[index] == 0 && is_present(order, index, where, pass == 0)) {
-                order->marks[index] = where;
-                order->present[order->present_count++] = index;
-            }
+typedef struct {
+    hr_order *order;
+    uint8_t where;
+} search;
+
+static hr_status mark_present(void *context, size_t block, hr_error *err) {
+    (void)err;
+    hr_order *order = ((const search *)context)->order;
+    const uint8_t where = ((const search *)context)->where;
+    const uint64_t end = HR_MIN((block + 1) * PROBED_TOGETHER, order->list->count);
+    for (uint64_t index = block * PROBED_TOGETHER; index < end; index++) {
+        if (order->marks[index] == 0 && is_present(order, index, where, true)) {
+            order->marks[index] = where;
+        } else if (order->marks[index] == 0 && is_present(order, index, where, false)) {
+            order->marks[index] = where | MARK_IN_PART;
         }
     }
+    return HR_OK;
+}
+
+static void list_marked(hr_order *order, uint8_t marks) {
+    for (uint64_t index = 0; index < order->list->count; index++) {
+        if (order->marks[index] == marks) {
+            order->present[order->present_count++] = index;
+        }
+    }
+}
+
+// Looking on the disk may wait, which workers must not.
+static hr_status list_present(hr_order *order, uint8_t where, hr_error *err) {
+    HR_TRY(hr_workers_for_each(where == MARK_IN_MEMORY ? order->store->workers : NULL,
+                               hr_divide_up(order->list->count, PROBED_TOGETHER), mark_present,
+                               &(search){order, where}, err));
+    list_marked(order, where);
+    list_marked(order, where | MARK_IN_PART);
+    return HR_OK;
 }
 
 static bool may_overflow_disk(const hr_order *order) {
@@ -172,9 +201,9 @@ hr_status hr_order_open(hr_order *order, const hr_store *store, const hr_scan_re
         }
         order->is_free = true;
         order->seen_count = store->scans->reported_count;
-        list_present(order, MARK_IN_MEMORY);
+        HR_TRY(list_present(order, MARK_IN_MEMORY, err));
         if (may_overflow_disk(order)) {
-            list_present(order, MARK_ON_DISK);
+            HR_TRY(list_present(order, MARK_ON_DISK, err));
         }
     }
     return HR_OK;
@@ -191,9 +220,13 @@ static bool is_taken(const hr_order *order, uint64_t index) {
     return (order->marks[index] & MARK_TAKEN) != 0;
 }
 
+// This runs under the scan's lock, so the cache is asked again only if its answer may have changed.
 static bool can_share(const hr_order *order, uint64_t index) {
-    return !is_taken(order, index) && ((order->marks[index] & MARK_ON_DISK) != 0 ||
-                                       is_present(order, index, MARK_IN_MEMORY, false));
+    const uint8_t marks = order->marks[index];
+    const bool has_stayed = (marks & MARK_ON_DISK) != 0 ||
+                            (marks == MARK_IN_MEMORY && !hr_cache_is_evicting(order->store->cache));
+    return !is_taken(order, index) &&
+           (has_stayed || is_present(order, index, MARK_IN_MEMORY, false));
 }
 
 static bool find_shared(hr_order *order, uint64_t *index) {
