@@ -14,6 +14,7 @@
 #define REGION_PAGES HR_RUN_PAGES_MAX
 #define REGION_BYTES (REGION_PAGES * HR_PAGE_BYTES)
 #define HUGE_PAGES ((uint32_t)(HR_HUGE_PAGE_BYTES / HR_PAGE_BYTES)) // Pages in a huge page.
+#define TOUCHED_TAGS (4 * HUGE_PAGES)
 
 struct hr_region {
     hr_pool *pool;
@@ -187,16 +188,34 @@ static hr_page_run *grow(hr_pool *pool, uint32_t page_count, hr_pool_grain grain
     return warm_up(pool, cold, plan_growth(pool, cold, page_count, alignment), grain, limit_bytes);
 }
 
+// The first write to a page of tags is a fault, for which every taker would wait at the lock. So
+// one that has grown the pool to the start of a stretch of huge pages faults in the next stretch's
+// tags.
+static void touch_tags_ahead(hr_page_run *last) {
+    hr_region *const region = region_of(last);
+    const uint32_t start = (index_of(last) / TOUCHED_TAGS + 1) * TOUCHED_TAGS;
+    if (index_of(last) % TOUCHED_TAGS < HUGE_PAGES && start < REGION_PAGES) {
+        const size_t offset = (size_t)((char *)&region->tags[start] - (char *)region);
+        (void)madvise((char *)region +
+                          hr_align_down(offset, region->pool->grain_page_count * HR_PAGE_BYTES),
+                      TOUCHED_TAGS * sizeof *last + HR_PAGE_BYTES, MADV_POPULATE_WRITE);
+    }
+}
+
 void *hr_pool_take(hr_pool *pool, size_t size_bytes, hr_pool_grain grain, size_t limit_bytes,
                    bool *refused) {
     const uint32_t page_count = (uint32_t)(size_bytes / HR_PAGE_BYTES);
     pthread_mutex_lock(&pool->lock);
     hr_page_run *run = hr_runs_find(&pool->warm, page_count);
-    if (run == NULL && limit_bytes > 0) {
+    const bool grows = run == NULL && limit_bytes > 0;
+    if (grows) {
         run = grow(pool, page_count, grain, limit_bytes, refused);
     }
     void *const pages = run == NULL ? NULL : page_of(hr_runs_cut(&pool->warm, run, 0, page_count));
     pthread_mutex_unlock(&pool->lock);
+    if (grows && pages != NULL) {
+        touch_tags_ahead(tag_of(pages) + page_count - 1);
+    }
     return pages;
 }
 
