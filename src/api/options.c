@@ -5,6 +5,10 @@
 #include "api/machine.h"
 #include "api/tools.h"
 
+// A worker's stack and scratch space do not shrink with the budget. With less than this for each,
+// more workers only crowd out the data.
+#define BUDGET_BYTES_PER_THREAD (4 * HR_MIB)
+#define THREADS_ALWAYS 4
 #define RUNNING_DEFAULT_MIN 32 // Long queries seldom fill these, so a short one need not wait.
 
 static const hr_option options[] = {
@@ -40,6 +44,9 @@ hr_status hr_options_parse(const char *const *pairs, hr_options *out, hr_error *
     if (out->thread_count == 0) {
         out->thread_count = HR_MIN(hr_machine_cpu_count(), HR_THREAD_COUNT_MAX);
     }
+    const uint64_t affordable_count = out->memory_bytes / BUDGET_BYTES_PER_THREAD;
+    out->thread_count =
+        (uint32_t)HR_MIN(out->thread_count, HR_MAX(affordable_count, THREADS_ALWAYS));
     if (out->running_max == 0) {
         out->running_max = HR_MAX(2 * out->thread_count, RUNNING_DEFAULT_MIN);
     }

@@ -11,7 +11,8 @@ HR_OPTION(SIZE, memory_bytes, 0, .name = "memory", .value_name = "SIZE", .min = 
           .help = "the one budget for cache, operators and output",
           .by_default = "half of RAM or of the cgroup's limit")
 HR_OPTION(COUNT, thread_count, 0, .name = "threads", .value_name = "N", .min = 1,
-          .max = HR_THREAD_COUNT_MAX, .help = "workers",
+          .max = HR_THREAD_COUNT_MAX,
+          .help = "workers, beyond four at most one for each 4M of the budget",
           .by_default = "the CPUs that the process may use")
 HR_OPTION(COUNT, io_thread_count, 0, .name = "io-threads", .value_name = "N", .min = 1,
           .max = HR_THREAD_COUNT_MAX, .help = "threads that only read",

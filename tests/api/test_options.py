@@ -3,10 +3,12 @@
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from harness import BINARY, ROOT, run
+from serving import serve
 
 
 def flags_in(text):
@@ -56,3 +58,10 @@ def test_a_wrong_option_is_wrong_usage(tmp_path, flag, message):
     done = run("ingest", "-", "-o", tmp_path / "table", flag)
     assert done.returncode == 2
     assert message in done.stderr.decode()
+
+
+@pytest.mark.parametrize(("memory", "workers"), [("8M", 4), ("64M", 16), ("1G", 192)])
+def test_workers_are_no_more_than_the_budget_affords(memory, workers):
+    with serve("--threads", "192", "--memory", memory) as server:
+        names = Path(f"/proc/{server.process.pid}/task").glob("*/comm")
+        assert [name.read_text() for name in names].count("hr-worker\n") == workers
