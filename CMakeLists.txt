@@ -5,6 +5,7 @@ option(HEADRACE_WERROR "Treat warnings as errors" OFF)
 option(HEADRACE_TESTS "Build the C tests" OFF)
 option(HEADRACE_FUZZ "Build the libFuzzer targets; needs clang" OFF)
 option(HEADRACE_PYTHON "Build the Python package" OFF)
+option(HEADRACE_PROBE "Instrument the program for the benchmark suite `cores`" OFF)
 set(HEADRACE_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
 set(HEADRACE_JAVASCRIPT /usr/share/javascript CACHE PATH "The folder of CodeMirror 5 and Chart.js")
 
@@ -80,6 +81,9 @@ target_link_libraries(headrace PRIVATE tools postgres PkgConfig::EDITOR PkgConfi
 
 if(HEADRACE_PYTHON)
     add_subdirectory(python)
+endif()
+if(HEADRACE_PROBE)
+    include(bench/probe/probe.cmake)
 endif()
 
 include(GNUInstallDirs)

@@ -1,0 +1,179 @@
+"""What would hold queries back on 192 cores, as far as a few cores can show it.
+
+It builds the instrumented program (probe/probe.h) in a folder beside that of the ordinary one.
+"""
+
+import json
+import statistics
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+
+from bench.contention import Tallies, amdahl_bound, extrapolate, probe
+from bench.data import DataSet, Shape
+from bench.queries import Q1, QUERIES
+from bench.race import same_rows
+from bench.readers import Child, ReaderError, run_child
+from bench.session import Figure, Session
+from bench.suites.published_size import PUBLISHED
+
+CORES = 192
+DISK_BYTES_PER_S = 21e9
+# Even the smaller has a morsel for each lane, or else what a lane costs once would seem to grow.
+SHAPES = [Shape(rows=3_300_000), Shape(rows=14_000_000)]
+SHOWN_SITES = 3
+# Morsels as large as they are at the published size, and the memory of a host with so many cores.
+# Packing is left to idle workers, where it would look like a serial phase.
+LARGE_HOST = ("--morsel-rows", "131072", "--memory", "256G", "--pack", "off")
+BUDGETS = {"64M": 64 << 20, "2G": 2 << 30}
+CASES = {
+    "Q1": Q1,
+    "Grouping": QUERIES["Q5"],
+    "Join": "SELECT count(*) AS n, sum(e.play_ms + s.bitrate_kbps) AS total FROM events e JOIN "
+    "(SELECT session_id, bitrate_kbps FROM events WHERE event = 'start') s USING (session_id)",
+    # Every row is sorted and numbered, but only one is printed.
+    "Sort": "SELECT sum(bytes % 7 * (place % 5))::BIGINT AS total FROM "
+    "(SELECT bytes, row_number() OVER (ORDER BY bytes) AS place FROM events)",
+    "Window": "SELECT max(gap) AS gap FROM (SELECT play_ms - lag(play_ms) OVER "
+    "(PARTITION BY session_id ORDER BY ts) AS gap FROM events)",
+}
+# Each query runs twice in one engine.
+STATES = ("loading", "cached")
+
+
+def build_probe(binary: Path) -> Path:
+    folder = binary.parent.with_name("build-probe")
+    configure = ["-G", "Ninja", "-S", str(Path(__file__).parents[2]), "-DHEADRACE_PROBE=ON"]
+    targets = ["--target", "headrace", "instant_reads"]
+    for arguments in (["-B", str(folder), *configure], ["--build", str(folder), *targets]):
+        subprocess.run(["cmake", *arguments], check=True, stdout=subprocess.DEVNULL)
+    return folder
+
+
+def query(data: DataSet, sql: str, threads: int, flags: Sequence[str]) -> list[str]:
+    common = ["--format", "jsonl", "--stats=json", "--threads", str(threads)]
+    return ["query", "-t", f"events={data.path}", *common, *flags, sql]
+
+
+def cpu_s(child: Child) -> float:
+    return child.usage.ru_utime + child.usage.ru_stime
+
+
+def fill_page_cache(data: DataSet) -> None:
+    """So that no lane waits for this machine's disk, which would look like a serial phase."""
+    for file in data.files:
+        with file.open("rb", buffering=0) as opened:
+            while opened.read(1 << 20):
+                pass
+
+
+class Costs:
+    """Of one query on one data set. Each member has an item for each of STATES."""
+
+    def __init__(self, session: Session, program: Path, data: DataSet, sql: str) -> None:
+        def typical(measure: str, threads: int = CORES) -> list[Tallies]:
+            arguments = query(data, twice, threads, LARGE_HOST)
+            runs = [probe(program, measure, arguments) for _ in range(session.repeats)]
+            return [
+                sorted(state, key=lambda run: sum(run.seconds.values()))[len(state) // 2]
+                for state in zip(*runs, strict=True)
+            ]
+
+        twice = f"{sql}; {sql}"
+        self.rows = data.shape.total_rows
+        # The work is that of one thread, so overheads earn no speed-up.
+        self.work_s = [sum(each.seconds.values()) for each in typical("work", threads=1)]
+        self.locks, self.phases = typical("locks"), typical("phases")
+        self.writes = probe(program, "writes", query(data, twice, CORES, LARGE_HOST))
+
+
+def record_bound(session: Session, name: str, state: int, small: Costs, large: Costs) -> None:
+    def published(before: float, after: float) -> float:
+        return extrapolate((small.rows, before), (large.rows, after), PUBLISHED.total_rows)
+
+    # Different locks are held at once, but the busiest is counted as if nothing else ran meanwhile.
+    lock_s = published(*(max(costs.locks[state].seconds.values()) for costs in (small, large)))
+    phases_s = published(*(sum(costs.phases[state].seconds.values()) for costs in (small, large)))
+    work_s = large.work_s[state] * PUBLISHED.total_rows / large.rows
+    title = f"{name}, {STATES[state]}"
+    writes = large.writes[state]
+    # What the larger data adds, since starting the lanes takes the same writes at any size.
+    added_writes = writes.counts.total() - small.writes[state].counts.total()
+    added_morsels = max(1, writes.morsels - small.writes[state].morsels)
+    bound = amdahl_bound(work_s, lock_s + phases_s, CORES)
+    must, aim = (120, 170) if name == "Q1" else (60, 120)
+    session.record(
+        Figure(f"{title}: bound on speed-up at {CORES} cores", bound, must, aim),
+        Figure(f"{title}: shared atomic writes a morsel", max(0, added_writes) / added_morsels),
+    )
+    rows = session.compare(f"{title}, on {CORES} threads").rows
+    rows["All the work"] = {"measured_s": large.work_s[state], "published_s": work_s}
+    for kind, before, after in (
+        ("Lock", small.locks[state].seconds, large.locks[state].seconds),
+        ("Phase that ends in", small.phases[state].seconds, large.phases[state].seconds),
+    ):
+        for site in sorted(after, key=after.__getitem__, reverse=True)[:SHOWN_SITES]:
+            rows[f"{kind} {site}"] = {
+                "measured_s": after[site],
+                "published_s": published(before.get(site, after[site]), after[site]),
+            }
+    for site, count in writes.counts.most_common(SHOWN_SITES):
+        rows[f"Writes in {site}"] = {"shared_writes": count}
+
+
+def compare_threads(session: Session, name: str, data: DataSet, sql: str, budget: str) -> None:
+    result = session.compare(f"{name} in {budget}")
+    for threads in (2, CORES):
+        contender = f"headrace --threads {threads}"
+        command = [str(session.binary), *query(data, sql, threads, ("--memory", budget))]
+        try:
+            runs = [run_child(command) for _ in range(session.query_repeats)]
+        except ReaderError as error:
+            result.fail(contender, str(error))
+            return
+        answer = [json.loads(line) for line in runs[0].stdout.splitlines()]
+        if not same_rows(answer, session.expected(data, sql)):
+            result.fail(contender, "a wrong answer")
+        result.rows[contender] = {
+            "cpu_s": statistics.median(map(cpu_s, runs)),
+            "peak_rss_bytes": max(run.usage.ru_maxrss for run in runs) * 1024,
+        }
+    few, many = result.rows.values()
+    title = f"{name} in {budget} with {CORES} threads"
+    time, rss = many["cpu_s"] / few["cpu_s"], many["peak_rss_bytes"] / BUDGETS[budget]
+    session.record(
+        Figure(f"{title}: CPU time over that with 2", time, 1.5, 1.15, at_most=True),
+        Figure(f"{title}: peak RSS over the budget", rss, 1.15, at_most=True),
+    )
+
+
+def measure_reads(session: Session, program: Path) -> None:
+    sparse = session.store.folder / "instant-reads"
+    with sparse.open("wb") as file:
+        file.truncate(1 << 30)
+    try:
+        size_bytes, seconds = map(float, run_child([program, sparse]).stdout.split())
+    finally:
+        sparse.unlink()
+    cores = seconds * DISK_BYTES_PER_S / size_bytes
+    session.record(Figure("Cores that the I/O path takes at 21 GB/s", cores, 1, 0.5, at_most=True))
+
+
+def run(session: Session) -> None:
+    folder = build_probe(session.binary)
+    measure_reads(session, folder / "instant_reads")
+    costs: dict[str, list[Costs]] = {name: [] for name in CASES}
+    for shape in SHAPES:
+        data = session.data(shape)
+        fill_page_cache(data)
+        for name, sql in CASES.items():
+            costs[name].append(Costs(session, folder / "headrace", data, sql))
+    for name, (small, large) in costs.items():
+        for state in range(len(STATES)):
+            record_bound(session, name, state, small, large)
+    for sql in CASES.values():
+        session.expected(data, sql)  # The judge empties the page cache, so it goes first.
+    fill_page_cache(data)
+    for name, sql in CASES.items():
+        for budget in BUDGETS:
+            compare_threads(session, name, data, sql, budget)
