@@ -10,7 +10,11 @@
 #include "server/record.h"
 #include "server/system.h"
 
+#define NS_PER_S INT64_C(1000000000)
 #define BATCH_POSTS_MAX 64
+// The clients that a commit has answered get this share of its time to join the next.
+#define GATHER_SHARE 4
+#define GATHER_NS_MAX (NS_PER_S / 100)
 // A table is compacted after so many commits, and otherwise after so many seconds, since other
 // processes may write to it too, and its days expire.
 #define COMPACT_COMMITS 32
@@ -35,8 +39,9 @@ typedef struct writer {
     hr_error last_failure; // that logs it.
 
     STAILQ_HEAD(, post) posts;
+    size_t post_count;
     uint32_t commit_count; // Since the last compaction began.
-    time_t compaction_due_s;
+    int64_t compaction_due_ns;
     SLIST_ENTRY(writer) link;
 } writer;
 
@@ -45,7 +50,7 @@ struct server_writers {
     const char *const *options;
     pthread_t compactor;
 
-    pthread_mutex_t lock; // Guards the rest, and the last four members of each writer.
+    pthread_mutex_t lock; // Guards the rest, and the last five members of each writer.
     pthread_cond_t has_chores;
     SLIST_HEAD(, writer) writers;
     bool is_stopping;
@@ -54,6 +59,18 @@ struct server_writers {
 
 static hr_status fail_stopping(hr_error *err) {
     return server_fail(err, HR_BUSY, "the server is shutting down");
+}
+
+static int64_t now_ns(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * NS_PER_S + now.tv_nsec;
+}
+
+// Returns false once the time has come.
+static bool wait_until(server_writers *self, pthread_cond_t *condition, int64_t time_ns) {
+    const struct timespec until = {time_ns / NS_PER_S, time_ns % NS_PER_S};
+    return pthread_cond_clockwait(condition, &self->lock, CLOCK_MONOTONIC, &until) == 0;
 }
 
 static void log_once(const writer *table, hr_error *last, const char *message) {
@@ -70,8 +87,8 @@ static void log_note(void *context, const char *message) {
     log_once(table, &table->last_note, message);
 }
 
-// Is called with the lock held, and lets go of it meanwhile.
-static void commit_batch(writer *table) {
+// Is called with the lock held, and lets go of it meanwhile. Returns how many posts it answered.
+static size_t commit_batch(writer *table) {
     post *taken[BATCH_POSTS_MAX];
     hr_ingest_body bodies[BATCH_POSTS_MAX];
     size_t count = 0;
@@ -80,6 +97,7 @@ static void commit_batch(writer *table) {
         bodies[count] = *taken[count]->body;
         STAILQ_REMOVE_HEAD(&table->posts, link);
     }
+    table->post_count -= count;
     pthread_mutex_unlock(&table->owner->lock);
     hr_ingest_bodies(table->adding, bodies, count);
     for (size_t i = 0; i < count; i++) {
@@ -98,6 +116,21 @@ static void commit_batch(writer *table) {
     if (++table->commit_count == COMPACT_COMMITS) {
         pthread_cond_signal(&table->owner->has_chores);
     }
+    return count;
+}
+
+// Without the wait, clients that each send again at once would split into two groups, which take
+// turns and so need twice the commits.
+static void commit_and_gather(writer *table) {
+    const int64_t start_ns = now_ns();
+    const size_t answered_count = commit_batch(table);
+    const size_t expected_count = answered_count + table->post_count;
+    const int64_t end_ns = now_ns();
+    const int64_t share_ns = (end_ns - start_ns) / GATHER_SHARE;
+    const int64_t until_ns = end_ns + (share_ns < GATHER_NS_MAX ? share_ns : GATHER_NS_MAX);
+    while (table->post_count < expected_count && table->post_count < BATCH_POSTS_MAX &&
+           wait_until(table->owner, &table->has_posts, until_ns)) {
+    }
 }
 
 static void *commit_posts(void *context) {
@@ -108,7 +141,7 @@ static void *commit_posts(void *context) {
         if (STAILQ_EMPTY(&table->posts)) {
             pthread_cond_wait(&table->has_posts, &self->lock);
         } else {
-            commit_batch(table);
+            commit_and_gather(table);
         }
     }
     pthread_mutex_unlock(&self->lock);
@@ -195,6 +228,7 @@ void server_writers_post(server_writers *self, const char *table, hr_ingest_body
     } else if (wanted.found != NULL) {
         post waiting = {.body = body};
         STAILQ_INSERT_TAIL(&wanted.found->posts, &waiting, link);
+        wanted.found->post_count++;
         pthread_cond_signal(&wanted.found->has_posts);
         while (!waiting.is_done) {
             pthread_cond_wait(&wanted.found->has_results, &self->lock);
@@ -215,12 +249,6 @@ server_write_totals server_writers_totals(server_writers *self) {
 
 // ---- Compacting ----
 
-static struct timespec now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return time;
-}
-
 static void compact_if_due(void *context, const char *name, const char *path) {
     (void)name;
     server_writers *self = context;
@@ -228,10 +256,10 @@ static void compact_if_due(void *context, const char *name, const char *path) {
     pthread_mutex_lock(&self->lock);
     writer *table = find_writer(self, path, &err); // A post would meet a failure too, and tell.
     const bool is_due = table != NULL && (table->commit_count >= COMPACT_COMMITS ||
-                                          now().tv_sec >= table->compaction_due_s);
+                                          now_ns() >= table->compaction_due_ns);
     if (is_due) {
         table->commit_count = 0;
-        table->compaction_due_s = now().tv_sec + COMPACT_S;
+        table->compaction_due_ns = now_ns() + COMPACT_S * NS_PER_S;
     }
     pthread_mutex_unlock(&self->lock);
     if (!is_due || !hr_is_ingest_destination(path)) {
@@ -258,11 +286,9 @@ static void *compact_tables(void *context) {
     for (bool is_stopping = false; !is_stopping;) {
         hr_error ignored; // There is no memory for now.
         (void)hr_engine_visit_writable(self->engine, compact_if_due, self, &ignored);
-        struct timespec until = now();
-        until.tv_sec++;
         pthread_mutex_lock(&self->lock);
         if (!self->is_stopping) {
-            pthread_cond_clockwait(&self->has_chores, &self->lock, CLOCK_MONOTONIC, &until);
+            wait_until(self, &self->has_chores, now_ns() + NS_PER_S);
         }
         is_stopping = self->is_stopping;
         pthread_mutex_unlock(&self->lock);

@@ -1,8 +1,8 @@
 // writer.h: adds posted rows to the engine's writable tables, and compacts those in the background.
 //
 // Each table has a thread that commits. The bodies that arrive during one commit share the next, so
-// no request waits for company, and the busier the table is the larger its commits are. One further
-// thread compacts all tables in turn.
+// the busier the table is, the larger its commits are. One further thread compacts all tables in
+// turn.
 #pragma once
 
 #include "api/tools.h"

@@ -3,9 +3,10 @@
 import gzip
 import http.client
 import json
+import socket
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import pyarrow as pa
 import pytest
@@ -114,6 +115,27 @@ def test_a_bad_request_fails_alone_and_names_its_line(table):
         assert post(server, lines([99]), key="0").status == 200  # A refusal spends no key.
 
 
+def test_company_changes_neither_values_nor_types(hr, tmp_path, table):
+    first = {
+        "n": pa.array([0], pa.int32()),
+        "ts": pa.array([0], pa.timestamp("us", "UTC")),
+        "half": pa.array([1.5], pa.float32()),
+        "map": pa.array([[("k", 1)]], pa.map_(pa.string(), pa.int8())),
+        "pair": pa.array([[1, 2]], pa.list_(pa.int64(), 2)),
+        "p": [{"a": 1, "A": 2, "tags": ["x"], "none": None}],
+        "v": [1],
+    }
+    extras = [{}, {"p": {"a": 3}}, {"p": {"A": 4, "new": [1]}}, {"v": "word"}, {"late": {"x": 1}}]
+    bodies = [lines([n], **extras[n % len(extras)]) for n in range(1, 41)]
+    for folder, clients in ((table, 8), (tmp_path / "alone", 1)):
+        with writable(folder) as server, ThreadPoolExecutor(clients) as pool:
+            assert post(server, arrow_bytes(first)).status == 200
+            assert {answer.status for answer in pool.map(post, [server] * 40, bodies)} == {200}
+    together, alone = hr.many([f"FROM '{t}' ORDER BY n" for t in (table, tmp_path / "alone")])
+    assert together.to_pylist() == alone.to_pylist()
+    assert together.schema.types[:5] == alone.schema.types[:5]
+
+
 def test_only_writable_tables_change(tmp_path, table):
     other = tmp_path / "other"
     ingest(write_csv(tmp_path / "a.csv", [1]), "-o", other)
@@ -135,18 +157,18 @@ def test_only_writable_tables_change(tmp_path, table):
 
 
 def test_bodies_that_wait_are_bounded(table):
-    with writable(table, "--max-post-bytes", 100) as server:
-        slow = [server.connect() for _ in range(8)]
+    with writable(table, "--max-post-bytes", 100) as server, ExitStack() as stack:
+        slow = [stack.enter_context(closing(server.connect())) for _ in range(8)]
         for connection in slow:
-            connection.request("POST", "/tables/t/rows", headers={"Content-Length": "100"})
-        assert eventually(lambda: post(server, b"\n").status == 503)
+            headers = {"Content-Length": "100", "Expect": "100-continue"}
+            connection.request("POST", "/tables/t/rows", headers=headers)
+            assert connection.sock.recv(1, socket.MSG_PEEK)  # It is told to go on.
+        assert post(server, lines([8])).refusal() == (503, "busy")
         for n, connection in enumerate(slow):
-            with closing(connection):
-                connection.send(lines([n]).ljust(100))
-                answer = read_answer(connection)
-                # One may have come second to a probe.
-                assert answer.status == 200 or eventually(lambda: post(server, lines([n])).status)  # noqa: B023
-        assert seen(server) == [*range(8)]
+            connection.send(lines([n]).ljust(100))
+            assert read_answer(connection).status == 200
+        assert post(server, lines([8])).status == 200
+        assert seen(server) == [*range(9)]
 
 
 @pytest.mark.threaded

@@ -63,6 +63,8 @@ static hr_status open_text(run *r, hr_feed **out, hr_error *err) {
         .options = options,
         .time_column = intake->rules.time,
         .table = intake->shape.has_files ? &intake->shape.schema : NULL,
+        // Not for a body by itself, which must show whether it has the time column.
+        .may_start_from_table = r->inputs[0]->is_body && r->count > 1,
         .rejects_descriptor = r->rejects_descriptor,
         .cannot_reject = r->inputs[0]->is_body,
         .memory = intake->memory,

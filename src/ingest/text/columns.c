@@ -9,6 +9,7 @@
 
 #define FIRST_CAPACITY 32
 #define FIRST_CELLS 16
+#define ADOPTED_WEIGHT_MAX 250 // Nulls take room, and the rows of a wide table are mostly sparse.
 
 hr_raw_shown hr_raw_show(hr_bytes text) {
     hr_raw_shown shown;
@@ -339,6 +340,49 @@ hr_status hr_raw_tree_add(hr_raw_tree *tree, hr_raw_column *parent, const hr_byt
     }
     *out = column;
     return apply_rules(tree, column, err);
+}
+
+// With those within them, each of which counts for as many as it lies deep.
+static uint64_t weigh_fields(const hr_field *fields, uint32_t count, uint32_t depth) {
+    uint64_t weight = (uint64_t)count * depth;
+    for (uint32_t i = 0; i < count; i++) {
+        const hr_type *type = hr_type_value(fields[i].type);
+        weight += weigh_fields(type->fields, type->field_count, depth + 1);
+    }
+    return weight;
+}
+
+static hr_status adopt_field(hr_raw_tree *tree, hr_raw_column *parent, const hr_field *field,
+                             bool as_item, hr_error *err) {
+    const hr_type *type = hr_type_value(field->type);
+    const hr_type *readable = readable_type(type);
+    const bool is_list = type->kind == HR_TYPE_LIST;
+    if (readable == NULL || !hr_type_equal(readable, type) ||
+        (is_list && type->layout != HR_LAYOUT_DEFAULT)) {
+        return HR_OK;
+    }
+    const hr_bytes name = {field->name, strlen(field->name)};
+    hr_raw_column *column;
+    HR_TRY(hr_raw_tree_add(tree, parent, as_item ? NULL : &name, &column, err));
+    HR_ASSERT(column != NULL); // The table's weight keeps it within the limits.
+    for (uint32_t i = 0; i < type->field_count; i++) {
+        HR_TRY(adopt_field(tree, column, &type->fields[i], is_list, err));
+    }
+    column->evidence.traits |= HR_RAW_PRESENT | (is_list ? HR_RAW_ARRAY : 0) |
+                               (column->member_count > 0 ? HR_RAW_OBJECT : 0);
+    return HR_OK;
+}
+
+hr_status hr_raw_tree_adopt_table(hr_raw_tree *tree, bool *has_adopted, hr_error *err) {
+    _Static_assert(ADOPTED_WEIGHT_MAX < HR_RAW_MEMBERS_MAX &&
+                       ADOPTED_WEIGHT_MAX < HR_RAW_DEPTH_MAX * (HR_RAW_DEPTH_MAX + 1) / 2,
+                   "no adopted column becomes text");
+    const hr_schema *table = tree->rules->request->table;
+    *has_adopted = weigh_fields(table->fields, table->field_count, 1) <= ADOPTED_WEIGHT_MAX;
+    for (uint32_t i = 0; *has_adopted && i < table->field_count; i++) {
+        HR_TRY(adopt_field(tree, tree->list[0], &table->fields[i], false, err));
+    }
+    return HR_OK;
 }
 
 hr_status hr_raw_column_reserve(hr_raw_column *column, hr_memory *memory, size_t count,

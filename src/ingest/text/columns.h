@@ -117,6 +117,10 @@ hr_raw_column *hr_raw_tree_find(const hr_raw_tree *tree, const hr_raw_column *pa
 HR_MUST_USE hr_status hr_raw_tree_add(hr_raw_tree *tree, hr_raw_column *parent,
                                       const hr_bytes *name, hr_raw_column **out, hr_error *err);
 
+// Gives a new tree the columns of the request's table, as if rows had shown them; but not those
+// that text would give another type. Leaves *has_adopted false if the table is too wide or deep.
+HR_MUST_USE hr_status hr_raw_tree_adopt_table(hr_raw_tree *tree, bool *has_adopted, hr_error *err);
+
 // Forgets the evidence about twins, which was gathered while they were taken for one column.
 void hr_raw_tree_forget_twins(hr_raw_tree *tree);
 

@@ -32,6 +32,7 @@ typedef struct {
     hr_schema schema;
     hr_raw_source *sources;
     input_counts *counts;
+    bool starts_from_table;
     bool is_surveyed; // The plan was made from all the rows.
 
     // Of this pass.
@@ -100,7 +101,9 @@ static hr_status sample(raw_feed *self, hr_raw_source *source, hr_buffer *block,
     hr_raw_cutter cutter;
     hr_status status = read_dialect(self, source, &cutter, block, err);
     hr_raw_cutter_stop(&cutter);
-    HR_TRY(status);
+    if (status != HR_OK || (self->starts_from_table && source->dialect.is_json)) {
+        return status;
+    }
     const hr_raw_origin origin = {source->stored.input->name, source->dialect.skipped_lines + 1};
     status = hr_raw_source_start(source, watch_of(self), &cutter, err);
     if (status == HR_OK) {
@@ -408,6 +411,9 @@ static hr_status start(raw_feed *self, hr_error *err) {
     }
     for (uint32_t i = 0; i < request->input_count; i++) {
         self->sources[i].stored = hr_raw_stored_make(request, &request->inputs[i]);
+    }
+    if (request->may_start_from_table && request->table != NULL) {
+        HR_TRY(hr_raw_tree_adopt_table(&self->tree, &self->starts_from_table, err));
     }
     HR_TRY(sample_all(self, err));
     HR_TRY(start_pass(self, err));

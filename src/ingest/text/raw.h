@@ -80,6 +80,9 @@ typedef struct {
     const hr_raw_options *options;
     const char *time_column; // Becomes a timestamp or a date; or NULL.
     const hr_schema *table;  // The types to keep to, of the table that is added to; or NULL.
+    // The feed may have all of that table's columns, whether or not a row does. It then needs no
+    // sample of JSON, which for a small input is most of the work.
+    bool may_start_from_table;
 
     // An empty regular file that gets a line of JSON for each bad row, and that a rewind empties;
     // or -1 to fail at the first bad row. It is complete, but not synced, when the feed ends.
