@@ -137,3 +137,35 @@ GROUP BY 1, 2, 3 ORDER BY n DESC, 1, 2, 3 LIMIT 10 OFFSET 1000;
 SELECT date_trunc('minute', ts), count(*) FROM hits
 WHERE site = 0 AND day BETWEEN DATE '2026-07-14' AND DATE '2026-07-15' AND is_refresh = 0
 GROUP BY 1 ORDER BY 1 LIMIT 10 OFFSET 100;
+
+-- W35: users by phone and width
+SELECT width, phone, count(DISTINCT user_id) AS n FROM hits WHERE phone <> ''
+GROUP BY 1, 2 ORDER BY n DESC, 1, 2 LIMIT 10;
+
+-- W36: engines and phrases
+SELECT engine, phrase, count(*) AS n FROM hits WHERE phrase <> ''
+GROUP BY 1, 2 ORDER BY n DESC, 1, 2 LIMIT 10;
+
+-- W37: phrases that led to a URL
+SELECT phrase, min(url), count(*) AS n FROM hits WHERE url LIKE '%findit%' AND phrase <> ''
+GROUP BY 1 ORDER BY n DESC, 1 LIMIT 10;
+
+-- W38: a group for each search
+SELECT view_id, ip, count(*) AS n, sum(is_refresh), avg(width) FROM hits WHERE phrase <> ''
+GROUP BY 1, 2 ORDER BY n DESC, 1 LIMIT 10;
+
+-- W39: one site's URLs
+SELECT url, count(*) AS n FROM hits
+WHERE site = 0 AND day BETWEEN DATE '2026-07-01' AND DATE '2026-07-31' AND is_refresh = 0 AND url <> ''
+GROUP BY 1 ORDER BY n DESC, 1 LIMIT 10;
+
+-- W40: the URLs of one site's campaigns, a later page
+SELECT url, count(*) AS n FROM hits
+WHERE site = 0 AND day BETWEEN DATE '2026-07-01' AND DATE '2026-07-31' AND is_refresh = 0 AND campaign <> 0
+GROUP BY 1 ORDER BY n DESC, 1 LIMIT 10 OFFSET 1000;
+
+-- W41: the days of one region's users
+SELECT user_id, day, count(*) AS n FROM hits
+WHERE site = 0 AND day BETWEEN DATE '2026-07-01' AND DATE '2026-07-31' AND is_refresh = 0
+  AND engine IN (0, 6) AND region = 0
+GROUP BY 1, 2 ORDER BY n DESC, 1, 2 LIMIT 10 OFFSET 100;
