@@ -284,6 +284,31 @@ static bool is_flat_segment(const column_state *state) {
            state->cursors->piece->encoding == HR_FLAT;
 }
 
+// A top-N's bound soon drops nearly every row, at the cost of one comparison. So it goes before the
+// scan's own filter, which may have to read strings.
+static hr_status filter_by_bounds(hr_chunker *chunker, uint64_t row, hr_error *err) {
+    const hr_scan_request *request = chunker->request;
+    hr_masked_chunk *out = &chunker->out;
+    for (uint32_t i = 0; i < request->runtime_filter_count; i++) {
+        const hr_scan_filter *use = &request->runtime_filters[i];
+        const column_state *state = &chunker->columns[use->column];
+        const hr_storage storage = hr_type_storage(table_field(chunker, use->column)->type);
+        hr_key_range range;
+        if (!hr_runtime_filter_bound(use->filter, storage, &range)) {
+            continue;
+        }
+        if (is_flat_segment(state)) {
+            hr_packed_keep_range(state->cursors->packed,
+                                 (uint32_t)(row - state->cursors->first_row), out->chunk.length,
+                                 &range, &out->mask);
+        } else {
+            HR_TRY(fill_column(chunker, use->column, row, err));
+            hr_runtime_filter_mask(use->filter, &chunker->vectors[use->column], &out->mask);
+        }
+    }
+    return HR_OK;
+}
+
 // Applies the conjuncts that segments can test themselves, and returns how many those are.
 static uint32_t filter_packed(hr_chunker *chunker, uint64_t row) {
     const hr_expr *filter = chunker->request->filter;
@@ -295,9 +320,7 @@ static uint32_t filter_packed(hr_chunker *chunker, uint64_t row) {
         if (range == NULL || !is_flat_segment(&chunker->columns[column])) {
             continue;
         }
-        if (applied_count++ == 0) {
-            hr_mask_from_rows(&chunker->out.mask, hr_rows_all(length));
-        }
+        applied_count++;
         const hr_load_cursor *cursor = chunker->columns[column].cursors;
         hr_packed_keep_range(cursor->packed, (uint32_t)(row - cursor->first_row), length, range,
                              &chunker->out.mask);
@@ -336,12 +359,15 @@ static hr_status fill_filtered(hr_chunker *chunker, uint64_t row, bool has_rows,
 static hr_status apply_filter(hr_chunker *chunker, uint64_t row, hr_error *err) {
     const hr_expr *filter = chunker->request->filter;
     hr_masked_chunk *out = &chunker->out;
-    const uint32_t applied_count = filter_packed(chunker, row);
-    HR_TRY(fill_filtered(chunker, row, applied_count == 0 || !hr_mask_is_empty(&out->mask), err));
-    if (applied_count == 0) {
-        HR_TRY(hr_evaluate_mask(chunker->evaluator, filter, &out->chunk, &out->mask, err));
-    } else if (applied_count < hr_conjunct_count(filter)) {
-        HR_TRY(filter_rest(chunker, err));
+    hr_mask_from_rows(&out->mask, out->chunk.rows);
+    HR_TRY(filter_by_bounds(chunker, row, err));
+    const uint32_t applied_count = filter != NULL ? filter_packed(chunker, row) : 0;
+    const bool has_rows = !hr_mask_is_empty(&out->mask);
+    HR_TRY(fill_filtered(chunker, row, has_rows, err));
+    if (has_rows && filter != NULL) {
+        HR_TRY(applied_count > 0
+                   ? filter_rest(chunker, err)
+                   : hr_conjunct_apply(chunker->evaluator, filter, &out->chunk, &out->mask, err));
     }
     out->chunk.rows.count = hr_mask_count(&out->mask);
     out->is_masked = out->chunk.rows.count < out->chunk.length;
@@ -368,8 +394,7 @@ static hr_status filter_next(hr_chunker *chunker, hr_error *err) {
     if (!hr_scan_is_filtered(request)) {
         return HR_OK;
     }
-    HR_TRY(request->filter != NULL ? apply_filter(chunker, at, err)
-                                   : fill_filtered(chunker, at, true, err));
+    HR_TRY(apply_filter(chunker, at, err));
     hr_masked_chunk *out = &chunker->out;
     HR_TRY(hr_filter_order_apply(&chunker->runtime_filters, out, &chunker->chunk_arena, err));
     const uint32_t count = chunk->rows.count;

@@ -313,24 +313,43 @@ hr_status hr_runtime_filter_apply(const hr_runtime_filter *filter, const hr_vect
     return HR_OK;
 }
 
+static bool has_range_test(hr_storage storage) {
+    return storage == HR_STORAGE_I32 || storage == HR_STORAGE_I64;
+}
+
+static hr_key_range range_of(const hr_runtime_filter *filter, hr_storage storage) {
+    const hr_key_range domain = hr_key_domain(storage);
+    const int64_t low = (int64_t)(filter->lowest ^ SIGN_BIT);
+    const int64_t high = (int64_t)(filter->highest ^ SIGN_BIT);
+    return (hr_key_range){.low = HR_MAX(low, domain.low), .high = HR_MIN(high, domain.high)};
+}
+
+bool hr_runtime_filter_bound(const hr_runtime_filter *filter, hr_storage storage,
+                             hr_key_range *out) {
+    if (!filter->is_set || filter->keeps_nulls || !has_range_test(storage) ||
+        (filter->lowest != 0 && filter->highest != UINT64_MAX)) {
+        return false;
+    }
+    *out = range_of(filter, storage);
+    return true;
+}
+
 bool hr_runtime_filter_mask(const hr_runtime_filter *filter, const hr_vector *vector,
                             hr_mask *mask) {
     const hr_storage storage = vector->storage;
-    if ((storage != HR_STORAGE_I32 && storage != HR_STORAGE_I64) || vector->encoding != HR_FLAT ||
+    if (!has_range_test(storage) || vector->encoding != HR_FLAT ||
         (filter->keeps_nulls && vector->validity != NULL) ||
         (filter->words != NULL && !filter->is_bitmap)) {
         return false;
     }
-    const hr_key_range domain = hr_key_domain(storage);
-    const int64_t low = (int64_t)(filter->lowest ^ SIGN_BIT);
-    const int64_t high = (int64_t)(filter->highest ^ SIGN_BIT);
-    const hr_key_range range = {.low = HR_MAX(low, domain.low), .high = HR_MIN(high, domain.high)};
+    const hr_key_range range = range_of(filter, storage);
     hr_mask_keep_valid(mask, vector, vector->length);
     const hr_mask active = *mask;
     hr_mask_from_range(mask, &active, storage, vector->data, vector->length, &range);
     if (filter->is_bitmap) {
         hr_kernels()->keep_in_bitmap(mask, vector->data, hr_storage_bytes(storage), vector->length,
-                                     (uint32_t)low, (uint32_t)(high - low), filter->words);
+                                     (uint32_t)filter->lowest,
+                                     (uint32_t)(filter->highest - filter->lowest), filter->words);
     }
     return true;
 }

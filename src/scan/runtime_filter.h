@@ -57,6 +57,11 @@ void hr_runtime_filter_set_range(hr_runtime_filter *filter, uint64_t lowest, uin
 // No signed integer below this passes. It is INT64_MIN while nulls pass.
 int64_t hr_runtime_filter_floor(const hr_runtime_filter *filter);
 
+// Whether the filter is just a bound on one side, as a top-N's is, which a column of this storage
+// can be tested for as a range of keys. No null passes it.
+bool hr_runtime_filter_bound(const hr_runtime_filter *filter, hr_storage storage,
+                             hr_key_range *out);
+
 // Narrows *rows to those that pass. Their index lives in `arena`.
 HR_MUST_USE hr_status hr_runtime_filter_apply(const hr_runtime_filter *filter,
                                               const hr_vector *vector, hr_arena *arena,

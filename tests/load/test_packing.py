@@ -115,6 +115,19 @@ def test_chunks_that_cross_blocks_and_batches(hr, tmp_path, batch_rows):
     assert_agrees(hr.on(t=path).using(pack="always"), open_duckdb(t=with_list), statements)
 
 
+@pytest.mark.parametrize("pack", ["always", "off"])
+def test_the_bound_of_a_top_n_drops_no_winner(hr, tmp_path, pack):
+    table = make_table(6, 0.02)
+    path = write_table(tmp_path / "t.arrow", table)
+    statements = [
+        f"SELECT id, text FROM t {where} ORDER BY {name} {direction}, id LIMIT 7"
+        for name in ("short", "sparse", "runs", "rising", "extremes", "unsigned")
+        for direction in ("", "DESC", "NULLS FIRST")
+        for where in ("", "WHERE tiny > 50 AND text LIKE '%7%'")
+    ]
+    assert_agrees(hr.on(t=path).using(pack=pack), open_duckdb(t=table), statements)
+
+
 def test_parquet_is_packed_too(hr, tmp_path):
     table = make_table(3, 0.02)
     pq.write_table(table, tmp_path / "t.parquet", row_group_size=9000, data_page_size=5000)
