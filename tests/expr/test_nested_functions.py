@@ -30,6 +30,9 @@ FAMILIES = {
     "searching": """
         list_contains(list_append(l, 1), n) ; list_contains(list_append(points, NULL), p)
         list_has(words, coalesce(s, 'a')) ; contains(ll, list_concat(l2))
+        list_contains(words, 'a') ; list_contains(words, '') ; list_has(deep.tags, 'a')
+        list_contains(list_value(s, repeat('ab', n), repeat('ab', k) || 'c'), 'ababc')
+        list_contains(list_value(repeat('abcd', n), NULL, s), 'abcdabcdabcd')
         list_position(l, k) ; list_indexof(points, p) ; list_position(reals, 'nan'::float8)
         list_has_any(l, l2) ; list_has_all(l, l2) ; array_has_any(words, deep.tags)
         list_has_any(list_value(1, 4), l) ; list_has_all(list_value(1, 2, 3), l)

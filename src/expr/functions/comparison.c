@@ -6,6 +6,8 @@
 #include "expr/typing.h"
 #include "text/parse.h"
 
+#define PREFETCH_BYTES 4096
+
 // The type in which a string is read to be compared with `other`: never one that would round it.
 static const hr_type *reading_type(hr_expr_builder *builder, const hr_type *other) {
     switch (other->kind) {
@@ -131,19 +133,28 @@ static bool order_text(const hr_call *call) {
     return true;
 }
 
-// Values that differ tend to differ in their length or their last byte, as ids and URLs do.
+// Empty texts are common, so a branch on the size would mispredict.
+static bool equate_empty_text(const hr_call *call) {
+    const hr_text_order *order = call->state;
+    const hr_bytes *texts = call->arguments[0].data;
+    const bool negated = order->outcomes != HR_EQUAL;
+    uint8_t *restrict out = call->out;
+#pragma GCC unroll 4
+    for (size_t row = 0, count = call->count; row < count; row++) {
+        __builtin_prefetch((const char *)&texts[row] + PREFETCH_BYTES);
+        out[row] = (texts[row].size == 0) != negated;
+    }
+    return true;
+}
+
+// The constant is not empty. Values that differ tend to differ in their length or their last byte,
+// as ids and URLs do.
 static bool equate_text(const hr_call *call) {
     const hr_text_order *order = call->state;
     const hr_bytes wanted = order->constant;
     const hr_bytes *texts = call->arguments[0].data;
     const bool negated = order->outcomes != HR_EQUAL;
     uint8_t *restrict out = call->out;
-    if (wanted.size == 0) { // Empty texts are common, so a branch on the size would mispredict.
-        for (uint32_t row = 0, count = call->count; row < count; row++) {
-            out[row] = (texts[row].size == 0) != negated;
-        }
-        return true;
-    }
     for (uint32_t row = 0, count = call->count; row < count; row++) {
         const hr_bytes text = texts[row];
         const bool equal = text.size == wanted.size &&
@@ -231,7 +242,12 @@ static const hr_expr *bind_comparison(hr_site *site) {
     }
     if (storage == HR_STORAGE_BYTES && constant) {
         const hr_text_order order = {hr_node_bytes(arguments[1]), outcomes};
-        const hr_routine routine = {.loop = is_ordered(outcomes) ? order_text : equate_text,
+        // Work that does not grow with the strings needs no checkpoint but the call's own.
+        const bool reads_sizes_only = !is_ordered(outcomes) && order.constant.size == 0;
+        const hr_routine routine = {.loop = is_ordered(outcomes) ? order_text
+                                            : reads_sizes_only   ? equate_empty_text
+                                                                 : equate_text,
+                                    .loop_has_checkpoints = reads_sizes_only,
                                     .form = HR_FORM_TEXT_ORDER,
                                     .operand_count = 1};
         return hr_site_finish_with(site, boolean, routine, &order, sizeof order);

@@ -1,6 +1,8 @@
 // Functions that look for items in a list, or treat lists as sets. A set has no nulls.
 #include "expr/functions/list_sort.h"
+#include "expr/node.h"
 #include "vector/compare.h"
+#include "vector/string_table.h"
 
 #define SEARCH_WORK 8 // About the comparisons of one search in a set.
 
@@ -23,10 +25,60 @@ static hr_status list_position(hr_call *call, uint32_t row) {
     return HR_OK;
 }
 
+// A text of another size is not read, and takes no branch either.
+static HR_ALWAYS_INLINE bool is_short_text(const hr_vector *items, uint32_t place, hr_bytes wanted,
+                                           hr_string_key wanted_key) {
+    const bool is_valid = hr_vector_is_valid(items, place);
+    const hr_bytes *texts = hr_vector_resolve(items, &place)->data;
+    const bool has_size = texts[place].size == wanted.size;
+    const char *choices[] = {wanted.data, texts[place].data};
+    const hr_string_key key = hr_string_key_of((hr_bytes){choices[has_size], wanted.size});
+    return is_valid & has_size & (key.head == wanted_key.head) & (key.tail == wanted_key.tail);
+}
+
+// A loop over each short list would mispredict its end. So this tries the first item of every list,
+// then the second of those that are undecided, and so on.
+static bool contain_short_text(const hr_call *call) {
+    const hr_bytes wanted = *(const hr_bytes *)call->state;
+    const hr_string_key wanted_key = hr_string_key_of(wanted);
+    const hr_list_entry *lists = call->arguments[0].data;
+    const hr_vector items = *hr_list_items(call, 0);
+    uint8_t *restrict out = call->out;
+    memset(out, 0, call->count);
+    for (uint32_t row = 0, row_count = call->count; row < row_count;) {
+        uint32_t undecided[HR_CHUNK_ROWS];
+        uint32_t count = 0;
+        for (; row < row_count && count < HR_CHUNK_ROWS; row++) {
+            undecided[count] = row;
+            count += lists[row].size > 0;
+        }
+        for (uint32_t depth = 0; count > 0; depth++) {
+            uint32_t kept_count = 0;
+            for (uint32_t i = 0; i < count; i++) {
+                const uint32_t at = undecided[i];
+                const bool is_found =
+                    is_short_text(&items, lists[at].offset + depth, wanted, wanted_key);
+                out[at] = is_found;
+                undecided[kept_count] = at;
+                kept_count += !is_found & (depth + 1 < lists[at].size);
+            }
+            count = kept_count;
+        }
+    }
+    return true;
+}
+
 static const hr_expr *bind_search(hr_site *site) {
     const bool locates = site->function->row == list_position;
     if (hr_site_unify_item(site, 0, 1) == NULL) {
         return NULL;
+    }
+    const hr_expr *wanted = site->arguments[1];
+    if (!locates && hr_node_is_value(wanted) && hr_type_storage(wanted->type) == HR_STORAGE_BYTES &&
+        hr_node_bytes(wanted).size <= HR_STRING_KEY_BYTES) {
+        const hr_bytes text = hr_node_bytes(wanted);
+        const hr_routine routine = {.loop = contain_short_text, .operand_count = 1};
+        return hr_site_finish_with(site, hr_type_of(HR_TYPE_BOOL), routine, &text, sizeof text);
     }
     return hr_site_finish(site, hr_type_of(locates ? HR_TYPE_INT64 : HR_TYPE_BOOL),
                           (hr_routine){.row = site->function->row, .sees_nulls = locates});
