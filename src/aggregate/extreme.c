@@ -5,6 +5,7 @@
 #include "aggregate/pick.h"
 #include "kernel/kernel.h"
 #include "vector/compare.h"
+#include "vector/gather.h"
 
 // A number is kept as its rank: bits in the numbers' order, inverted for min. The largest rank
 // wins either way, and a state of zeros loses to every value, so there is no branch.
@@ -13,17 +14,27 @@ typedef struct {
     uint64_t seen;
 } number_state;
 
+// The state of a number of up to 32 bits is one word: its rank, under this bit.
+#define NARROW_SEEN (UINT64_C(1) << 32)
+
 // Any other value without children is kept as its bytes.
 typedef struct {
     hr_blob value;
     uint64_t seen;
 } wide_state;
 
-static const hr_aggregate_function min_number, min_wide;
+static const hr_aggregate_function min_wide;
 
-static HR_ALWAYS_INLINE void keep_rank(number_state *state, uint64_t rank) {
-    state->rank = HR_MAX(state->rank, rank);
-    state->seen = 1;
+static HR_ALWAYS_INLINE bool is_narrow(hr_storage storage) {
+    return storage != HR_STORAGE_I64 && storage != HR_STORAGE_U64 && storage != HR_STORAGE_F64;
+}
+
+static HR_ALWAYS_INLINE void keep_rank(hr_storage storage, void *state, uint64_t rank) {
+    if (is_narrow(storage)) {
+        *(uint64_t *)state = HR_MAX(*(uint64_t *)state, (uint32_t)rank | NARROW_SEEN);
+    } else {
+        *(number_state *)state = (number_state){HR_MAX(((number_state *)state)->rank, rank), 1};
+    }
 }
 
 static void keep_top_ranks(const hr_states *states, const hr_vector *values, hr_segments segments,
@@ -31,7 +42,7 @@ static void keep_top_ranks(const hr_states *states, const hr_vector *values, hr_
     uint64_t ranks[HR_CHUNK_ROWS];
     hr_kernels()->find_top_ranks(segments, values->storage, values->data, flip, ranks);
     for (uint32_t i = 0; i < segments.count; i++) {
-        keep_rank(hr_state(states, segments.items[i].group), ranks[i]);
+        keep_rank(values->storage, hr_state(states, segments.items[i].group), ranks[i]);
     }
 }
 
@@ -42,33 +53,56 @@ static void keep_better(number_state *state, const number_state *other) {
 
 #define HR_FOLD_STORAGES(X) HR_FOLD_INTEGERS(X) X(HR_STORAGE_F32) X(HR_STORAGE_F64)
 
-#define HR_FOLD_ONE(storage, state, data, row) keep_rank(state, hr_number_order(storage, data, row))
+#define HR_FOLD_ONE(storage, state, data, row)                                                     \
+    keep_rank(storage, state, hr_number_order(storage, data, row))
 #define HR_FOLD_SEGMENTS(...) keep_top_ranks(__VA_ARGS__, 0)
 #define HR_NAME update_max
 #include "aggregate/fold.inc"
 
 #define HR_FOLD_ONE(storage, state, data, row)                                                     \
-    keep_rank(state, ~hr_number_order(storage, data, row))
+    keep_rank(storage, state, ~hr_number_order(storage, data, row))
 #define HR_FOLD_SEGMENTS(...) keep_top_ranks(__VA_ARGS__, UINT64_MAX)
 #define HR_FOLD_MERGE keep_better
 #define HR_NAME update_min
 #include "aggregate/fold.inc"
 
-static hr_status finish_numbers(const hr_states *states, char *const *groups, uint32_t count,
-                                hr_results results, hr_error *err) {
+static hr_status merge_narrow(const hr_states *states, char *const *into, char *const *from,
+                              uint32_t count, hr_error *err) {
     (void)err;
-    const hr_type *type = states->aggregate->type;
-    const size_t width_bytes = hr_storage_bytes(hr_type_storage(type));
-    const uint64_t flip = states->aggregate->function == &min_number ? UINT64_MAX : 0;
     for (uint32_t i = 0; i < count; i++) {
-        const number_state *state = hr_state(states, groups[i]);
-        if (state->seen) {
-            const uint64_t bits = hr_bits_of_order(type, width_bytes, state->rank ^ flip);
+        uint64_t *state = hr_state(states, into[i]);
+        *state = HR_MAX(*state, *(const uint64_t *)hr_state(states, from[i]));
+    }
+    return HR_OK;
+}
+
+static HR_ALWAYS_INLINE void give_numbers(const hr_states *states, char *const *groups,
+                                          uint32_t count, hr_results results, size_t width_bytes) {
+    const hr_type *type = states->aggregate->type;
+    const uint64_t flip = states->aggregate->function->update == update_min ? UINT64_MAX : 0;
+    // Which bits differ between a number and its order depends only on the order's highest.
+    const uint64_t highest = UINT64_C(1) << (8 * width_bytes - 1);
+    const uint64_t differences[] = {hr_bits_of_order(type, width_bytes, 0),
+                                    hr_bits_of_order(type, width_bytes, highest) ^ highest};
+    for (uint32_t i = 0; i < count; i++) {
+        const void *state = hr_state(states, groups[i]);
+        const uint64_t rank = *(const uint64_t *)state;
+        if (width_bytes < sizeof rank ? rank >= NARROW_SEEN
+                                      : ((const number_state *)state)->seen != 0) {
+            const uint64_t order = rank ^ flip;
+            const uint64_t bits = order ^ differences[(order & highest) != 0];
             memcpy((char *)results.data + i * width_bytes, &bits, width_bytes);
         } else {
             hr_bit_clear(results.validity, i);
         }
     }
+}
+
+static hr_status finish_numbers(const hr_states *states, char *const *groups, uint32_t count,
+                                hr_results results, hr_error *err) {
+    (void)err;
+    const size_t width_bytes = hr_storage_bytes(hr_type_storage(states->aggregate->type));
+    HR_FOR_WIDTH(width_bytes, give_numbers, states, groups, count, results);
     return HR_OK;
 }
 
@@ -151,18 +185,20 @@ static hr_status finish_wide(const hr_states *states, char *const *groups, uint3
     return HR_OK;
 }
 
-#define NUMBER_EXTREME(update_function)                                                            \
+#define NUMBER_EXTREME(state, update_function, merge_function)                                     \
     {                                                                                              \
-        .state_bytes = sizeof(number_state), .ignores_repeats = true, .update = (update_function), \
-        .merge = merge, .finish = finish_numbers                                                   \
+        .state_bytes = sizeof(state), .ignores_repeats = true, .update = (update_function),        \
+        .merge = (merge_function), .finish = finish_numbers                                        \
     }
 #define WIDE_EXTREME                                                                               \
     {                                                                                              \
         .state_bytes = sizeof(wide_state), .blob_count = 1, .ignores_repeats = true,               \
         .update = update_wide, .merge = merge_wide, .finish = finish_wide                          \
     }
-static const hr_aggregate_function min_number = NUMBER_EXTREME(update_min);
-static const hr_aggregate_function max_number = NUMBER_EXTREME(update_max);
+static const hr_aggregate_function min_narrow = NUMBER_EXTREME(uint64_t, update_min, merge_narrow);
+static const hr_aggregate_function max_narrow = NUMBER_EXTREME(uint64_t, update_max, merge_narrow);
+static const hr_aggregate_function min_number = NUMBER_EXTREME(number_state, update_min, merge);
+static const hr_aggregate_function max_number = NUMBER_EXTREME(number_state, update_max, merge);
 static const hr_aggregate_function min_wide = WIDE_EXTREME;
 static const hr_aggregate_function max_wide = WIDE_EXTREME;
 
@@ -171,10 +207,13 @@ static hr_status bind_extreme(hr_expr_builder *builder, hr_aggregate *aggregate,
     if (hr_type_is_nested(aggregate->type)) {
         return hr_bind_first_in_order(builder, aggregate, is_max);
     }
-    if (hr_storage_in(hr_type_storage(aggregate->type), HR_STORAGES_WORD)) {
-        aggregate->function = is_max ? &max_number : &min_number;
-    } else {
+    const hr_storage storage = hr_type_storage(aggregate->type);
+    if (!hr_storage_in(storage, HR_STORAGES_WORD)) {
         aggregate->function = is_max ? &max_wide : &min_wide;
+    } else if (is_narrow(storage)) {
+        aggregate->function = is_max ? &max_narrow : &min_narrow;
+    } else {
+        aggregate->function = is_max ? &max_number : &min_number;
     }
     return HR_OK;
 }

@@ -3,6 +3,13 @@
 
 #include "vector/vector.h"
 
+// Calls `kernel` with a width of 1, 2, 4 or 8 bytes, as a constant, after its other arguments.
+#define HR_FOR_WIDTH(width_bytes, kernel, ...)                                                     \
+    ((width_bytes) == 1   ? kernel(__VA_ARGS__, 1)                                                 \
+     : (width_bytes) == 2 ? kernel(__VA_ARGS__, 2)                                                 \
+     : (width_bytes) == 4 ? kernel(__VA_ARGS__, 4)                                                 \
+                          : kernel(__VA_ARGS__, 8))
+
 // Writes the given rows of `from` to `to`. `width_bytes` is 1, 2, 4, 8, 16 or 32; or 0, for
 // nothing.
 void hr_gather_values(void *restrict to, const void *restrict from, size_t width_bytes,

@@ -54,6 +54,8 @@ def test_many_groups(hr, engines, flags):
         "text",
         "sparse",
         "small, text, skewed",
+        # Strings alone, with nulls beside empty ones, and of each size around that of a slot.
+        "nullif(sparse, '1/é'), if(small < 3, left(id || '-abcdefg', cycling % 18), NULL)",
     ]
     statements = [
         *map(digest, keys),

@@ -63,33 +63,49 @@ static inline uint64_t load_partial(const char *bytes, size_t size) {
     return word;
 }
 
-static inline hr_text_slot text_slot(const hr_key_column *column, hr_bytes text) {
+static HR_ALWAYS_INLINE hr_text_slot text_slot(const hr_key_column *column, hr_bytes text) {
     if (text.size > HR_SHORT_TEXT_MAX) {
         const hr_bytes compared = {text.data, hr_compared_text_size(column, text.size)};
         return (hr_text_slot){{hr_hash_bytes(compared), HR_LONG_TEXT_TAG + text.size}};
     }
-    const size_t head_size = HR_MIN(text.size, sizeof(uint64_t));
-    const uint64_t tail = load_partial(text.data + head_size, text.size - head_size);
-    return (hr_text_slot){{load_partial(text.data, head_size), tail | (uint64_t)text.size << 56}};
+    const uint64_t size_byte = (uint64_t)text.size << 56;
+    if (text.size < sizeof(uint64_t)) {
+        return (hr_text_slot){{load_partial(text.data, text.size), size_byte}};
+    }
+    // The last word overlaps the first. Two shifts drop the overlap, as that may be all 64 bits.
+    const uint64_t last = load_partial(text.data + text.size - sizeof last, sizeof last);
+    const uint64_t tail = last >> 8 >> (8 * (HR_SHORT_TEXT_MAX - text.size));
+    return (hr_text_slot){{load_partial(text.data, sizeof last), tail | size_byte}};
 }
 
 static inline void put_text(key_target to, uint32_t position, hr_text_slot slot, const char *data) {
     char *key = to.keys + position * to.key_bytes;
-    memcpy(key + to.column.offset, &slot, sizeof slot);
+    // Word by word, since one wide copy of two fresh words stalls until they have been stored.
+    memcpy(key + to.column.offset, &slot.words[0], sizeof *slot.words);
+    memcpy(key + to.column.offset + sizeof *slot.words, &slot.words[1], sizeof *slot.words);
     *hr_long_text_pointer(&to.column, key) = data;
+}
+
+static void put_flat_texts(key_target to, const hr_bytes *texts, hr_rows rows) {
+    for (uint32_t i = 0; i < rows.count; i++) {
+        const hr_bytes later = texts[hr_rows_at(rows, HR_MIN(i + PREFETCH_ROWS, rows.count - 1))];
+        __builtin_prefetch(later.data);
+        __builtin_prefetch(later.data + later.size);
+        const hr_bytes text = texts[hr_rows_at(rows, i)];
+        put_text(to, i, text_slot(&to.column, text), text.data);
+    }
 }
 
 static hr_status put_texts(key_target to, const hr_vector *vector, hr_rows rows, hr_arena *scratch,
                            hr_error *err) {
-    if (vector->encoding != HR_DICTIONARY || vector->dictionary->values.length > rows.count / 2) {
+    if (vector->encoding == HR_FLAT) {
+        put_flat_texts(to, vector->data, rows);
+        return HR_OK;
+    }
+    if (vector->encoding == HR_CONSTANT || vector->dictionary->values.length > rows.count / 2) {
         for (uint32_t i = 0; i < rows.count; i++) {
             uint32_t row = hr_rows_at(rows, i);
             const hr_bytes *texts = hr_vector_resolve(vector, &row)->data;
-            if (vector->encoding == HR_FLAT && i + PREFETCH_ROWS < rows.count) {
-                const hr_bytes later = texts[hr_rows_at(rows, i + PREFETCH_ROWS)];
-                __builtin_prefetch(later.data);
-                __builtin_prefetch(later.data + later.size);
-            }
             put_text(to, i, text_slot(&to.column, texts[row]), texts[row].data);
         }
         return HR_OK;
@@ -157,7 +173,11 @@ static void put_nulls(key_target to, const hr_vector *vector, hr_rows rows, size
     for (const uint32_t *at = nulls; at < nulls + null_count; at++) {
         char *key = to.keys + *at * to.key_bytes;
         memset(key + to.column.offset, 0, width_bytes);
-        hr_bit_set((uint8_t *)key, null_bit);
+        if (vector->storage == HR_STORAGE_BYTES) {
+            key[to.column.offset + HR_SHORT_TEXT_MAX] = HR_NULL_TEXT_TAG;
+        } else {
+            hr_bit_set((uint8_t *)key, null_bit);
+        }
     }
 }
 
@@ -223,7 +243,7 @@ hr_status hr_keys_encode(const hr_group_layout *layout, const hr_vector *columns
         const key_target to = {keys, layout->key_bytes, layout->columns[column]};
         const hr_vector *vector = &columns[column];
         HR_TRY(put_values(to, vector, rows, scratch, err));
-        if (vector->validity != NULL && layout->has_null_bits) {
+        if (vector->validity != NULL && layout->may_be_null) {
             put_nulls(to, vector, rows, (size_t)layout->nulls_offset * 8 + column);
         }
     }
@@ -245,8 +265,9 @@ static void get_values(const hr_key_column *column, char *const *groups, uint32_
             const char *slot = groups[i] + column->offset;
             const size_t long_size = hr_long_text_size(column, groups[i]);
             ((hr_bytes *)values)[i] =
-                long_size > 0 ? (hr_bytes){*hr_long_text_pointer(column, groups[i]), long_size}
-                              : (hr_bytes){slot, (uint8_t)slot[HR_SHORT_TEXT_MAX]};
+                long_size > 0
+                    ? (hr_bytes){*hr_long_text_pointer(column, groups[i]), long_size}
+                    : (hr_bytes){slot, (uint8_t)slot[HR_SHORT_TEXT_MAX] % HR_NULL_TEXT_TAG};
         }
     } else if (column->storage == HR_STORAGE_INTERVAL) {
         get_fixed(values, groups, count, column->carried_offset, sizeof(hr_interval));
@@ -272,6 +293,12 @@ static hr_status unpack_column(const hr_key_column *column, hr_arena *arena, hr_
     return hr_values_unpack(column->nested, packed, vector->length, arena, vector, err);
 }
 
+static bool is_null(const hr_group_layout *layout, uint32_t column, const char *key) {
+    return layout->columns[column].storage == HR_STORAGE_BYTES
+               ? key[layout->columns[column].offset + HR_SHORT_TEXT_MAX] == HR_NULL_TEXT_TAG
+               : hr_bit_get((const uint8_t *)key + layout->nulls_offset, column);
+}
+
 hr_status hr_keys_decode(const hr_group_layout *layout, char *const *groups, uint32_t count,
                          hr_arena *arena, hr_vector *columns, hr_error *err) {
     for (uint32_t column = 0; column < layout->column_count; column++) {
@@ -284,8 +311,8 @@ hr_status hr_keys_decode(const hr_group_layout *layout, char *const *groups, uin
         get_values(&layout->columns[column], groups, count, values);
         memset(validity, 0xFF, hr_bits_size(count));
         columns[column] = (hr_vector){.storage = storage, .length = count, .data = values};
-        for (uint32_t i = 0; layout->has_null_bits && i < count; i++) {
-            if (hr_bit_get((const uint8_t *)groups[i] + layout->nulls_offset, column)) {
+        for (uint32_t i = 0; layout->may_be_null && i < count; i++) {
+            if (is_null(layout, column, groups[i])) {
                 hr_bit_clear(validity, i);
                 columns[column].validity = validity;
             }

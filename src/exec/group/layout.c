@@ -13,6 +13,7 @@ static bool has_intervals(const hr_type *type) {
 static void lay_out_key(const hr_expr *const *keys, hr_key_column *columns, hr_key_column *texts,
                         hr_group_layout *layout) {
     uint32_t offset = 0;
+    bool has_null_bits = false;
     for (uint32_t i = 0; i < layout->column_count; i++) {
         const hr_type *type = keys[i]->type;
         columns[i] = (hr_key_column){.storage = hr_type_storage(type), .offset = offset};
@@ -23,9 +24,10 @@ static void lay_out_key(const hr_expr *const *keys, hr_key_column *columns, hr_k
             layout->has_nested = true;
         }
         offset += (uint32_t)hr_storage_bytes(columns[i].storage);
+        has_null_bits |= layout->may_be_null && columns[i].storage != HR_STORAGE_BYTES;
     }
     layout->nulls_offset = offset;
-    offset += layout->has_null_bits ? (uint32_t)hr_bits_size(layout->column_count) : 0;
+    offset += has_null_bits ? (uint32_t)hr_bits_size(layout->column_count) : 0;
     offset = (uint32_t)hr_align_up(HR_MAX(offset, 1), WORD_BYTES);
     layout->compared_words = offset / WORD_BYTES;
     for (uint32_t i = 0; i < layout->column_count; i++) {
@@ -72,7 +74,7 @@ hr_status hr_group_layout_make(const hr_expr *const *keys, uint32_t key_count, b
         .columns = columns,
         .column_count = key_count,
         .texts = texts,
-        .has_null_bits = may_be_null,
+        .may_be_null = may_be_null,
         .aggregates = aggregates,
         .state_offsets = state_offsets,
         .borrows_state = borrows_state,

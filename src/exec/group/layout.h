@@ -5,8 +5,9 @@
 // Two keys are equal when their compared words are. These hold each column at a fixed offset
 // (floats in canonical form, intervals as their span, zeros under a null), then a null bit for
 // each. A string of up to 15 bytes lies in its 16-byte slot. A longer one leaves its hash and size
-// there and a pointer among the carried words, and only then must bytes be compared too. An
-// interval carries its first spelling. A key that is being looked up has the same form.
+// there and a pointer among the carried words, and only then must bytes be compared too. A null
+// string is marked in its slot, so a key of strings alone has no null bits. An interval carries its
+// first spelling. A key that is being looked up has the same form.
 //
 // A nested value is kept as a string: its canonical packed bytes. If its type has intervals, its
 // first spelling follows as a second half, which is neither hashed nor compared.
@@ -24,8 +25,9 @@
 
 #define HR_SHORT_TEXT_MAX 15
 #define HR_LONG_TEXT_TAG (UINT64_C(0xFF) << 56)
+#define HR_NULL_TEXT_TAG (HR_SHORT_TEXT_MAX + 1)
 
-// The last byte is the size of a short text, or the tag of a long one.
+// The last byte is the size of a short text, or the tag of a long one or a null.
 typedef struct {
     uint64_t words[2];
 } hr_text_slot;
@@ -44,7 +46,7 @@ typedef struct {
     const hr_key_column *texts; // The string columns again.
     uint32_t text_count;
     bool has_nested;
-    bool has_null_bits;
+    bool may_be_null;
     uint32_t nulls_offset;
     uint32_t compared_words;
     uint32_t key_bytes;

@@ -25,13 +25,6 @@ static HR_ALWAYS_INLINE uint64_t bits_at(const void *data, size_t width_bytes, s
     }
 }
 
-// Calls `kernel` with a constant width after its other arguments.
-#define FOR_WIDTH(width_bytes, kernel, ...)                                                        \
-    ((width_bytes) == 1   ? kernel(__VA_ARGS__, 1)                                                 \
-     : (width_bytes) == 2 ? kernel(__VA_ARGS__, 2)                                                 \
-     : (width_bytes) == 4 ? kernel(__VA_ARGS__, 4)                                                 \
-                          : kernel(__VA_ARGS__, 8))
-
 // The rows have an index.
 static HR_ALWAYS_INLINE void flag_changed_bits(const void *restrict data, hr_rows rows,
                                                uint8_t *restrict changes, size_t width_bytes) {
@@ -72,7 +65,7 @@ static void find_changed_values(const hr_vector *key, hr_rows rows, hr_mask *out
     uint8_t changes[HR_CHUNK_ROWS];
     changes[0] = 0;
     if (width_bytes <= sizeof(uint64_t)) {
-        FOR_WIDTH(width_bytes, flag_changed_bits, key->data, rows, changes);
+        HR_FOR_WIDTH(width_bytes, flag_changed_bits, key->data, rows, changes);
     } else {
         for (uint32_t i = 1; i < rows.count; i++) {
             const hr_bytes a = wide_value(key, width_bytes, hr_rows_at(rows, i));
@@ -145,7 +138,7 @@ static value_range range_of(const hr_vector *key, hr_rows rows) {
     if (width_bytes > sizeof(uint64_t)) {
         return (value_range){0, HR_KEY_CODES_MAX + 1};
     }
-    return FOR_WIDTH(width_bytes, find_range, key->data, rows);
+    return HR_FOR_WIDTH(width_bytes, find_range, key->data, rows);
 }
 
 static HR_ALWAYS_INLINE void put_digits(const void *restrict data, hr_rows rows, uint64_t lowest,
@@ -185,7 +178,7 @@ uint32_t hr_keys_make_codes(const hr_vector *keys, uint32_t key_count, hr_rows r
             return 0;
         }
         const size_t width_bytes = hr_vector_row_bytes(key);
-        FOR_WIDTH(width_bytes, put_digits, key->data, rows, range.lowest, digits);
+        HR_FOR_WIDTH(width_bytes, put_digits, key->data, rows, range.lowest, digits);
         if (key->validity != NULL) {
             put_null_digits(key, rows, (uint16_t)range.count, digits);
         }
