@@ -12,8 +12,8 @@
 #define SIGN_BIT (UINT64_C(1) << 63)
 // A bitmap is exact and quick, so it is used even if it is a few times the size of a Bloom filter.
 #define BITMAP_BITS_PER_KEY 128
-#define BITMAP_BITS_ALWAYS (8 * HR_MIB)
-#define BLOOM_KEYS_PER_WORD_MAX 16 // A fuller one would pass too many.
+#define BITMAP_BITS_ALWAYS (32 * HR_MIB) // That is 4 MiB, which the last cache of a CPU holds.
+#define BLOOM_KEYS_PER_WORD_MAX 16       // A fuller one would pass too many.
 
 // Calls `kernel` with a storage before its other arguments, which is constant for the usual keys.
 #define FOR_NUMBERS(storage, kernel, ...)                                                          \
