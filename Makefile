@@ -13,7 +13,7 @@ TESTS = -DHEADRACE_TESTS=ON $(BINDING)
 CTEST = ctest --output-on-failure --no-tests=error -j $(shell nproc) --test-dir
 PYTEST = $(PYTHON) -m pytest -q -n auto $(PYTEST_ARGS)
 
-.PHONY: all install wheel demo test test-asan test-tsan test-arm test-install fuzz lint format bench clean
+.PHONY: all install package wheel demo test test-asan test-tsan test-arm test-install fuzz lint format bench clean
 .NOTPARALLEL:
 
 all:
@@ -23,6 +23,10 @@ all:
 
 install: all
 	DESTDIR="$(DESTDIR)" cmake --install build --prefix "$(PREFIX)"
+
+package: all
+	@scripts/setup.sh package
+	scripts/package.sh build/headrace dist
 
 wheel:
 	@scripts/setup.sh wheel

@@ -21,6 +21,7 @@ COLUMNS = {
     "warm_speedup": ("Warm speed-up", 1.0),
     "convert_s": ("Conversion, s", 1.0),
     "size_bytes": ("Size, MB", 1e6),
+    "p50_ms": ("p50, ms", 1.0),
     "p50_s": ("p50, s", 1.0),
     "p95_s": ("p95, s", 1.0),
     "p99_s": ("p99, s", 1.0),

@@ -11,6 +11,7 @@ from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from bench.data import DataSet
 from bench.host import EXPENDABLE, counter, python_module
@@ -38,6 +39,7 @@ class Reply:
 class Server:
     pid: int
     port: int
+    postgres_port: int | None = None
 
     def request(self, method: str, path: str, body: str | None = None) -> str:
         try:
@@ -79,7 +81,8 @@ def serving(command: Sequence[str]) -> Iterator[Server]:
             if not greeting.startswith("listening on"):
                 log.seek(0)
                 raise ReaderError(f"the server did not start: {log.read()[-300:]}")
-            yield Server(process.pid, int(greeting.rsplit(":", 1)[1]))
+            second = process.stdout.readline().split()[-1] if "--listen-pg" in command else ""
+            yield Server(process.pid, int(greeting.rsplit(":", 1)[1]), urlsplit(second).port)
         finally:
             process.kill()
 

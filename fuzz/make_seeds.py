@@ -11,6 +11,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from fuzz.postgres_seeds import postgres_seeds
+
 WORDS = ["", "short", None, "longer than twelve bytes"]
 NUMBERS = [0, 1, None, 100]
 LISTS = [[1, None], [], None, [2, 3]]
@@ -76,7 +78,7 @@ def parquet_seeds() -> Iterator[bytes]:
         pq.write_table(pa.table([column], [name]), sink, max_rows_per_page=page_rows, **options)
         return bytes(sink.getvalue())
 
-    plain = {"compression": "none", "store_schema": False, "use_dictionary": False}
+    plain: dict[str, Any] = {"compression": "none", "store_schema": False, "use_dictionary": False}
     for column in columns():
         with contextlib.suppress(pa.ArrowNotImplementedError):  # Parquet lacks some layouts.
             yield write(column, compression="none", write_page_index=True)
@@ -114,7 +116,7 @@ def text_seeds() -> Iterator[bytes]:
 def main() -> None:
     files = [*ipc_seeds(), *parquet_seeds()]
     targets = {"fuzz_ipc": files, "fuzz_sql": sql_seeds(), "fuzz_text": text_seeds()}
-    for target, seeds in targets.items():
+    for target, seeds in {**targets, "fuzz_postgres": postgres_seeds()}.items():
         folder = Path(sys.argv[1]) / target
         folder.mkdir(parents=True, exist_ok=True)
         for index, seed in enumerate(seeds):

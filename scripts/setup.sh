@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what is missing for each named job: build, test, arm, browser, minio, wheel, lint, fuzz or bench.
+# Installs what is missing for each named job: build, test, arm, browser, minio, package, wheel, lint, fuzz or bench.
 # With --libraries, only prints the Debian packages of the libraries that the program is built with.
 #
 # HEADRACE_VENV names the Python environment to make or use (default: .venv).
@@ -26,17 +26,18 @@ for job in "$@"; do
     browser) debian+=(chromium chromium-driver) ;;
     minio) wants_minio=1 ;;
     test)
-        debian+=(libcmocka-dev openssl postgresql-client python3-dev)
+        debian+=(dpkg-dev libcmocka-dev openssl postgresql-client python3-dev)
         python+=(chdb dask datafusion distributed duckdb hypothesis numpy pandas polars psycopg
             psycopg-binary pyarrow pytest pytest-xdist selenium tpcgen-cli)
         ;;
+    package) debian+=(dpkg-dev) ;;
     wheel)
         debian+=(ccache git patchelf python3-dev)
         python+=(auditwheel build scikit_build_core)
         ;;
     lint)
         debian+=(clang-format clang-tidy eslint libcmocka-dev python3-dev)
-        python+=(dask distributed duckdb mypy numpy polars pytest ruff)
+        python+=(dask distributed duckdb mypy numpy polars psycopg pytest ruff)
         ;;
     fuzz)
         debian+=(clang libclang-rt-dev llvm)
@@ -44,10 +45,11 @@ for job in "$@"; do
         ;;
     bench)
         debian+=(fio python3-dev)
-        python+=(chdb datafusion duckdb numpy polars pyarrow tpcgen-cli)
+        python+=(adbc-driver-postgresql chdb datafusion duckdb numpy polars psycopg psycopg-binary
+            pyarrow tpcgen-cli)
         ;;
     *)
-        echo "setup: unknown job '$job'; the jobs are build, test, arm, browser, minio, wheel, lint, fuzz and bench" >&2
+        echo "setup: unknown job '$job'; the jobs are build, test, arm, browser, minio, package, wheel, lint, fuzz and bench" >&2
         exit 2
         ;;
     esac

@@ -19,6 +19,7 @@ from bench.suites import (
     own_storage,
     parquet,
     patterns,
+    postgres,
     published_size,
     pushdown,
     queries,
@@ -69,6 +70,7 @@ SUITES: dict[str, Suite] = {
     "growth": growth,
     "ingest": ingest,
     "start-up": start_up,
+    "postgres": postgres,
     "concurrent": concurrent,
     "published-size": published_size,
 }

@@ -168,8 +168,12 @@ static int read_option(cli_config *config, const cli_command *command, entry eac
     while (own->name != NULL && strcmp(own->name, each.name) != 0) {
         own++;
     }
-    const hr_option *listed =
-        hr_option_find(&hr_engine_options, (hr_bytes){each.name, strlen(each.name)});
+    const hr_option_table *table = NULL;
+    const hr_option *listed = NULL;
+    for (size_t i = 0; listed == NULL && command->tables[i] != NULL; i++) {
+        table = command->tables[i];
+        listed = hr_option_find(table, (hr_bytes){each.name, strlen(each.name)});
+    }
     if (own->name != NULL ? strcmp(each.name, "config") == 0 || strcmp(each.name, "table") == 0
                           : listed == NULL || listed->has_no_flag) {
         return refuse(config, each.key,
@@ -181,7 +185,7 @@ static int read_option(cli_config *config, const cli_command *command, entry eac
         TRY(check_text(config, item, each.name));
         const char *value = text_of(item);
         if (own->name == NULL) {
-            out->items[out->count++] = (cli_argument){listed->name, &hr_engine_options, value};
+            out->items[out->count++] = (cli_argument){listed->name, table, value};
         } else if (own->implied_value == NULL) {
             out->items[out->count++] = (cli_argument){own->name, NULL, value};
         } else if (strcmp(value, "true") == 0) {

@@ -11,6 +11,8 @@
 #include "server/system.h"
 
 #define RECEIVED_BYTES_MAX (16 * 1024)
+// A connection that has been idle for this long gives back the stack that its queries took.
+#define TRIM_MS 100
 #define MS_PER_SECOND 1000
 #define NS_PER_MS 1000000
 
@@ -175,7 +177,13 @@ static int patience_ms(const server_client *client, int64_t start_ms) {
 static bool take_turn(server_client *client, int64_t start_ms) {
     struct pollfd fds[] = {{.fd = client->link.fd, .events = POLLIN},
                            {.fd = client->port->drain_fd, .events = POLLIN}};
-    if (poll(fds, 2, patience_ms(client, start_ms)) < 0) {
+    const int timeout_ms = patience_ms(client, start_ms);
+    int ready_count = poll(fds, 2, timeout_ms < 0 ? TRIM_MS : timeout_ms);
+    if (ready_count == 0 && timeout_ms < 0) {
+        server_trim_stack();
+        ready_count = poll(fds, 2, -1);
+    }
+    if (ready_count < 0) {
         return errno == EINTR;
     }
     if (fds[1].revents != 0) {

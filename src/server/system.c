@@ -4,6 +4,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 // Planning recurses as deep as the SQL nests. Only the pages that it touches cost memory.
 #define STACK_BYTES ((size_t)8 * 1024 * 1024)
@@ -32,4 +34,19 @@ hr_status server_start_thread(pthread_t *thread, void *(*run)(void *), void *con
     const int code = pthread_create(thread, &attributes, run, context);
     pthread_attr_destroy(&attributes);
     return code == 0 ? HR_OK : server_fail(err, HR_BUSY, "the system allows no more threads");
+}
+
+void server_trim_stack(void) {
+    pthread_attr_t attributes;
+    if (pthread_getattr_np(pthread_self(), &attributes) != 0) {
+        return;
+    }
+    void *lowest;
+    size_t size;
+    pthread_attr_getstack(&attributes, &lowest, &size);
+    pthread_attr_destroy(&attributes);
+    // The stack grows down. At least a page below this frame is left, for the call itself.
+    const size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    const size_t unused = (uintptr_t)__builtin_frame_address(0) - (uintptr_t)lowest;
+    madvise(lowest, (unused / page - 1) * page, MADV_DONTNEED);
 }

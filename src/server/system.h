@@ -15,3 +15,5 @@ hr_status server_fail_to_listen(const server_address *address, hr_error *err);
 // Starts a thread with a stack on which a query can be planned.
 HR_MUST_USE hr_status server_start_thread(pthread_t *thread, void *(*run)(void *), void *context,
                                           hr_error *err);
+// On such a thread: gives back the pages of its stack that deeper calls have touched.
+void server_trim_stack(void);

@@ -59,6 +59,7 @@ def test_shell(checkout, request, name):
     script = blocks(PAGES[name], "sh").replace("--rows 1000000", "--rows 10000")
     script = script.replace("headrace serve", f"headrace serve --listen 127.0.0.1:{port}")
     script = script.replace(":8642", f":{port}").replace("curl ", "curl --fail --noproxy '*' ")
+    script = script.replace(":5433", f":{free_port()}")
     environment = {}
     if "s3://" in script:
         store = request.getfixturevalue("minio")

@@ -237,7 +237,9 @@ def test_a_delete_needs_a_writable_table_and_the_right(tmp_path):
     assert run("ingest", tmp_path / "rows.csv", "-o", tmp_path / "t").returncode == 0
     users = {**user("ana", read="t"), **user("bo", read="t", write="t")}
     with (
-        configured(tmp_path, {"tables": {"t": tmp_path / "t"}, "users": users}) as server,
+        configured(
+            tmp_path, {"tables": {"t": tmp_path / "t"}, "users": users, "unique": "n"}
+        ) as server,
         log_in(server, "bo") as db,
     ):
         with pytest.raises(errors.FeatureNotSupported, match="read-only"):

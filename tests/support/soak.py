@@ -2,13 +2,15 @@
 
     python tests/support/soak.py --seconds 300 --clients 64
 
-It starts its own server on loopback, over a table somewhat larger than the budget. It fails on a
-wrong answer, an error that does not fit its request, resident memory past the budget plus 15%, or
-descriptors that pile up. HEADRACE_BIN names the program.
+It starts its own server on loopback, over a table somewhat larger than the budget. Every third
+client speaks PostgreSQL's protocol, and the rest HTTP. It fails on a wrong answer, an error that
+does not fit its request, resident memory past the budget plus 15%, or descriptors that pile up.
+HEADRACE_BIN names the program.
 """
 
 import argparse
 import http.client
+import itertools
 import os
 import random
 import select
@@ -19,14 +21,16 @@ import tempfile
 import threading
 import time
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing
 from pathlib import Path
 
 import numpy as np
+import psycopg
 import pyarrow as pa
 
-from harness import read_streams, write_table
+from harness import TIMEOUT_S, read_streams, write_table
+from postgres_clients import Wire, connect, query, startup
 from serving import SILENT, Answer, eventually, read_answer, serve, write_endless
 
 FILE_COUNT = 8
@@ -38,6 +42,17 @@ CHANGING_ROWS = 20_000
 RSS_ALLOWANCE = 1.15
 # Either may meet any query when the server is crowded.
 CROWDING = {"busy", "no_memory"}
+# The server's code for each class of SQLSTATE, and for those that differ from their class.
+CODES = {
+    "0A": "unsupported",
+    "22": "invalid_value",
+    "42": "invalid_sql",
+    "53": "busy",
+    "53200": "no_memory",
+    "57": "cancelled",
+    "58": "io",
+    "XX001": "corrupt",
+}
 BAD_SQL = [
     "SELEC 1",
     "SELECT nothing FROM facts",
@@ -161,9 +176,12 @@ class Client:
     def __init__(self, server, facts, changing, name):
         self.server, self.facts, self.changing, self.name = server, facts, changing, name
         self.rng = random.Random(name)
-        self.connection = server.connect()
+        self.connection = self.connect()
         self.sent_count = 0
         self.latencies_s = []
+
+    def connect(self):
+        return self.server.connect()
 
     def send(self, sql):
         """Returns a mark by which the query can be found."""
@@ -220,11 +238,15 @@ class Client:
         self.send(sql)
         return self.judge(sql, None, {"invalid_sql", "invalid_value", "unsupported"})
 
-    def hang_up(self):
-        self.send(self.rng.choice([SILENT, "SELECT * FROM facts", self.facts.pick(self.rng)[0]]))
+    def linger(self, sock):
+        """Waits a while, and picks whether closing the socket will reset it."""
         time.sleep(self.rng.choice([0, 0.01, 0.1, 1]) * self.rng.random())
         resets = struct.pack("ii", self.rng.randrange(2), 0)
-        self.connection.sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, resets)
+        sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, resets)
+
+    def hang_up(self):
+        self.send(self.rng.choice([SILENT, "SELECT * FROM facts", self.facts.pick(self.rng)[0]]))
+        self.linger(self.connection.sock)
         self.connection.close()
         return "left"
 
@@ -234,9 +256,9 @@ class Client:
         time.sleep(self.rng.random() / 10)
 
         def is_cancelled_or_answered():
-            for query in self.server.get("/queries").json():
-                if query["sql"].startswith(mark):
-                    return self.server.request("DELETE", f"/queries/{query['id']}").status == 200
+            for record in self.server.get("/queries").json():
+                if record["sql"].startswith(mark):
+                    return self.server.request("DELETE", f"/queries/{record['id']}").status == 200
             poller = select.poll()
             poller.register(self.connection.sock, select.POLLIN)
             return poller.poll(0)
@@ -273,6 +295,57 @@ class Client:
         return endings
 
 
+class PostgresClient(Client):
+    """The same actions in PostgreSQL's protocol: in text or binary, prepared or by a cursor."""
+
+    def connect(self):
+        return connect(self.server)
+
+    def send(self, sql):
+        self.sql = sql
+
+    def fetch(self, by_cursor):
+        db, binary = self.connection, self.rng.random() < 0.5
+        if not by_cursor:
+            cursor = db.execute(self.sql, binary=binary, prepare=self.rng.random() < 0.5)
+            return cursor.description, cursor.fetchall()
+        with db.transaction(), db.cursor("soak", binary=binary) as cursor:
+            cursor.itersize = self.rng.choice([300, 5000])
+            return cursor.execute(self.sql).description, list(cursor)
+
+    def receive(self, excuses):
+        try:
+            description, rows = self.fetch(by_cursor=self.rng.random() < 0.3)
+        except psycopg.Error as error:
+            code = CODES.get(error.sqlstate) or CODES.get(str(error.sqlstate)[:2])
+            if code not in excuses | CROWDING:
+                raise
+            return code
+        return {column.name: [row[i] for row in rows] for i, column in enumerate(description)}
+
+    def hang_up(self):
+        with Wire(self.server) as wire:
+            wire.exchange(startup())
+            sent = query(self.rng.choice([SILENT, "SELECT * FROM facts"]))
+            wire.socket.sendall(sent[: self.rng.choice([7, None, None])])
+            self.linger(wire.socket)
+        return "left"
+
+    def cancel(self):
+        """A cancel that comes before its query is lost, so it is repeated."""
+        sql, expected = self.rng.choice([(SILENT, None), self.facts.pick(self.rng)])
+        self.send(sql)
+        with ThreadPoolExecutor(1) as pool:
+            ending = pool.submit(self.judge, sql, expected, {"cancelled"})
+            while wait([ending], self.rng.random() / 10).not_done:
+                self.connection.cancel_safe(timeout=TIMEOUT_S)
+        return ending.result()
+
+    def look_around(self):
+        assert self.server.get("/metrics").status == 200
+        return "right"
+
+
 def keep_replacing(tables, stop, seed):
     rng = random.Random(seed)
     while not stop.wait(rng.random() / 5):
@@ -288,7 +361,8 @@ def descriptors_at_rest(server):
 def drive(server, facts, changing, options):
     """Runs the clients, and prints what they met."""
     names = [f"{options.seed}.{number}" for number in range(options.clients)]
-    clients = [Client(server, facts, changing, name) for name in names]
+    kinds = itertools.cycle([Client, PostgresClient, Client])
+    clients = [next(kinds)(server, facts, changing, name) for name in names]
     stop = threading.Event()
     with ThreadPoolExecutor(options.clients + 1) as pool:
         try:
@@ -320,7 +394,8 @@ def soak(options, folder):
     ]
     write_endless(folder / "endless")
     flags = ["--memory", budget_bytes, "--temp-dir", folder, *options.flags]
-    with serve(*flags, tables={path.name: path for path in folder.iterdir()}) as server:
+    tables = {path.name: path for path in folder.iterdir()}
+    with serve(*flags, tables=tables, postgres=True) as server:
         assert server.get("/tables").status == 200  # This opens every file.
         descriptors_before = descriptors_at_rest(server)
         drive(server, facts, changing, options)

@@ -1,0 +1,1 @@
+"""Makes the starting inputs of the fuzzers."""
