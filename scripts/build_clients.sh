@@ -7,6 +7,7 @@ out=$PWD/build/clients
 PATH=$PATH:$PWD/build/go/bin
 cd tests/postgres/clients
 
+mkdir -p "$out"
 javac -Xlint:all -Werror -d "$out" Jdbc.java
 export CGO_ENABLED=0
 gofmt -d . | diff /dev/null -

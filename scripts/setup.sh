@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what is missing for each named job: build, test, arm, browser, minio, package, wheel, lint, fuzz or bench.
+# Installs what is missing for each named job: build, test, arm, browser, clients, minio, package, wheel, lint, fuzz or bench.
 # With --libraries, only prints the Debian packages of the libraries that the program is built with.
 #
 # HEADRACE_VENV names the Python environment to make or use (default: .venv).
@@ -24,11 +24,17 @@ for job in "$@"; do
     build) ;;
     arm) debian+=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user) ;;
     browser) debian+=(chromium chromium-driver) ;;
+    clients)
+        debian+=(libpostgresql-jdbc-java)
+        command -v javac >/dev/null || debian+=(default-jdk-headless)
+        command -v go >/dev/null || wants_go=1 # Debian 12's is too old for pgx.
+        ;;
     minio) wants_minio=1 ;;
     test)
         debian+=(dpkg-dev libcmocka-dev openssl postgresql-client python3-dev)
-        python+=(chdb dask datafusion distributed duckdb hypothesis numpy pandas polars psycopg
-            psycopg-binary pyarrow pytest pytest-xdist selenium tpcgen-cli)
+        python+=(adbc-driver-postgresql chdb dask datafusion distributed duckdb hypothesis numpy
+            pandas polars psycopg psycopg-binary pyarrow pytest pytest-xdist selenium sqlalchemy
+            tpcgen-cli)
         ;;
     package) debian+=(dpkg-dev) ;;
     wheel)
@@ -49,7 +55,7 @@ for job in "$@"; do
             pyarrow tpcgen-cli)
         ;;
     *)
-        echo "setup: unknown job '$job'; the jobs are build, test, arm, browser, minio, package, wheel, lint, fuzz and bench" >&2
+        echo "setup: unknown job '$job'; the jobs are build, test, arm, browser, clients, minio, package, wheel, lint, fuzz and bench" >&2
         exit 2
         ;;
     esac
@@ -118,6 +124,9 @@ install_debian_packages "${debian[@]}"
 if ((${#python[@]})); then
     mapfile -t python < <(printf '%s\n' "${python[@]}" | sort -u)
     install_python_packages "${python[@]}"
+fi
+if [[ -n ${wants_go:-} ]]; then
+    install_conda_package go-nocgo build/go bin/go
 fi
 if [[ -n ${wants_minio:-} ]]; then
     install_conda_package minio-server build/minio bin/minio
