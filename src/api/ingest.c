@@ -42,48 +42,21 @@ static void set_query(hr_ingest *ingest, hr_query *query) {
 
 // ---- What the intake calls ----
 
-static void append_inside_quotes(hr_buffer *sql, const char *text, char quote) {
-    for (; *text != '\0'; text++) {
-        hr_buffer_append_repeated(sql, *text, *text == quote ? 2 : 1);
-    }
-}
-
-// Of one column, or of all if `column` is NULL.
-static hr_status query_path(hr_ingest *ingest, const char *path, const char *column,
-                            hr_memory *memory, hr_query **out, hr_error *err) {
+static hr_status query_file(hr_ingest *ingest, const char *path, hr_memory *memory, hr_error *err) {
     hr_buffer sql = hr_buffer_make(memory);
-    hr_buffer_append_text(&sql, column == NULL ? "SELECT *" : "SELECT \"");
-    if (column != NULL) {
-        append_inside_quotes(&sql, column, '"');
-        hr_buffer_append_byte(&sql, '"');
-    }
     // A query would take a leading tilde for the home folder.
-    hr_buffer_printf(&sql, " FROM '%s", path[0] == '~' ? "./" : "");
-    append_inside_quotes(&sql, path, '\'');
+    hr_buffer_printf(&sql, "SELECT * FROM '%s", path[0] == '~' ? "./" : "");
+    for (; *path != '\0'; path++) {
+        hr_buffer_append_repeated(&sql, *path, *path == '\'' ? 2 : 1);
+    }
     hr_buffer_append(&sql, "'", sizeof "'");
-    *out = NULL;
+    hr_query *query = NULL;
     hr_status status = hr_buffer_check(&sql, err);
     if (status == HR_OK) {
-        status = hr_query_open(ingest->engine, sql.data, out, err);
+        status = hr_query_open(ingest->engine, sql.data, &query, err);
     }
     hr_buffer_release(&sql);
-    return status;
-}
-
-static hr_status query_file(hr_ingest *ingest, const char *path, hr_memory *memory, hr_error *err) {
-    hr_query *query;
-    const hr_status status = query_path(ingest, path, NULL, memory, &query, err);
     set_query(ingest, query);
-    hr_query_close(query);
-    return status;
-}
-
-static hr_status open_column(void *context, const char *name, hr_memory *memory, hr_feed **out,
-                             hr_error *err) {
-    hr_ingest *ingest = context;
-    hr_query *query;
-    HR_TRY(query_path(ingest, ingest->options.destination, name, memory, &query, err));
-    const hr_status status = hr_query_feed_open(query, memory, out, err);
     hr_query_close(query);
     return status;
 }
@@ -148,7 +121,6 @@ hr_status hr_ingest_open(hr_engine *engine, const char *destination, const char 
     pthread_mutex_init(&ingest->lock, NULL);
     ingest->options = (hr_intake_options){.store = &engine->store,
                                           .open_feed = open_feed,
-                                          .open_column = open_column,
                                           .report = pass_report,
                                           .note = pass_note,
                                           .context = ingest};

@@ -237,7 +237,7 @@ static hr_status sort_paths(walker *w, const char *path, hr_listing *out) {
         }
     }
     out->settings = hr_snapshot_settings(&w->snapshot);
-    const bool is_emptied = hr_listing_has_schema(out) && *w->glob == '\0';
+    const bool is_emptied = hr_listing_has_schema(out) && w->glob != NULL && *w->glob == '\0';
     if (count > 0 || !(is_emptied || w->is_for_writer)) {
         HR_TRY(hr_listing_check_count(path, count, w->passed_over_count, w->err));
     }

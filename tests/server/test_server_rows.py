@@ -136,6 +136,14 @@ def test_company_changes_neither_values_nor_types(hr, tmp_path, table):
     assert together.schema.types[:5] == alone.schema.types[:5]
 
 
+def test_a_column_widens_only_if_it_keeps_its_values(table):
+    with writable(table) as server:
+        assert post(server, lines([1], small=1, large=2**53 + 1)).status == 200
+        assert post(server, lines([2], small=0.5)).status == 200
+        assert "unreadable" in post(server, lines([3], large=0.5)).json()["error"]
+        assert server.query("SELECT sum(small) AS s FROM t").json() == [{"s": 1.5}]
+
+
 def test_only_writable_tables_change(tmp_path, table):
     other = tmp_path / "other"
     ingest(write_csv(tmp_path / "a.csv", [1]), "-o", other)

@@ -43,9 +43,6 @@ typedef struct {
 
     // Called with `context`, on the thread that adds.
     hr_feed_function *open_feed;
-    // Opens a feed of one column of the table itself.
-    hr_status (*open_column)(void *context, const char *name, hr_memory *memory, hr_feed **out,
-                             hr_error *err);
     void (*report)(void *context, const hr_intake_report *report);
     void (*note)(void *context, const char *message);
     void *context;

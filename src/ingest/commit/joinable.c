@@ -2,6 +2,7 @@
 
 #include "expr/cast.h"
 #include "expr/evaluator.h"
+#include "ingest/commit/reading.h"
 #include "table/drift.h"
 #include "text/calendar.h"
 
@@ -152,20 +153,45 @@ static hr_status scan(joinable *self, hr_feed *column, const hr_field *added, hr
     return HR_OK;
 }
 
+static hr_status open_column(hr_intake *intake, const char *name, hr_arena *arena, hr_feed **out,
+                             hr_error *err) {
+    hr_file_set *files = HR_NEW(arena, hr_file_set, 1, err);
+    hr_named_table table = {.name = "t", .path = ""};
+    HR_TRY(files != NULL ? hr_file_set_list(intake, "", &intake->rules, arena, files, err)
+                         : HR_NO_MEMORY);
+    HR_TRY(hr_file_set_choose(files, NULL, arena, &table.provider, err));
+    hr_buffer text = hr_buffer_make(arena->memory);
+    hr_append_quoted_name(&text, name);
+    const char *sql =
+        hr_buffer_check(&text, err) == HR_OK
+            ? hr_arena_printf(arena, err, "SELECT t.%.*s FROM t", (int)text.size, text.data)
+            : NULL;
+    hr_buffer_release(&text);
+    return sql != NULL
+               ? hr_sql_feed_open(intake, (hr_sql_context){0}, &table, 1, sql, 0, arena, out, err)
+               : HR_NO_MEMORY;
+}
+
 // HR_INVALID_VALUE if `added` gives the column a type that lacks one of its values. It is read only
 // if that may be, so about once in a table's life.
 static hr_status check_table(joinable *self, const hr_field *known, const hr_field *added,
                              hr_error *err) {
-    const hr_intake_options *options = self->intake->options;
     const hr_expr *cast;
     HR_TRY(make_cast(known, known, added, &self->arena, &cast, err));
     if (cast == NULL) {
         return HR_OK;
     }
     hr_feed *column;
-    HR_TRY(options->open_column(options->context, known->name, self->intake->memory, &column, err));
-    const hr_status status = scan(self, column, added, err);
-    column->close(column);
+    hr_arena arena = hr_arena_make(self->intake->memory);
+    hr_status status = open_column(self->intake, known->name, &arena, &column, err);
+    if (status == HR_OK) {
+        status = scan(self, column, added, err);
+        column->close(column);
+    }
+    hr_arena_release(&arena);
+    if (status != HR_OK) {
+        err->position = -1; // The SQL is our own.
+    }
     return status;
 }
 
