@@ -5,7 +5,7 @@
 // list it in formats.c. tests/format/test_format.c has a small but whole one.
 //
 //   the file is opened      recognise, open
-//   a scan opens            prepare, find_unit, bounds, probe
+//   a scan opens            bounds, probe, prepare, find_unit
 //   a unit is loaded        ask -> (the loader reads) -> ask -> ... -> build
 //
 // Columns are cut into units one by one, so their borders need not line up, and each column may
@@ -170,9 +170,10 @@ struct hr_file_format {
     // ---- The others may be NULL. ----
 
     // Reads whatever `find_unit` needs to know about a column, such as an index of its pages. It
-    // may block, and is called each time that a scan of the column opens.
-    hr_status (*prepare)(const hr_file *file, uint32_t column, hr_activity *activity,
-                         hr_error *err);
+    // may block, and is called each time that a scan of the column opens. `is_needed` is NULL, or
+    // has a flag for each group: whether `find_unit` will be asked about it.
+    hr_status (*prepare)(const hr_file *file, uint32_t column, const bool *is_needed,
+                         hr_activity *activity, hr_error *err);
     // Gives extremes that enclose those rows, from the file's own statistics; or returns false.
     bool (*bounds)(const hr_file *file, hr_row_range rows, uint32_t column, hr_extremes *out);
     // Those of integers are values that the column has, so they can answer min() and max().

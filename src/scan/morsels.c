@@ -28,6 +28,7 @@ typedef struct {
 
     uint32_t file_index;
     const hr_file *file;
+    const bool *may_match; // For each of its groups; or NULL.
     uint32_t column_count; // Of those that are read of this file.
 } cutter;
 
@@ -143,6 +144,7 @@ static hr_status cut_group(cutter *self, uint32_t group, bool *needs_headers, hr
     const double gaps = gap_bytes(self, &self->file->groups[group]);
     const size_t start = self->list->storage.size;
     hr_morsel morsel = {.rows.group = group, .file = self->file_index};
+    morsel.is_in_whole = morsel.is_ruled_out = self->may_match != NULL && !self->may_match[group];
     uint32_t step = self->morsel_rows;
     cost found = {0};
     bool is_sequential = false;
@@ -197,7 +199,7 @@ static hr_status cut_file(cutter *self, hr_error *err) {
     hr_column_walk walk = hr_columns_of(self->request, self->file_index);
     while (hr_columns_next(&walk)) {
         if (file->format->prepare != NULL) {
-            HR_TRY(file->format->prepare(file, walk.column, activity, err));
+            HR_TRY(file->format->prepare(file, walk.column, self->may_match, activity, err));
         }
     }
     self->column_count = walk.ordinal;
@@ -239,7 +241,8 @@ static void choose_sizes(cutter *self) {
 }
 
 hr_status hr_morsels_cut(const hr_store *store, const hr_scan_request *request,
-                         const bool *in_filter, hr_morsel_list *out, hr_error *err) {
+                         const bool *in_filter, bool *const *may_match, hr_morsel_list *out,
+                         hr_error *err) {
     *out = (hr_morsel_list){
         .limits = hr_unit_limits_make(hr_memory_limit(store->memory), store->morsel_rows),
         .storage = hr_buffer_make(request->memory)};
@@ -249,6 +252,7 @@ hr_status hr_morsels_cut(const hr_store *store, const hr_scan_request *request,
     const uint32_t end = only != NULL ? only->file + 1 : hr_table_file_count(request->table);
     for (self.file_index = only != NULL ? only->file : 0; self.file_index < end;
          self.file_index++) {
+        self.may_match = may_match != NULL ? may_match[self.file_index] : NULL;
         HR_TRY(cut_file(&self, err));
     }
     HR_TRY(hr_buffer_check(&out->storage, err));

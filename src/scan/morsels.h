@@ -24,6 +24,7 @@ typedef struct {
     uint32_t file;
     uint8_t halvings;      // Of the limits of its units; 0 but in the exception above.
     bool is_in_whole;      // Each of its units is the whole row group.
+    bool is_ruled_out;     // Its group has no match, so it was not cut into units, and reads none.
     bool is_sequential;    // Its group has sequential units, so its morsels are taken in order.
     bool is_open_ended;    // It is the last of a group whose rows were guessed, and takes the rest.
     uint64_t cost_bytes;   // About how much memory its share of its units holds while they load.
@@ -46,9 +47,11 @@ size_t hr_scan_allowance_bytes(const hr_store *store);
 
 // `in_filter` says for each of the request's columns whether the filter reads it. It may block
 // while formats prepare their columns, or to read the headers of row groups that must be cut.
+// `may_match` has for each file a flag for each group, or NULL for all; or it is NULL itself.
 // Release *out whether or not it succeeds.
 HR_MUST_USE hr_status hr_morsels_cut(const hr_store *store, const hr_scan_request *request,
-                                     const bool *in_filter, hr_morsel_list *out, hr_error *err);
+                                     const bool *in_filter, bool *const *may_match,
+                                     hr_morsel_list *out, hr_error *err);
 void hr_morsels_release(hr_morsel_list *list);
 
 // The unit of a column of the morsel's file that holds `row` of the morsel's group.

@@ -53,12 +53,13 @@ static hr_status prepare(hr_scan *scan, hr_error *err) {
     if (request->may_stop_early || request->column_count == 0) {
         HR_TRY(hr_table_read_headers(request->table, request->activity, err));
     }
-    HR_TRY(hr_morsels_cut(scan->store, request, scan->in_filter, &scan->list, err));
+    bool **may_match = NULL;
+    HR_TRY(hr_scan_probe(scan, &may_match, err));
+    HR_TRY(hr_morsels_cut(scan->store, request, scan->in_filter, may_match, &scan->list, err));
     scan->loading.scan_bytes = scan->list.total_bytes;
     scan->depth = scan->depth_max = HR_MAX(2 * request->lane_count, DEPTH_MIN);
     size_sequences(scan);
     HR_TRY(hr_summary_open(scan, err));
-    HR_TRY(hr_scan_probe(scan, err));
     HR_TRY(open_remote(scan, err));
     return hr_order_open(&scan->order, scan->store, request, &scan->list, &scan->arena, err);
 }

@@ -88,7 +88,7 @@ bool hr_lane_can_skip(const hr_scan *scan, hr_scan_lane *lane, const hr_morsel *
     if (!hr_scan_is_filtered(request)) {
         return false;
     }
-    if (scan->is_ruled_out != NULL && scan->is_ruled_out[morsel - scan->list.morsels]) {
+    if (morsel->is_ruled_out) {
         return true;
     }
     if (lane->bounds == NULL) {

@@ -171,7 +171,6 @@ struct hr_scan {
     hr_morsel_list list;
     hr_remote_reader *remote; // Or NULL.
     hr_scan_summary *summary; // Or NULL.
-    bool *is_ruled_out;       // For each morsel, by hr_scan_probe; or NULL.
     bool *in_filter;
     bool can_be_late;
     hr_scan_lane *lanes;
@@ -247,8 +246,9 @@ void hr_read_ahead_share_work(hr_scan *scan);
 
 // ---- jobs.c, skip.c and probe.c: without it ----
 
-// Asks the files' Bloom filters and dictionaries. It blocks, and comes before any lane polls.
-HR_MUST_USE hr_status hr_scan_probe(hr_scan *scan, hr_error *err);
+// Finds the row groups that may match, as hr_morsels_cut takes them. It blocks, and comes before
+// any lane polls.
+HR_MUST_USE hr_status hr_scan_probe(hr_scan *scan, bool ***may_match, hr_error *err);
 HR_MUST_USE hr_status hr_job_run(hr_scan *scan, hr_scan_lane *lane, hr_job *job, hr_error *err);
 // Whether the probe or the morsel's zone maps rule out every row.
 bool hr_lane_can_skip(const hr_scan *scan, hr_scan_lane *lane, const hr_morsel *morsel);

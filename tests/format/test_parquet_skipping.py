@@ -4,6 +4,7 @@ import datetime
 import random
 from decimal import Decimal
 
+import numpy as np
 import polars
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -131,3 +132,15 @@ def test_other_columns_are_read_only_around_a_match(hr, tmp_path):
     t, sql = hr.on(t=path).using(io="pread"), "SELECT n FROM t WHERE flag"
     assert t.rows(sql) == [(table["n"][1_000_000].as_py(),)]
     assert data_bytes(t.stats(sql)[0]) < path.stat().st_size / 4
+
+
+def test_the_pages_of_groups_that_are_ruled_out_are_not_looked_for(hr, tmp_path):
+    n = np.arange(800_000)
+    path = tmp_path / "t.parquet"
+    pages = {"row_group_size": 100_000, "max_rows_per_page": 1000, "compression": "none"}
+    pq.write_table(pa.table({"n": n, "x": n * 3}), path, use_dictionary=False, **pages)
+    t = hr.on(t=path).using(memory="32M", io="pread")
+    one, every = "SELECT x FROM t WHERE n = 700001", "SELECT sum(x) FROM t WHERE n > 0"
+    assert t.stats(one)[0]["bytes_read"] < path.stat().st_size / 4
+    results = t.many([one, every, one])  # The second needs the indexes that the first left out.
+    assert [each.column(0).to_pylist() for each in results] == [[2100003], [3 * n.sum()], [2100003]]

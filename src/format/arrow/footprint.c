@@ -260,8 +260,9 @@ static hr_status read_stretches(sizer *self, hr_error *err) {
     return self->stretches.size == 0 ? HR_OK : remember(self, 0, err);
 }
 
-hr_status hr_footprint_prepare(const hr_file *common, uint32_t column, hr_activity *activity,
-                               hr_error *err) {
+hr_status hr_footprint_prepare(const hr_file *common, uint32_t column, const bool *is_needed,
+                               hr_activity *activity, hr_error *err) {
+    (void)is_needed; // What is learned is kept for the whole file.
     const hr_arrow_file *file = hr_arrow_file_of(common);
     HR_TRY(read_ratio(file, column, activity, err));
     if (known_stretches(file, column) != NULL) {

@@ -8,7 +8,8 @@
 // compressed strings grow, and where the bulk of a very large column of strings or lists lies. The
 // file remembers them, so that a query whose units are all cached reads nothing. It blocks.
 HR_MUST_USE hr_status hr_footprint_prepare(const hr_file *common, uint32_t column,
-                                           hr_activity *activity, hr_error *err);
+                                           const bool *is_needed, hr_activity *activity,
+                                           hr_error *err);
 
 // For one column of a whole batch, in bytes, without its dictionaries.
 double hr_footprint(const hr_arrow_file *file, const hr_ipc_batch *batch, uint32_t column);

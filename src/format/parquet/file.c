@@ -44,8 +44,8 @@ static leaf_span leaves_of(const hr_parquet_file *file, uint32_t column) {
     return (leaf_span){first, first + (node->definition > 0), false};
 }
 
-static hr_status prepare(const hr_file *common, uint32_t column, hr_activity *activity,
-                         hr_error *err) {
+static hr_status prepare(const hr_file *common, uint32_t column, const bool *is_needed,
+                         hr_activity *activity, hr_error *err) {
     const hr_parquet_file *file = hr_parquet_file_of(common);
     const leaf_span span = leaves_of(file, column);
     for (uint32_t leaf = span.first; leaf < span.end; leaf++) {
@@ -55,7 +55,7 @@ static hr_status prepare(const hr_file *common, uint32_t column, hr_activity *ac
                            common->path, common->schema->fields[common->columns[column].field].name,
                            file->schema.leaves[leaf].refusal);
         }
-        HR_TRY(hr_parquet_index_leaf(file, leaf, activity, err));
+        HR_TRY(hr_parquet_index_leaf(file, leaf, is_needed, activity, err));
     }
     return HR_OK;
 }

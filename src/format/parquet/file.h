@@ -47,7 +47,7 @@ typedef struct {
     bool is_all_coded;           // Its dictionary is known to hold all its values.
     double load_bytes;           // About how much memory it takes to load.
     const hr_extremes *extremes; // NULL unless they are known and trusted.
-    // If it needs an index, it has one from the time that a scan of it first opens.
+    // If it needs an index, it has one from the time that a scan that may read it first opens.
     bool needs_index;
     const hr_parquet_page_index *_Atomic index;
 } hr_parquet_chunk;

@@ -148,13 +148,15 @@ static hr_status place_chunk(footer_reader *self, const chunk_fields *fields,
     return HR_OK;
 }
 
-// Only strings keep their pages once they are decoded.
+// Only strings keep their pages once they are decoded, and only they stay codes if they all are.
 static double estimate_load_bytes(const hr_parquet_leaf *leaf, const chunk_fields *fields) {
     const hr_storage storage = hr_type_storage(leaf->type);
+    const size_t value_bytes = storage == HR_STORAGE_BYTES && fields->is_all_coded
+                                   ? sizeof(uint32_t)
+                                   : hr_storage_bytes(storage);
     const size_t level_bytes = 1 + (size_t)leaf->max_repetition * sizeof(hr_list_entry);
     return (double)fields->numbers[HR_COLUMN_STORED_BYTES] +
-           (double)fields->numbers[HR_COLUMN_VALUES] *
-               (double)(hr_storage_bytes(storage) + level_bytes) +
+           (double)fields->numbers[HR_COLUMN_VALUES] * (double)(value_bytes + level_bytes) +
            (storage == HR_STORAGE_BYTES ? (double)HR_MAX(fields->numbers[HR_COLUMN_PLAIN_BYTES], 0)
                                         : 0);
 }

@@ -291,7 +291,7 @@ static hr_status run_round(indexer *self) {
     return HR_OK;
 }
 
-static hr_status index_chunks(indexer *self, uint32_t leaf) {
+static hr_status index_chunks(indexer *self, uint32_t leaf, const bool *is_needed) {
     const hr_file *file = &self->file->common;
     hr_memory *memory = self->round_arena.memory;
     // Walks of lists read whole pages, and a small budget has no room for many windows.
@@ -302,7 +302,8 @@ static hr_status index_chunks(indexer *self, uint32_t leaf) {
         for (; group < file->group_count && self->walk_count < self->walk_count_max; group++) {
             hr_parquet_chunk *chunk = hr_parquet_chunk_of(self->file, group, leaf);
             const bool has_index = chunk->offset_index.size_bytes > 0;
-            if (chunk->needs_index && chunk->index == NULL) {
+            if (chunk->needs_index && chunk->index == NULL &&
+                (is_needed == NULL || is_needed[group])) {
                 self->walks[self->walk_count++] =
                     (walk){.chunk = chunk,
                            .group_rows = file->groups[group].rows,
@@ -318,11 +319,11 @@ static hr_status index_chunks(indexer *self, uint32_t leaf) {
     return HR_OK;
 }
 
-hr_status hr_parquet_index_leaf(const hr_parquet_file *file, uint32_t leaf, hr_activity *activity,
-                                hr_error *err) {
+hr_status hr_parquet_index_leaf(const hr_parquet_file *file, uint32_t leaf, const bool *is_needed,
+                                hr_activity *activity, hr_error *err) {
     const hr_arena empty = hr_arena_make(file->common.record->arena.memory);
     indexer self = {file, &file->schema.leaves[leaf], activity, empty, empty, .err = err};
-    const hr_status status = index_chunks(&self, leaf);
+    const hr_status status = index_chunks(&self, leaf, is_needed);
     for (uint32_t i = 0; i < self.walk_count; i++) {
         hr_buffer_release(&self.walks[i].places);
     }
