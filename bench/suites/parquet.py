@@ -8,7 +8,7 @@ from bench import standings, tpc
 from bench.data import DataSet, Parquet, Shape, TpcH, WebLog
 from bench.peers import PARQUET_WAYS
 from bench.queries import Q1, QUERIES
-from bench.readers import Headrace, Peer
+from bench.readers import Headrace, Peer, Reader
 from bench.servers import headrace_server, peer_server
 from bench.session import Figure, Session
 from bench.suites import concurrent, own_storage
@@ -45,7 +45,7 @@ def race_workloads(session: Session) -> None:
             data = session.data(Parquet.of(shape, writer))
             group = f"{standings.PARQUET}{title}, from {writer}"
             for name, sql in questions(session):
-                readers = [ours, *peers(session)]
+                readers: list[Reader] = [ours, *peers(session)]
                 race = session.race(
                     f"{name}: {group}", data, sql, readers, session.query_repeats, JUDGE
                 )
