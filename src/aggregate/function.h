@@ -27,7 +27,7 @@ typedef struct {
     const hr_segment *segments;
     uint32_t count; // Of groups, or of segments.
     // In place of all the above, only for a function that `takes_codes`.
-    const hr_coded_rows *coded;
+    hr_coded_rows *coded;
 } hr_grouped_rows;
 
 // For code that serves both forms with one loop.

@@ -15,6 +15,7 @@
 #include "api/writable.h"
 #include "base/checkpoint.h"
 #include "base/clock.h"
+#include "load/packer.h"
 
 // A query whose reader has been away for this long, and whose lanes have stopped, rests.
 #define ABSENCE_NS (100 * HR_NS_PER_MS)
@@ -498,6 +499,7 @@ void hr_query_stop(hr_query *query) {
     query->stop = take_reading();
     query->stopped = true;
     trace_span(query, HR_EVENT_QUERY, query->start.time_ns);
+    hr_packer_offer_time(&query->store);
 }
 
 // ---- Writing the result ----

@@ -10,6 +10,9 @@ typedef struct {
     hr_chunk chunk;
     bool is_masked; // Then `mask` holds the rows, and chunk.rows only counts them.
     hr_mask mask;
+    // By column: the bytes from which the next chunk will be unpacked, if it is. Unpacking would
+    // only wait for them, so a consumer that computes does well to prefetch them meanwhile.
+    const hr_bytes *upcoming;
 } hr_masked_chunk;
 
 static inline void hr_mask_and(hr_mask *out, const hr_mask *a, const hr_mask *b) {

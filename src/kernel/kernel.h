@@ -81,8 +81,8 @@ typedef struct {
 
     // ---- One result for each code (loops/coded.inc) ----
 
-    // Sets all but the groups, for those of `length` rows that are in `keep`. There is a code for
-    // every row; but with one code, `codes` is not read.
+    // Sets all but the groups, for those of `length` rows that are in `keep`, which has no others.
+    // There is a code for every row; but with one code, `codes` is not read.
     void (*code_rows)(hr_coded_rows *coded, const uint16_t *codes, uint32_t code_count,
                       uint32_t length, const hr_mask *keep);
     // Leaves out the rows that are not in `keep`.
@@ -114,6 +114,9 @@ typedef struct {
     // Writes `base` plus each code, cut to hr_code_bytes(bits).
     void (*unpack_codes)(void *codes, const void *packed, size_t stripe_count, uint64_t base,
                          uint32_t bits);
+    // As integers_within, for the first `length` codes of some stripes.
+    void (*codes_within)(hr_mask *out, const void *packed, uint32_t length, uint32_t bits,
+                         uint64_t low, uint64_t span);
     // Writes `base` plus each unsigned code, cut to the width.
     void (*add_base)(void *out, size_t width_bytes, const void *codes, size_t code_bytes,
                      size_t count, uint64_t base);

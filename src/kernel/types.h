@@ -38,6 +38,8 @@ typedef struct {
     uint32_t code_count;
     uint32_t counts[HR_CODED_GROUPS_MAX];
     char *groups[HR_CODED_GROUPS_MAX]; // Meaningful where the count is not 0.
+    // Memory for a sum to prefetch as it goes; or empty, and then it is what follows the values.
+    hr_bytes upcoming;
     uint8_t codes[HR_CHUNK_ROWS]; // HR_NO_ROW_CODE for a row that is left out, or past `length`.
 } hr_coded_rows;
 

@@ -102,6 +102,17 @@ void hr_load_seek(const hr_load *load, hr_load_cursor *cursor, uint64_t row) {
     }
 }
 
+void hr_load_prefer_packed(const hr_load *load, uint32_t item) {
+    for (; item != HR_NO_ITEM; item = items_of(load)[item].next) {
+        hr_slice *slice = items_of(load)[item].slice;
+        // Values of one or two bytes are read as soon as they could be unpacked.
+        if (slice->awaits_packing && slice->pieces->encoding == HR_FLAT &&
+            hr_vector_row_bytes(slice->pieces) > sizeof(uint16_t)) {
+            slice->scans_faster_packed = true;
+        }
+    }
+}
+
 bool hr_load_is_mapped(const hr_load *load) {
     bool is_mapped = false;
     for (uint32_t i = 0; i < item_count(load); i++) {

@@ -101,6 +101,9 @@ typedef struct {
 // Moves forward to the piece that holds `row` of the row group.
 void hr_load_seek(const hr_load *load, hr_load_cursor *cursor, uint64_t row);
 
+// Says that the scan would read a column that is ready, from `item` on, sooner if it were packed.
+void hr_load_prefer_packed(const hr_load *load, uint32_t item);
+
 // Whether any of its slices points into a mapping of the file.
 bool hr_load_is_mapped(const hr_load *load);
 // The stored size of the rows that were in the cache, or that another scan had started to load.

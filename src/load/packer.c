@@ -125,13 +125,16 @@ void hr_packer_release(const hr_store *store, hr_pin *pin, uint64_t scan_id) {
         hr_pin_release(pin);
         return;
     }
+    const bool is_evicting = hr_cache_is_evicting(store->cache);
     // A scan may come to one slice for each of several morsels.
     if (atomic_exchange(&slice->last_scan_id, scan_id) != scan_id && scan_id != slice->scan_id) {
         slice->reuse_count++;
     }
-    const bool is_due =
-        slice->reuse_count >= (hr_cache_is_evicting(store->cache) ? 1 : REUSES_WHEN_DUE);
-    hr_pin_mark(pin, is_due ? HR_MARK_DUE : HR_MARK_SPARE);
+    const bool pays = is_evicting || slice->scans_faster_packed;
+    const bool is_due = pays && slice->reuse_count >= (is_evicting ? 1 : REUSES_WHEN_DUE);
+    if (pays) {
+        hr_pin_mark(pin, is_due ? HR_MARK_DUE : HR_MARK_SPARE);
+    }
     hr_pin_release(pin);
     if (is_due) {
         start_task(store->packer);

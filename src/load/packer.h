@@ -1,5 +1,8 @@
-// packer.h: replaces the slices of the cache with packed ones (segment/packed.h), which take a
-// third of the memory and are scanned sooner.
+// packer.h: replaces slices of the cache with packed ones (segment/packed.h).
+//
+// A packed slice takes less memory, and is sooner filtered by a range or summed. For any other use
+// it must be unpacked, which is slower than reading it plain. So while the cache has room, only
+// slices that a scan has used in those two ways are packed; and while it is evicting, all are.
 //
 // Packing a slice costs several times what scanning it does, so no first query may wait for it.
 // A slice is used as it was read, and is marked in the cache as each use ends:

@@ -17,8 +17,9 @@ typedef struct {
     atomic_bool ready;          // Publishes the next group of members.
     _Atomic uint64_t used_rows; // By morsels that have done with it, if it is not to be kept.
     atomic_bool awaits_packing;
-    _Atomic uint32_t reuse_count;  // By scans after the first, while it awaits packing.
-    _Atomic uint64_t last_scan_id; // Likewise.
+    atomic_bool scans_faster_packed; // In the way that some scan has used it.
+    _Atomic uint32_t reuse_count;    // By scans after the first, while it awaits packing.
+    _Atomic uint64_t last_scan_id;   // Likewise.
 
     const hr_vector *pieces; // Values: their rows, in order.
     // Or else this has the rows. The one piece is then `outline`, which has no data or validity.

@@ -42,7 +42,6 @@ static void source_leave(hr_source *source, const hr_lane *lane) {
 static void source_close(hr_source *source) {
     scan_source *self = (scan_source *)source;
     hr_scan_close(self->scan);
-    hr_packer_offer_time(self->store);
     hr_free(self->request.memory, self, sizeof *self);
 }
 

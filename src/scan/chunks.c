@@ -8,6 +8,7 @@
 // matches of up to so many chunks are copied into one, as long as each has few enough to fit.
 #define JOINED_CHUNKS 16
 #define SPARSE_ROWS (HR_CHUNK_ROWS / JOINED_CHUNKS)
+#define SMALL_BLOCK_BYTES 1280
 
 typedef struct {
     const hr_file_column *stored; // NULL unless the load has it.
@@ -15,12 +16,22 @@ typedef struct {
     const hr_expr *cast;          // From this file's type to the table's, or NULL.
     const hr_expr *last_cast;
     const hr_vector *nulls; // Made when the column is first missing.
+    bool prefers_packed;    // It is tested for a range, or may be narrowed.
     bool is_filled;         // Its vector is that of the chunk in hand.
 } column_state;
+
+// One condition of the filter's AND.
+typedef struct {
+    const hr_expr *expr;
+    const hr_key_range *range; // If it only tests `column` for this range; or NULL.
+    uint32_t column;
+} conjunct;
 
 struct hr_chunker {
     const hr_scan_request *request;
     const bool *in_filter;
+    conjunct *conjuncts;
+    uint32_t conjunct_count;
     bool *is_computed_on; // By column: the filters need its values, for more than a range.
     hr_evaluator *evaluator;
     hr_filter_order runtime_filters;
@@ -28,6 +39,7 @@ struct hr_chunker {
     hr_arena chunk_arena; // For one chunk.
     column_state *columns;
     hr_vector *vectors;
+    hr_bytes *upcoming;
     hr_masked_chunk out;
 
     const hr_file *file;
@@ -40,18 +52,26 @@ struct hr_chunker {
     uint64_t end_row;
 };
 
-static hr_status find_computed_columns(hr_chunker *chunker, hr_error *err) {
+static hr_status study_filters(hr_chunker *chunker, hr_error *err) {
     const hr_scan_request *request = chunker->request;
+    chunker->conjunct_count = request->filter != NULL ? hr_conjunct_count(request->filter) : 0;
+    chunker->conjuncts = HR_NEW(&chunker->arena, conjunct, chunker->conjunct_count, err);
     chunker->is_computed_on = HR_NEW(&chunker->arena, bool, request->column_count, err);
-    if (chunker->is_computed_on == NULL) {
+    if (chunker->conjuncts == NULL || chunker->is_computed_on == NULL) {
         return HR_NO_MEMORY;
     }
-    for (uint32_t i = 0; request->filter != NULL && i < hr_conjunct_count(request->filter); i++) {
-        const hr_expr *conjunct = hr_conjunct_at(request->filter, i);
-        uint32_t column = 0;
-        if (hr_conjunct_range(conjunct, &column) == NULL) {
-            hr_expr_mark_columns(conjunct, chunker->is_computed_on);
+    for (uint32_t i = 0; i < chunker->conjunct_count; i++) {
+        conjunct *part = &chunker->conjuncts[i];
+        part->expr = hr_conjunct_at(request->filter, i);
+        part->range = hr_conjunct_range(part->expr, &part->column);
+        if (part->range == NULL) {
+            hr_expr_mark_columns(part->expr, chunker->is_computed_on);
+        } else {
+            chunker->columns[part->column].prefers_packed = true;
         }
+    }
+    for (uint32_t i = 0; request->may_narrow != NULL && i < request->output_count; i++) {
+        chunker->columns[i].prefers_packed |= request->may_narrow[i];
     }
     for (uint32_t i = 0; i < request->runtime_filter_count; i++) {
         chunker->is_computed_on[request->runtime_filters[i].column] = true;
@@ -72,16 +92,18 @@ hr_status hr_chunker_open(const hr_scan_request *request, const bool *in_filter,
     chunker->columns = HR_NEW(&chunker->arena, column_state, request->column_count, err);
     chunker->vectors = HR_NEW(&chunker->arena, hr_vector, request->column_count, err);
     chunker->cursors = HR_NEW(&chunker->arena, hr_load_cursor, column_count_max, err);
-    hr_status status =
-        chunker->cursors == NULL || chunker->columns == NULL || chunker->vectors == NULL
-            ? HR_NO_MEMORY
-            : hr_evaluator_open(request->memory, &chunker->evaluator, err);
+    chunker->out.upcoming = chunker->upcoming =
+        HR_NEW(&chunker->arena, hr_bytes, request->column_count, err);
+    hr_status status = chunker->upcoming == NULL || chunker->cursors == NULL ||
+                               chunker->columns == NULL || chunker->vectors == NULL
+                           ? HR_NO_MEMORY
+                           : hr_evaluator_open(request->memory, &chunker->evaluator, err);
     if (status == HR_OK) {
         status = hr_filter_order_init(&chunker->runtime_filters, request->runtime_filters,
                                       request->runtime_filter_count, &chunker->arena, err);
     }
     if (status == HR_OK) {
-        status = find_computed_columns(chunker, err);
+        status = study_filters(chunker, err);
     }
     if (status != HR_OK) {
         hr_chunker_close(chunker);
@@ -197,6 +219,9 @@ static hr_status start_column(hr_chunker *chunker, uint32_t column, uint32_t fil
     if (state->cast == NULL) {
         hr_load_seek(chunker->load, state->cursors, chunker->next_row);
         leave_categories(table_field(chunker, column)->type, state->cursors->piece);
+        if (state->prefers_packed) {
+            hr_load_prefer_packed(chunker->load, state->cursors->item);
+        }
     }
     return HR_OK;
 }
@@ -309,35 +334,34 @@ static hr_status filter_by_bounds(hr_chunker *chunker, uint64_t row, hr_error *e
     return HR_OK;
 }
 
+static bool is_tested_packed(const hr_chunker *chunker, const conjunct *part) {
+    return part->range != NULL && is_flat_segment(&chunker->columns[part->column]);
+}
+
 // Applies the conjuncts that segments can test themselves, and returns how many those are.
 static uint32_t filter_packed(hr_chunker *chunker, uint64_t row) {
-    const hr_expr *filter = chunker->request->filter;
     const uint32_t length = chunker->out.chunk.length;
     uint32_t applied_count = 0;
-    for (uint32_t i = 0; i < hr_conjunct_count(filter); i++) {
-        uint32_t column = 0;
-        const hr_key_range *range = hr_conjunct_range(hr_conjunct_at(filter, i), &column);
-        if (range == NULL || !is_flat_segment(&chunker->columns[column])) {
+    for (uint32_t i = 0; i < chunker->conjunct_count; i++) {
+        const conjunct *part = &chunker->conjuncts[i];
+        if (!is_tested_packed(chunker, part)) {
             continue;
         }
         applied_count++;
-        const hr_load_cursor *cursor = chunker->columns[column].cursors;
-        hr_packed_keep_range(cursor->packed, (uint32_t)(row - cursor->first_row), length, range,
-                             &chunker->out.mask);
+        const hr_load_cursor *cursor = chunker->columns[part->column].cursors;
+        hr_packed_keep_range(cursor->packed, (uint32_t)(row - cursor->first_row), length,
+                             part->range, &chunker->out.mask);
     }
     return applied_count;
 }
 
 // Applies the other conjuncts.
 static hr_status filter_rest(hr_chunker *chunker, hr_error *err) {
-    const hr_expr *filter = chunker->request->filter;
     hr_masked_chunk *out = &chunker->out;
-    for (uint32_t i = 0; i < hr_conjunct_count(filter) && !hr_mask_is_empty(&out->mask); i++) {
-        const hr_expr *conjunct = hr_conjunct_at(filter, i);
-        uint32_t column = 0;
-        if (hr_conjunct_range(conjunct, &column) == NULL ||
-            !is_flat_segment(&chunker->columns[column])) {
-            HR_TRY(hr_conjunct_apply(chunker->evaluator, conjunct, &out->chunk, &out->mask, err));
+    for (uint32_t i = 0; i < chunker->conjunct_count && !hr_mask_is_empty(&out->mask); i++) {
+        const conjunct *part = &chunker->conjuncts[i];
+        if (!is_tested_packed(chunker, part)) {
+            HR_TRY(hr_conjunct_apply(chunker->evaluator, part->expr, &out->chunk, &out->mask, err));
         }
     }
     return HR_OK;
@@ -486,6 +510,23 @@ static hr_status fill_output(hr_chunker *chunker, uint64_t row, hr_error *err) {
     return HR_OK;
 }
 
+// Prefetches each column's next block if it is small. A large one would stall, so it is left
+// to the CPU's prefetcher, and to a consumer that heeds `upcoming`.
+static void look_ahead(hr_chunker *chunker) {
+    for (uint32_t i = 0; i < chunker->request->output_count; i++) {
+        const column_state *state = &chunker->columns[i];
+        const hr_load_cursor *cursor = state->cursors;
+        hr_bytes *next = &chunker->upcoming[i];
+        *next = state->stored != NULL && cursor->packed != NULL
+                    ? hr_packed_bytes_at(cursor->packed,
+                                         (uint32_t)(chunker->next_row - cursor->first_row))
+                    : (hr_bytes){0};
+        for (size_t at = 0; next->size <= SMALL_BLOCK_BYTES && at < next->size; at += 64) {
+            __builtin_prefetch(next->data + at);
+        }
+    }
+}
+
 hr_status hr_chunker_next(hr_chunker *chunker, const hr_chunk **chunk, hr_error *err) {
     bool found = false;
     uint64_t at = 0;
@@ -494,6 +535,7 @@ hr_status hr_chunker_next(hr_chunker *chunker, const hr_chunk **chunk, hr_error 
     if (found) {
         HR_TRY(should_join(chunker) ? join_matches(chunker, at, err)
                                     : fill_output(chunker, at, err));
+        look_ahead(chunker);
         chunker->out.chunk.column_count = chunker->request->output_count;
         *chunk = &chunker->out.chunk;
     }

@@ -20,6 +20,8 @@ typedef struct {
 
 static inline hr_block_view hr_block_view_of(const hr_packed *packed, uint32_t index) {
     const hr_block *block = &packed->blocks[index];
+    __builtin_prefetch((const char *)block +
+                       4 * sizeof *block); // Too slow a stream for the CPU to see.
     hr_block_view view = {.block = block,
                           .element = hr_packed_element(packed),
                           .row_count =

@@ -63,6 +63,9 @@ static void test_frame(const block_rows *rows, hr_key_range range, hr_mask *out)
     hr_block_words room;
     if (low > high || high - low == code_max) {
         hr_mask_from_rows(out, hr_rows_all(low > high ? 0 : rows->count));
+    } else if (rows->first % HR_STRIPE_ROWS == 0) {
+        hr_kernels()->codes_within(out, view->codes + hr_stripes_size(rows->first, block->bits),
+                                   rows->count, block->bits, (uint64_t)low, (uint64_t)(high - low));
     } else {
         hr_kernels()->integers_within(
             out, hr_unpack_rows(view->codes, block->bits, rows->first, rows->count, &room),
@@ -189,9 +192,11 @@ static void keep_rows(const block_rows *rows, const hr_key_range *range, hr_mask
     const hr_key_range domain = hr_key_domain(rows->view.element);
     const hr_key_range within = {HR_MAX(range->low, domain.low), HR_MIN(range->high, domain.high),
                                  false};
-    hr_mask inside = {0};
+    hr_mask inside;
     if (within.low <= within.high && !hr_mask_is_empty(mask)) {
         test_block(rows, mask, within, &inside);
+    } else {
+        inside = (hr_mask){0};
     }
     if (range->negated) {
         hr_mask_minus(mask, mask, &inside);

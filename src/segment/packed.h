@@ -58,6 +58,10 @@ HR_MUST_USE hr_status hr_packed_unpack_narrow(const hr_packed *packed, hr_dictio
                                               uint32_t first, uint32_t count, hr_arena *arena,
                                               hr_vector *out, hr_error *err);
 
+// Most of the bytes that unpacking will read for the block that holds `row`, for a caller to
+// prefetch. They are none if the segment ends before it.
+hr_bytes hr_packed_bytes_at(const hr_packed *packed, uint32_t row);
+
 // The given rows, which ascend and are counted from `first`.
 HR_MUST_USE hr_status hr_packed_gather(const hr_packed *packed, hr_dictionary *dictionary,
                                        uint32_t first, hr_rows rows, hr_arena *arena,

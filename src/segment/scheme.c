@@ -18,7 +18,7 @@ static const uint8_t weights[][HR_SCHEME_COUNT] = {
                           [HR_SCHEME_SPLIT] = 7},
 };
 // An exception counts for so many bytes more than it takes, for the time to patch it.
-#define PATCH_BYTES 2
+static const uint8_t patch_bytes[] = {[HR_PACK_FOR_SPEED] = 14, [HR_PACK_FOR_SIZE] = 2};
 #define DICTIONARY_SLOT_BITS 10
 
 typedef struct {
@@ -68,8 +68,9 @@ static void enter(contest *self, hr_block block, uint64_t *coded, const uint64_t
         size += hr_stripes_size(packer->row_count, block.bits);
     }
     const bool has_exceptions = list != NULL && block.scheme != HR_SCHEME_RUNS;
-    const size_t cost = (size + (has_exceptions ? (size_t)block.list_count * PATCH_BYTES : 0)) *
-                        weights[packer->goal][block.scheme];
+    const size_t cost =
+        (size + (has_exceptions ? (size_t)block.list_count * patch_bytes[packer->goal] : 0)) *
+        weights[packer->goal][block.scheme];
     if (cost < self->best_cost && size <= hr_align_up(packer->row_count * element_bytes, 8)) {
         self->best_cost = cost;
         self->best.block = block;

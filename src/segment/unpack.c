@@ -11,6 +11,17 @@ uint32_t hr_packed_row_count(const hr_packed *packed) {
     return packed->row_count;
 }
 
+hr_bytes hr_packed_bytes_at(const hr_packed *packed, uint32_t row) {
+    if (row >= packed->row_count) {
+        return (hr_bytes){0};
+    }
+    const hr_block_view view = hr_block_view_of(packed, row / HR_BLOCK_ROWS);
+    return view.block->scheme == HR_SCHEME_SPLIT
+               ? (hr_bytes){view.side, hr_stripes_size(view.row_count, view.block->bits)}
+               : (hr_bytes){view.codes, hr_block_size(view.block, view.row_count,
+                                                      hr_storage_bytes(view.element))};
+}
+
 // Starts *out with room for its data, at the start of a cache line, which it also returns.
 static char *begin_vector(const hr_packed *packed, hr_dictionary *dictionary, hr_storage storage,
                           uint32_t count, hr_arena *arena, hr_vector *out, hr_error *err) {

@@ -295,6 +295,15 @@ static void every_width_of_code_round_trips(void **state) {
         }
         sets[turn / 64]->pack_codes(packed, values, 2, (uint64_t)-7, bits);
         sets[turn / 64]->unpack_codes(codes, packed, 2, 0, bits);
+        const uint32_t length = 1 + (uint32_t)random_bits(&w, 10) % HR_COUNT_OF(values);
+        const uint64_t low = HR_MIN(values[0] + 7, values[1] + 7);
+        const uint64_t high = HR_MAX(values[0] + 7, values[1] + 7);
+        hr_mask within;
+        sets[turn / 64]->codes_within(&within, packed, length, bits, low, high - low);
+        for (size_t row = 0; row < HR_CHUNK_ROWS; row++) {
+            assert_int_equal(hr_bit_get((const uint8_t *)within.words, row),
+                             row < length && values[row] + 7 >= low && values[row] + 7 <= high);
+        }
         for (size_t row = 0; row < HR_COUNT_OF(values); row++) {
             assert_int_equal(hr_word_at(codes, hr_code_bytes(bits), row), values[row] + 7);
             assert_int_equal(hr_packed_code_at(packed, hr_code_bytes(bits), bits, row),

@@ -19,6 +19,7 @@ typedef struct {
     uint32_t replayed_count; // Of the aggregates.
     bool has_replayed;
     bool unselected_row_failed;
+    const hr_bytes *upcoming; // Of the chunk in hand, as in hr_masked_chunk; or NULL.
     hr_group_sample sample;
     hr_chunk sampled; // Of the result.
     uint32_t *kept;   // Room for the rows of a chunk; or NULL, if every group is wanted.
@@ -47,6 +48,12 @@ static hr_status update(group_sink *self, uint32_t lane, uint32_t index, hr_aggr
     hr_mask keep;
     if (hr_aggregate_input_mask(input, aggregate->required_count, rows, &keep)) {
         HR_TRY(hr_grouped_narrow(&grouped, &keep, scratch, &grouped, err));
+    }
+    const hr_bytes *upcoming = self->lanes[lane].upcoming;
+    if (grouped.coded != NULL && upcoming != NULL && aggregate->argument_count > 0) {
+        const hr_expr *argument = aggregate->arguments[0];
+        grouped.coded->upcoming =
+            argument->kind == HR_EXPR_COLUMN ? upcoming[argument->column] : (hr_bytes){0};
     }
     return hr_grouping_update(self->main, lane, index, input.arguments, &grouped,
                               self->lanes[lane].position, err);
@@ -169,6 +176,7 @@ static hr_status consume(hr_sink *sink, const hr_lane *lane, const hr_chunk *chu
         state->morsel = lane->morsel;
         state->position = lane->morsel << MORSEL_ROW_BITS;
     }
+    state->upcoming = lane->masked != NULL ? lane->masked->upcoming : NULL;
     hr_group_input input;
     hr_grouped_rows grouped = {0};
     HR_TRY(evaluate(self, lane->index, chunk, lane->masked, &input, &grouped, err));

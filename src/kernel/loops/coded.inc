@@ -25,16 +25,25 @@ static void narrow_coded(hr_coded_rows *coded, const hr_mask *keep) {
 
 static void code_rows(hr_coded_rows *restrict coded, const uint16_t *restrict codes,
                       uint32_t code_count, uint32_t length, const hr_mask *keep) {
-    if (code_count == 1) {
-        memset(coded->codes, 0, length);
-    } else {
-        for (size_t row = 0; row < length; row++) {
-            coded->codes[row] = (uint8_t)codes[row];
-        }
-    }
-    memset(coded->codes + length, HR_NO_ROW_CODE, HR_CHUNK_ROWS - length);
     coded->length = length;
     coded->code_count = code_count;
+    coded->upcoming = (hr_bytes){0};
+    if (code_count == 1) {
+        uint32_t count = 0;
+        for (size_t i = 0; i < HR_MASK_WORDS; i++) {
+            count += (uint32_t)__builtin_popcountll(keep->words[i]);
+#pragma GCC unroll 4
+            for (size_t bit = 0; bit < 64; bit += REGISTER_BYTES) {
+                store(&coded->codes[64 * i + bit], bytes_of_bits(~keep->words[i] >> bit));
+            }
+        }
+        coded->counts[0] = count;
+        return;
+    }
+    for (size_t row = 0; row < length; row++) {
+        coded->codes[row] = (uint8_t)codes[row];
+    }
+    memset(coded->codes + length, HR_NO_ROW_CODE, HR_CHUNK_ROWS - length);
     narrow_coded(coded, keep);
 }
 
@@ -120,6 +129,17 @@ static HR_ALWAYS_INLINE void add_register(hr_storage storage, uint32_t group_cou
     }
 }
 
+static HR_ALWAYS_INLINE void add_step(hr_storage storage, uint32_t group_count, bool upper,
+                                      const uint8_t *codes, const char *at, lane_sums *state) {
+    const size_t register_count = is_float(storage) ? FLOAT_REGISTERS : 1;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < register_count; i++) {
+        const size_t lane = i * LANE_COUNT(sum_width(storage));
+        add_register(storage, group_count, upper, codes + lane, at + lane * width_of(storage), i,
+                     state);
+    }
+}
+
 // Turns the sums of a stretch into lanes of 8 bytes.
 static HR_ALWAYS_INLINE lanes widen_sums(size_t width, lanes sums) {
     return width == 2   ? (lanes)(((i64_lanes)sums >> 32) + ((i64_lanes)(sums << 32) >> 32))
@@ -139,6 +159,11 @@ static HR_ALWAYS_INLINE void add_column(hr_storage storage, uint32_t group_count
     const size_t whole = length / step * step;
     _Alignas(8) char tail[FLOAT_SUMS * sizeof(hr_i128)] = {0};
     memcpy(tail, data + whole * value_bytes, (length - whole) * value_bytes);
+    const bool is_told = coded->upcoming.size > 0;
+    const char *ahead = is_told ? coded->upcoming.data : data + HR_STREAM_AHEAD_BYTES;
+    const size_t ahead_bytes = // For each two steps.
+        is_told ? hr_divide_up(coded->upcoming.size * 2 * step, HR_CHUNK_ROWS)
+                : 2 * step * value_bytes;
     out->magnitudes = out->misfits = (lanes){0};
 #pragma GCC unroll 8
     for (uint32_t code = 0; code < group_count;
@@ -149,15 +174,21 @@ static HR_ALWAYS_INLINE void add_column(hr_storage storage, uint32_t group_count
     }
     for (size_t first = 0; first < length; first += stretch) {
         lane_sums state = {0};
-        for (size_t row = first; row < HR_MIN(first + stretch, length); row += step) {
-            const char *at = row < whole ? data + row * value_bytes : tail;
-            hr_prefetch_stream(data + row * value_bytes, step * value_bytes);
-#pragma GCC unroll 4
-            for (size_t i = 0; i < register_count; i++) {
-                const size_t lane = i * LANE_COUNT(width);
-                add_register(storage, group_count, upper, &coded->codes[row + lane],
-                             at + lane * value_bytes, i, &state);
+        const size_t end = HR_MIN(first + stretch, length);
+        size_t row = first;
+        for (; row + 2 * step <= end; row += 2 * step, ahead += ahead_bytes) {
+            for (size_t offset = 0; offset < 2 * step * value_bytes; offset += 64) {
+                __builtin_prefetch(ahead + offset);
             }
+            add_step(storage, group_count, upper, &coded->codes[row], data + row * value_bytes,
+                     &state);
+            add_step(storage, group_count, upper, &coded->codes[row + step],
+                     data + (row + step) * value_bytes, &state);
+        }
+#pragma GCC unroll 1
+        for (; row < end; row += step) {
+            add_step(storage, group_count, upper, &coded->codes[row],
+                     row < whole ? data + row * value_bytes : tail, &state);
         }
 #pragma GCC unroll 8
         for (uint32_t code = 0; code < group_count; code++) {

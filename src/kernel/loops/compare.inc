@@ -17,10 +17,19 @@ static HR_ALWAYS_INLINE uint64_t test_word(row_test test, size_t width, const ch
     return word;
 }
 
+// Clears the rows from `length` on.
+static HR_ALWAYS_INLINE void clear_from(hr_mask *mask, size_t length) {
+    if (length % 64 != 0) {
+        mask->words[length / 64] &= low_bits(length % 64);
+    }
+    for (size_t i = hr_divide_up(length, 64); i < HR_MASK_WORDS; i++) {
+        mask->words[i] = 0;
+    }
+}
+
 // Sets the bits of the rows that pass the test, or of those that fail it if `flip` is all ones.
 static HR_ALWAYS_INLINE void test_column(row_test test, uint64_t flip, size_t width, hr_mask *out,
                                          const char *data, size_t length, lanes a, lanes b) {
-    *out = (hr_mask){0};
     for (size_t row = 0; row < length; row += 64) {
         const char *at = data + row * width;
         const size_t count = HR_MIN(length - row, 64);
@@ -35,9 +44,7 @@ static HR_ALWAYS_INLINE void test_column(row_test test, uint64_t flip, size_t wi
         }
         out->words[row / 64] = test_word(test, width, at, a, b) ^ flip;
     }
-    if (length % 64 != 0) {
-        out->words[length / 64] &= low_bits(length % 64);
-    }
+    clear_from(out, length);
 }
 
 // Lanes compare as signed, so both sides have their top bit flipped.

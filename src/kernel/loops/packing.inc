@@ -5,6 +5,10 @@
 // lane of the next line. So whole registers are shifted and masked, and rows stay in their order.
 
 #define LINE_BYTES 64
+// clang-format off
+#define FOUR_CASES(first)                                                                          \
+    CASE(first, RUN) CASE((first) + 1, RUN) CASE((first) + 2, RUN) CASE((first) + 3, RUN)
+// clang-format on
 
 static HR_ALWAYS_INLINE lanes shift_right(size_t width, lanes value, uint32_t count) {
     return width == 1   ? (lanes)((u8_lanes)value >> (uint8_t)count)
@@ -74,7 +78,6 @@ static HR_ALWAYS_INLINE void unpack_stripes(size_t width, uint32_t bits, const c
     const lanes bases = repeat(width, base);
     const size_t stripe_bytes = (size_t)bits * LINE_BYTES;
     for (size_t i = 0; i < stripe_count; i++, in += stripe_bytes, out += HR_STRIPE_ROWS * width) {
-        hr_prefetch_stream(in, stripe_bytes);
 #pragma GCC unroll 1
         for (size_t part = 0; part < LINE_BYTES; part += REGISTER_BYTES) {
             if (width == 8) {
@@ -96,16 +99,76 @@ static void unpack_codes(void *codes, const void *packed, size_t stripe_count, u
 #define RUN(constant)                                                                              \
     unpack_stripes(hr_code_bytes(constant), constant, packed, stripe_count, base, codes)
     // clang-format off
-#define FOUR_CASES(first)                                                                          \
-    CASE(first, RUN) CASE((first) + 1, RUN) CASE((first) + 2, RUN) CASE((first) + 3, RUN)
     switch (bits) {
         FOUR_CASES(1) FOUR_CASES(5) FOUR_CASES(9) FOUR_CASES(13)
         FOUR_CASES(17) FOUR_CASES(21) FOUR_CASES(25) FOUR_CASES(29)
         default: unpack_stripes(8, bits, packed, stripe_count, base, codes);
     }
     // clang-format on
-#undef FOUR_CASES
 #undef RUN
+}
+
+// A bit for each code of one line's worth that lies outside the range of `offset` and `limit`,
+// which are as in integers_within. The codes start at bit `first` of their lanes.
+static HR_ALWAYS_INLINE uint64_t test_step(size_t width, const char *stripe, uint32_t first,
+                                           uint32_t bits, lanes offset, lanes limit) {
+    const uint32_t lane_bits = 8 * (uint32_t)width;
+    const uint32_t shift = first % lane_bits;
+    const char *line = stripe + (size_t)(first / lane_bits) * LINE_BYTES;
+    const lanes own_bits = repeat(width, low_bits(bits));
+    hr_prefetch_stream(line, LINE_BYTES);
+    uint64_t outside = 0;
+#pragma GCC unroll 4
+    for (size_t part = 0; part < LINE_BYTES; part += REGISTER_BYTES) {
+        lanes codes = shift_right(width, load(line + part), shift);
+        if (shift + bits > lane_bits) {
+            codes |= shift_left(width, load(line + LINE_BYTES + part), lane_bits - shift);
+        }
+        outside |= bits_greater(width, add(width, codes & own_bits, offset), limit) << part / width;
+    }
+    return outside;
+}
+
+// With constant `bits` a stripe unrolls, as it does to be unpacked.
+static HR_ALWAYS_INLINE void test_stripes(size_t width, uint32_t bits, const char *restrict in,
+                                          size_t stripe_count, uint64_t low, uint64_t span,
+                                          uint64_t *restrict words) {
+    const uint64_t top = UINT64_C(1) << (8 * width - 1);
+    const lanes offset = repeat(width, top - low);
+    const lanes limit = repeat(width, top ^ span);
+    for (size_t i = 0; i < stripe_count; i++, in += (size_t)bits * LINE_BYTES) {
+#pragma GCC unroll 8
+        for (uint32_t word = 0; word < HR_STRIPE_ROWS / 64; word++) {
+            uint64_t outside = 0;
+#pragma GCC unroll 4
+            for (uint32_t step = 0; step < width; step++) {
+                outside |= test_step(width, in, (word * (uint32_t)width + step) * bits, bits,
+                                     offset, limit)
+                           << step * 64 / width;
+            }
+            *words++ = ~outside;
+        }
+    }
+}
+
+static void codes_within(hr_mask *out, const void *packed, uint32_t length, uint32_t bits,
+                         uint64_t low, uint64_t span) {
+    const size_t stripe_count = hr_divide_up(length, HR_STRIPE_ROWS);
+#define RUN(constant)                                                                              \
+    test_stripes(hr_code_bytes(constant), constant, packed, stripe_count, low, span, out->words)
+    // clang-format off
+    switch (bits) {
+        FOUR_CASES(1) FOUR_CASES(5) FOUR_CASES(9) FOUR_CASES(13)
+        default: // Wider codes take longer to fetch than their shifts do to compute.
+            if (bits <= 32) {
+                test_stripes(4, bits, packed, stripe_count, low, span, out->words);
+            } else {
+                test_stripes(8, bits, packed, stripe_count, low, span, out->words);
+            }
+    }
+    // clang-format on
+#undef RUN
+    clear_from(out, length);
 }
 
 static HR_ALWAYS_INLINE void add_base_as(size_t width, size_t code_width, void *restrict out,
@@ -249,6 +312,7 @@ static void scale_to_floats(void *restrict out, size_t width_bytes, const uint64
 }
 
 #define PACKING_KERNELS                                                                            \
-    KERNEL(pack_codes), KERNEL(unpack_codes), KERNEL(add_base), KERNEL(extend_integers),           \
-        KERNEL(extend_to_decimals), KERNEL(fill_runs), KERNEL(look_up_entries),                    \
-        KERNEL(take_high_bits), KERNEL(join_floats), KERNEL(scale_to_floats)
+    KERNEL(pack_codes), KERNEL(unpack_codes), KERNEL(codes_within), KERNEL(add_base),              \
+        KERNEL(extend_integers), KERNEL(extend_to_decimals), KERNEL(fill_runs),                    \
+        KERNEL(look_up_entries), KERNEL(take_high_bits), KERNEL(join_floats),                      \
+        KERNEL(scale_to_floats)
