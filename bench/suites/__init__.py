@@ -18,6 +18,7 @@ from bench.suites import (
     lz4,
     many_files,
     own_storage,
+    packed,
     parquet,
     patterns,
     postgres,
@@ -73,6 +74,7 @@ SUITES: dict[str, Suite] = {
     "living": living,
     "start-up": start_up,
     "postgres": postgres,
+    "packed": packed,
     "concurrent": concurrent,
     "published-size": published_size,
 }
