@@ -154,7 +154,7 @@ static void pin_found(hr_cache_entry *entry, hr_pin *pin) {
     hr_cache_stats *const stats = &entry->shard->stats;
     add_pin(entry, pin);
     stats->hits++;
-    stats->hit_bytes += entry->size_bytes;
+    stats->hit_bytes += entry->loaded_bytes;
     entry->early_hit_count += !entry->finished;
 }
 
@@ -225,7 +225,7 @@ void hr_pin_finish(hr_pin *pin, size_t size_bytes) {
     }
     shard->stats.resident_bytes += size_bytes - entry->size_bytes;
     shard->stats.pinned_bytes += size_bytes - entry->size_bytes;
-    entry->size_bytes = size_bytes;
+    entry->size_bytes = entry->loaded_bytes = size_bytes;
     pthread_mutex_unlock(&shard->lock);
 }
 

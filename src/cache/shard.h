@@ -25,6 +25,8 @@ struct hr_cache_entry {
     // Guarded by the shard's lock.
     hr_cache_entry *next; // In its bucket.
     size_t size_bytes;
+    size_t
+        loaded_bytes; // Its size before it was replaced. A hit counts this, which is what it saves.
     uint32_t pin_count;
     uint32_t early_hit_count; // Pins that found it loading.
     bool finished;

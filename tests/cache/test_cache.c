@@ -258,6 +258,7 @@ static void a_slice_is_replaced_only_after_its_last_pin(void **state) {
     assert_int_equal(stats_of(test).resident_bytes, SLICE_BYTES / 4);
     assert_true(pin_slice(test, key_of(1, 0), &reader));
     assert_ptr_equal(hr_pin_payload(&reader), successor);
+    assert_int_equal(stats_of(test).hit_bytes, 2 * SLICE_BYTES);
     hr_pin_release(&reader);
 }
 
