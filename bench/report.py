@@ -36,6 +36,8 @@ COLUMNS = {
     "dropped_bytes": ("Dropped by the system, MB", 1e6),
     "bytes_per_s": ("GB/s", 1e9),
     "rows_per_core_s": ("Million rows per core-second", 1e6),
+    "client_cpu_s": ("Client's CPU, s", 1.0),
+    "server_cpu_s": ("Server's CPU, s", 1.0),
     "user_s": ("User CPU, s", 1.0),
     "system_s": ("System CPU, s", 1.0),
     "cpu_s": ("CPU, s", 1.0),

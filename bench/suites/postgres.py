@@ -2,11 +2,13 @@
 
 import json
 import math
+import os
 import statistics
 import sys
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
+from functools import partial
 from http.client import HTTPConnection
 from pathlib import Path
 from typing import Any
@@ -64,18 +66,34 @@ def race_small_query(session: Session, server: Server) -> None:
     session.record(Figure(name, postgres_ms / http_ms, 1.3, at_most=True))
 
 
-def fetch(uri: str, repeats: int) -> tuple[float, Any]:
-    """The median time until ADBC has the whole table, after a run that warms the caches."""
+def cpu_seconds(pid: int) -> float:
+    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
+def fetch(uri: str, repeats: int, pid: int | None = None) -> tuple[dict[str, float], Any]:
+    """Medians until ADBC has the whole table, after a run that warms the caches.
+
+    Without a `pid`, the server is asked for that of the connection's process.
+    """
     from adbc_driver_postgresql import dbapi
 
-    times = []
     with dbapi.connect(uri) as db, db.cursor() as cursor:
+        if pid is None:
+            cursor.execute("SELECT pg_backend_pid()")
+            [(pid,)] = cursor.fetchall()
+        clocks: dict[str, Callable[[], float]] = {
+            "p50_s": time.perf_counter,
+            "client_cpu_s": time.process_time,
+            "server_cpu_s": partial(cpu_seconds, pid),
+        }
+        runs = []
         for _ in range(repeats + 1):
-            started = time.perf_counter()
+            before = {name: clock() for name, clock in clocks.items()}
             cursor.execute(LARGE)
             table = cursor.fetch_arrow_table()
-            times.append(time.perf_counter() - started)
-    return statistics.median(times[1:]), table
+            runs.append({name: clock() - before[name] for name, clock in clocks.items()})
+    return {name: statistics.median(run[name] for run in runs[1:]) for name in clocks}, table
 
 
 def load(uri: str, table: Any) -> None:
@@ -95,8 +113,8 @@ def read_directly(data: DataSet, schema: Any) -> Any:
 
 def race_large_result(session: Session, data: DataSet, server: Server) -> None:
     result = session.compare(f"{data.shape.total_rows:,} rows of five columns to ADBC")
-    ours_s, table = fetch(uri_of(server), session.repeats)
-    result.rows["headrace"] = {"p50_s": ours_s}
+    result.rows["headrace"], table = fetch(uri_of(server), session.repeats, server.pid)
+    ours_s = result.rows["headrace"]["p50_s"]
     expected = read_directly(data, table.schema)
     if not table.equals(expected):
         result.fail("headrace", "the rows differ from those that pyarrow reads")
@@ -104,8 +122,8 @@ def race_large_result(session: Session, data: DataSet, server: Server) -> None:
     if programs := find_programs():
         with postgres_server(programs) as uri:
             load(uri, expected)
-            theirs_s, table = fetch(uri, session.repeats)
-        result.rows["PostgreSQL"] = {"p50_s": theirs_s}
+            result.rows["PostgreSQL"], table = fetch(uri, session.repeats)
+        theirs_s = result.rows["PostgreSQL"]["p50_s"]
         if table.num_rows != expected.num_rows:
             result.fail("PostgreSQL", "rows are missing")
     else:

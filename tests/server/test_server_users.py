@@ -137,6 +137,8 @@ def test_a_view_reads_for_its_user_only_what_it_names(server):
         with pytest.raises(errors.InsufficientPrivilege):
             db.execute("COPY wages TO STDOUT")
         names = [row[0] for row in db.execute("SHOW TABLES")]
+        public = "SELECT table_name FROM information_schema.tables WHERE table_schema = 'public'"
+        assert sorted(db.execute(public).fetchall()) == [(name,) for name in sorted(names)]
     assert sorted(names) == ["endless", "loud", "open", "total"]
     shadowed = "WITH open AS (SELECT 1000 AS n) SELECT * FROM total t(n)"
     assert server.query(shadowed, **bearer("ana")).json() == [{"n": 33}]
