@@ -3,8 +3,12 @@
 // A step is cut into stretches where it starts or wakes another task. If only a few tasks are ready
 // as a stretch ends, its time is divided by their number, and goes to the tally of the site that
 // ended it. So the measure does not depend on how the kernel shares the cores that there are.
+//
+// While reads are under way, tasks are few only because this machine's disk is slow, so that time
+// is left out.
 #include "probe.h"
 
+#include "io/schedule.h"
 #include "task/workers.h"
 
 #define FEW_TASKS 8
@@ -20,6 +24,7 @@ typedef struct {
 static _Atomic uintptr_t task_keys[PROBE_KEY_COUNT];
 static task_record records[PROBE_KEY_COUNT];
 static _Atomic uint32_t ready_count;
+static _Atomic size_t piece_count; // That the disk has.
 _Thread_local uint64_t probe_shared_cpu_ns;
 static _Thread_local uint64_t stretch_start_ns; // 0 outside a step.
 
@@ -35,7 +40,7 @@ static void end_stretch(uintptr_t site) {
     }
     const uint64_t now_ns = probe_clock_ns(CLOCK_THREAD_CPUTIME_ID);
     const uint32_t count = ready_count;
-    if (count <= FEW_TASKS) {
+    if (count <= FEW_TASKS && piece_count == 0) {
         probe_tally(site, site, (now_ns - stretch_start_ns) / HR_MAX(count, 1));
     }
     stretch_start_ns = now_ns;
@@ -94,6 +99,18 @@ PROBE_WRAP(void, hr_task_wake, hr_task *task) {
         }
     }
     __real_hr_task_wake(task);
+}
+
+PROBE_WRAP(size_t, hr_schedule_take, hr_io_thread *thread, hr_piece *const *pieces,
+           size_t count_max) {
+    const size_t count = __real_hr_schedule_take(thread, pieces, count_max);
+    piece_count += count;
+    return count;
+}
+
+PROBE_WRAP(void, hr_schedule_finish, hr_io_thread *thread, hr_piece *const *pieces, size_t count) {
+    __real_hr_schedule_finish(thread, pieces, count);
+    piece_count -= count;
 }
 
 typedef struct {
