@@ -10,15 +10,15 @@ static char folder[] = "/var/tmp/headrace-devices-XXXXXX";
 
 static void add_device(const char *name) {
     assert_int_equal(mkdir(name, 0700), 0);
-    char path[64];
+    char path[128];
     snprintf(path, sizeof path, "%s/slaves", name);
     assert_int_equal(mkdir(path, 0700), 0);
 }
 
 static void add_part(const char *whole, const char *part) {
     static int count;
-    char target[64];
-    char path[64];
+    char target[128];
+    char path[128];
     snprintf(target, sizeof target, "../../%s", part);
     snprintf(path, sizeof path, "%s/slaves/part%d", whole, count++);
     assert_int_equal(symlink(target, path), 0);
