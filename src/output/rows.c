@@ -4,6 +4,7 @@
 
 #define PART_CELLS 2048 // About 100 microseconds of work.
 #define PART_COUNT_MAX 32
+#define WORKERS_MIN 3 // With fewer, the query and the reader of its text leave no core idle.
 // The parts are held whole until they are all done, so long strings go a row at a time instead.
 #define ROW_STRING_BYTES_MAX 512
 
@@ -62,7 +63,7 @@ hr_status hr_output_write_rows(hr_output_writer *output, const hr_chunk *chunk,
                  .chunk = chunk,
                  .append_row = append_row,
                  .part_rows = PART_CELLS / HR_MAX(chunk->column_count, 1) + 1};
-    if (workers == NULL || hr_workers_count(workers) == 1 || row_count <= job.part_rows ||
+    if (workers == NULL || hr_workers_count(workers) < WORKERS_MIN || row_count <= job.part_rows ||
         !has_short_rows(output, chunk)) {
         for (uint32_t row = 0; row < row_count; row++) {
             append_row(output, chunk, row, &output->text);

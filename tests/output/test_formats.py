@@ -150,7 +150,7 @@ def test_a_result_far_larger_than_the_budget(over, form):
 
 
 @pytest.mark.threaded
-@pytest.mark.parametrize("threads", [2, 16])
+@pytest.mark.parametrize("threads", [3, 16])
 def test_rows_that_several_workers_format_keep_their_order(over, threads):
     # One stretch of the strings is too long to be formatted in parts.
     texts = [AWKWARD[n % 3] * (500 if 4096 <= n < 6144 else 1) for n in range(9000)]
