@@ -173,7 +173,7 @@ static hr_status hold_range(hr_remote_reader *self, const hr_remote_object *obje
                             hr_object_range wanted, held_range **out, hr_error *err) {
     if (self->failure.status != HR_OK) {
         *err = self->failure;
-        return err->status;
+        return self->failure.status;
     }
     const hr_disk_entry entry = hr_object_range_entry(self->cache, &object->file, wanted);
     TAILQ_FOREACH_REVERSE(*out, &self->ranges, range_list, in_list) {
