@@ -94,14 +94,16 @@ static hr_status visit_table(const hr_store *store, const hr_named_table *named,
     return status;
 }
 
-hr_status hr_engine_visit_tables(hr_engine *engine, hr_table_function *visit, void *context,
-                                 hr_error *err) {
+hr_status hr_engine_visit_tables(hr_engine *engine, const hr_rights *rights,
+                                 hr_table_function *visit, void *context, hr_error *err) {
     hr_arena arena = hr_arena_make(engine->store.memory);
     const hr_named_table *tables = NULL;
     size_t count = 0;
     hr_status status = hr_catalog_list(&engine->catalog, &arena, &tables, &count, err);
     for (size_t i = 0; status == HR_OK && i < count; i++) {
-        status = visit_table(&engine->store, &tables[i], visit, context, err);
+        if (hr_rights_may_read(rights, tables[i].name)) {
+            status = visit_table(&engine->store, &tables[i], visit, context, err);
+        }
     }
     hr_arena_release(&arena);
     return status;

@@ -199,6 +199,8 @@ typedef struct {
 // `table` is lent for the call.
 typedef hr_status hr_table_function(void *context, const hr_table_info *table, hr_error *err);
 
-// Calls `visit` for each registered table, on this thread. Blocks while it reads their metadata.
-HR_MUST_USE hr_status hr_engine_visit_tables(hr_engine *engine, hr_table_function *visit,
-                                             void *context, hr_error *err);
+// Calls `visit` for each registered table that `rights` may read, on this thread. NULL stands for
+// all rights. Blocks while it reads their metadata.
+HR_MUST_USE hr_status hr_engine_visit_tables(hr_engine *engine, const hr_rights *rights,
+                                             hr_table_function *visit, void *context,
+                                             hr_error *err);

@@ -63,9 +63,6 @@ static void print_columns(const hr_table_info *table, FILE *out) {
 static hr_status print_table(void *context, const hr_table_info *table, hr_error *err) {
     (void)err;
     table_listing *listing = context;
-    if (!hr_rights_may_read(&listing->user->rights, table->name)) {
-        return HR_OK;
-    }
     FILE *out = listing->out;
     fputs(listing->count++ == 0 ? "{\"name\":" : ",\n{\"name\":", out);
     server_json_string(out, table->name);
@@ -88,8 +85,8 @@ static void print_tables(void *context, FILE *out) {
     table_listing *listing = context;
     listing->out = out;
     fputc('[', out);
-    listing->status =
-        hr_engine_visit_tables(listing->engine, print_table, listing, &listing->error);
+    listing->status = hr_engine_visit_tables(listing->engine, &listing->user->rights, print_table,
+                                             listing, &listing->error);
     fputs("]\n", out);
 }
 

@@ -499,7 +499,7 @@ static void the_engine_counts_reads_and_lists_tables(void **state) {
 
     int table_count = 0;
     assert_ok(hr_engine_register(engine, "gone", "/nonexistent/table", &err));
-    assert_ok(hr_engine_visit_tables(engine, note_table, &table_count, &err));
+    assert_ok(hr_engine_visit_tables(engine, NULL, note_table, &table_count, &err));
     assert_int_equal(table_count, 2);
     close_idle(engine);
 }

@@ -22,6 +22,7 @@ CLIENTS = Path(os.environ.get("HEADRACE_CLIENTS", ROOT / "build" / "clients"))
 JDBC = Path("/usr/share/java/postgresql.jar")
 MOMENT = datetime(2026, 7, 1, 12, 30, 5, 250000)
 ID = UUID(int=2**127 + 5)
+HABITS = r"SELECT 'a_b' LIKE 'a\_b', 16777217::float::bigint, '\x4142'::bytea, format('%s', 1)"
 
 # Arrow's type, PostgreSQL's, and a value as Python, Java and Go's JSON have it.
 KINDS = [
@@ -86,7 +87,10 @@ def server(tmp_path_factory):
         "missing": folder / "missing",
     }
     (folder / "missing").mkdir()
-    (folder / "init.sql").write_text("CREATE VIEW recent AS SELECT c12 AS ts, c2 AS n FROM kinds")
+    (folder / "init.sql").write_text(
+        "CREATE VIEW recent AS SELECT c12 AS ts, c2 AS n FROM kinds;"
+        f"CREATE MACRO habits() AS TABLE {HABITS}"
+    )
     with serve("--init", folder / "init.sql", tables=tables, postgres=True) as running:
         yield running
 
@@ -279,12 +283,31 @@ def test_the_forms_that_metabase_uses(server):
             "SELECT format('%s%% %I %L', NULL, 'A', 'it''s'), format('{}%', 1)",
             ("% \"A\" 'it''s'", "1%"),
         ),
+        (HABITS, (True, 16777217, b"AB", "1")),
+        ("FROM habits()", (False, 16777216, b"A42", "%s")),
+        (
+            r"SELECT 'aXb' NOT ILIKE 'A\_b', '5%' ~~ p, 'a\' LIKE 'a\' ESCAPE '!', 'a' LIKE NULL"
+            r" FROM (SELECT max(p) AS p FROM (VALUES ('5\%'), ('')) v(p))",
+            (True, True, True, None),
+        ),
+        (
+            r"SELECT '\x'::bytea, '\x41\x42'::bytea, count(*) FROM kinds WHERE c8 = '\x00fF'",
+            (b"", b"AB", 1),
+        ),
+        ("SELECT 16777217::real::bigint, 16777217::float(24)::bigint", (16777216, 16777216)),
         ("SELECT current_setting('nothing', true), current_setting('timezone')", (None, "UTC")),
     ],
 )
 def test_postgres_forms(server, sql, row):
     with connect(server) as db:
         assert db.execute(sql).fetchall() == [row]
+
+
+def test_a_pattern_in_a_parameter_has_its_escape(server):
+    # As JDBC's metadata calls send a table's name.
+    with connect(server) as db:
+        sql = "SELECT name FROM (VALUES ('web_log'), ('webXlog')) v(name) WHERE name LIKE %s"
+        assert db.execute(sql, [r"web\_log"]).fetchall() == [("web_log",)]
 
 
 def test_a_view_may_read_the_catalog_that_lists_it(server):

@@ -62,7 +62,8 @@ def configured(folder, config):
 def config(tmp_path_factory):
     folder = tmp_path_factory.mktemp("users")
     (folder / "init.sql").write_text(
-        "CREATE MACRO echo(x) AS x; CREATE VIEW loud AS SELECT echo(1)"
+        "CREATE MACRO echo(x) AS x; CREATE VIEW loud AS SELECT echo(1);"
+        "CREATE MACRO running(x) AS sum(x) OVER w"
     )
     return {
         "init": folder / "init.sql",
@@ -73,7 +74,7 @@ def config(tmp_path_factory):
         },
         "views": {"total": "SELECT sum(n) + (SELECT sum(wage) FROM wages) FROM open"},
         "users": {
-            **user("ana", read=["open", "total", "endless", "echo", "loud"]),
+            **user("ana", read=["open", "total", "endless", "echo", "loud", "running"]),
             **user("bo", read="*", **{"max-queries": 1}),
             **user("hasty", read="endless", timeout=0.02),
             **user("small", **{"query-memory": "2M"}),
@@ -146,6 +147,16 @@ def test_a_view_reads_for_its_user_only_what_it_names(server):
     assert server.query(replaced, **bearer("ana")).json() == [{"n": 1}]
     listed = server.get("/tables", **bearer("ana")).json()
     assert [table["name"] for table in listed] == ["open", "endless"]
+
+
+def test_a_macro_lends_its_rights_to_no_window_of_the_user(server):
+    window = "FROM open WINDOW w AS (ORDER BY (SELECT max(wage) FROM wages))"
+    answer = server.query(f"SELECT running(n) {window}", **bearer("ana"))
+    assert 'unknown window "w"' in answer.json()["error"]
+    answer = server.query(f"SELECT echo(sum(n) OVER w) {window}", **bearer("ana"))
+    assert answer.refusal() == (403, "forbidden")
+    own = "SELECT echo(sum(n) OVER w) AS n FROM open WINDOW w AS (ORDER BY n) ORDER BY 1"
+    assert server.query(own, **bearer("ana")).json() == [{"n": 1}, {"n": 3}]
 
 
 def test_only_its_user_and_an_admin_see_and_cancel_a_query(server):

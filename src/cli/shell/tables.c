@@ -87,7 +87,8 @@ int cli_shell_add_tables(const cli_arguments *arguments, hr_engine *engine) {
         }
     }
     hr_error err;
-    if (status == STATUS_OK && hr_engine_visit_tables(engine, introduce, NULL, &err) != HR_OK) {
+    if (status == STATUS_OK &&
+        hr_engine_visit_tables(engine, NULL, introduce, NULL, &err) != HR_OK) {
         return cli_report_error(&err);
     }
     return status;

@@ -95,7 +95,7 @@ static const hr_expr *bind_cast(const hr_place *place, const hr_ast *node) {
     hr_binder *binder = place->binder;
     const hr_expr *value = hr_bind_expr(place, node->cast->value);
     const hr_type *type = value != NULL ? hr_bind_type_name(binder, node->cast->type) : NULL;
-    return type != NULL ? hr_expr_cast(binder->builder, hr_system_fit_array(binder, value, type),
+    return type != NULL ? hr_expr_cast(binder->builder, hr_system_fit_text(binder, value, type),
                                        type, node->flags & HR_WITH_TRY, node->position)
                         : NULL;
 }

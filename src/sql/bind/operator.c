@@ -123,21 +123,33 @@ static const hr_expr *bind_between(const hr_place *place, const hr_ast *node) {
                : value;
 }
 
+static const hr_expr *bind_as_call(const hr_place *place, const hr_ast *node,
+                                   const char *function) {
+    hr_binder *binder = place->binder;
+    const hr_expr **operands = hr_bind_operands(place, node);
+    if (operands == NULL) {
+        return NULL;
+    }
+    if (node->count == 2) {
+        operands[1] = hr_system_fit_operand(binder, operands[1], operands[0]);
+        if (hr_system_implies_escape(binder, function, operands[1])) {
+            const hr_expr *const arguments[] = {
+                operands[0], operands[1],
+                hr_expr_string(binder->builder, (hr_bytes){"\\", 1}, node->position)};
+            return hr_expr_call(binder->builder, function, arguments, 3, node->position);
+        }
+    }
+    return hr_expr_call(binder->builder, function, operands, node->count, node->position);
+}
+
 const hr_expr *hr_bind_operator(const hr_place *place, const hr_ast *node) {
     hr_binder *binder = place->binder;
     const spelling *found =
         node->count == 1 ? find_spelling(unary_operators, HR_COUNT_OF(unary_operators), node->text)
                          : find_spelling(infix_operators, HR_COUNT_OF(infix_operators), node->text);
     if (found != NULL) {
-        const hr_expr **operands = hr_bind_operands(place, node);
-        if (operands != NULL && node->count == 2) {
-            operands[1] = hr_system_fit_operand(binder, operands[1], operands[0]);
-        }
-        const hr_expr *value = operands != NULL
-                                   ? hr_expr_call(binder->builder, found->function, operands,
-                                                  node->count, node->position)
-                                   : NULL;
-        return negate_if(binder, found->negated, value, node->position);
+        return negate_if(binder, found->negated, bind_as_call(place, node, found->function),
+                         node->position);
     }
     found = find_spelling(truth_tests, HR_COUNT_OF(truth_tests), node->text);
     if (found != NULL) {

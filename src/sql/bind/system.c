@@ -1,5 +1,6 @@
 #include "sql/bind/system.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "sql/bind/expr.h"
@@ -29,6 +30,12 @@ static bool is_one_of(const char *name, const char *const *names) {
         names++;
     }
     return *names != NULL;
+}
+
+bool hr_system_is_client_sql(const hr_binder *binder) {
+    const hr_sql_context *context = binder->context;
+    return context->system != NULL &&
+           (binder->expansion == NULL || binder->expansion->definition->layer == context->layer);
 }
 
 // ---- Sources ----
@@ -181,7 +188,7 @@ static const hr_ast *translate_format(hr_binder *binder, const hr_ast *node) {
     const hr_ast *given = node->call->arguments;
     const hr_ast *pattern = given->count > 1 ? given->children[0] : NULL;
     if (pattern == NULL || pattern->kind != HR_AST_STRING || strchr(pattern->text, '{') != NULL ||
-        hr_find_macro(binder, node) != NULL) {
+        !hr_system_is_client_sql(binder) || hr_find_macro(binder, node) != NULL) {
         return node;
     }
     char *text = hr_arena_printf(binder->scratch, binder->err, "%s", pattern->text);
@@ -226,13 +233,30 @@ static bool is_literal(const hr_binder *binder, const hr_expr *value) {
            hr_vector_is_valid(&value->value, 0);
 }
 
-const hr_expr *hr_system_fit_array(hr_binder *binder, const hr_expr *value, const hr_type *wanted) {
-    if (!is_literal(binder, value) || value->type->kind != HR_TYPE_STRING ||
-        hr_type_value(wanted)->kind != HR_TYPE_LIST) {
+// Our own spelling has \x before each byte, and PostgreSQL's only before the first.
+static const hr_expr *fit_bytes(hr_binder *binder, const hr_expr *value, hr_bytes text) {
+    bool is_hex = text.size >= 2 && text.size % 2 == 0 && memcmp(text.data, "\\x", 2) == 0;
+    for (size_t i = 2; is_hex && i < text.size; i++) {
+        is_hex = isxdigit((unsigned char)text.data[i]) != 0;
+    }
+    if (!is_hex || !hr_system_is_client_sql(binder)) {
+        return value;
+    }
+    const hr_expr *digits =
+        hr_expr_string(binder->builder, (hr_bytes){text.data + 2, text.size - 2}, value->position);
+    return hr_bind_unary(binder, "unhex", digits, value->position);
+}
+
+const hr_expr *hr_system_fit_text(hr_binder *binder, const hr_expr *value, const hr_type *wanted) {
+    if (!is_literal(binder, value) || value->type->kind != HR_TYPE_STRING) {
         return value;
     }
     const hr_bytes text = *(const hr_bytes *)value->value.data;
-    return text.size > 0 && text.data[0] == '{'
+    const hr_type_kind kind = hr_type_value(wanted)->kind;
+    if (kind == HR_TYPE_BINARY) {
+        return fit_bytes(binder, value, text);
+    }
+    return kind == HR_TYPE_LIST && text.size > 0 && text.data[0] == '{'
                ? hr_expr_cast(binder->builder,
                               binder->context->system->read_array(binder->builder, text), wanted,
                               false, value->position)
@@ -244,7 +268,7 @@ const hr_expr *hr_system_fit_items(hr_binder *binder, const hr_expr *value, cons
         return value;
     }
     const hr_type *list = hr_type_list(binder->builder->arena, hr_type_value(item), binder->err);
-    return list != NULL ? hr_system_fit_array(binder, value, list) : NULL;
+    return list != NULL ? hr_system_fit_text(binder, value, list) : NULL;
 }
 
 const hr_expr *hr_system_fit_operand(hr_binder *binder, const hr_expr *value,
@@ -258,5 +282,19 @@ const hr_expr *hr_system_fit_operand(hr_binder *binder, const hr_expr *value,
         is_one_of(other->name, functions)) {
         return hr_expr_string(binder->builder, (hr_bytes){"-", 1}, value->position);
     }
-    return hr_system_fit_array(binder, value, other->type);
+    return hr_system_fit_text(binder, value, other->type);
+}
+
+// A constant with no backslash means the same either way, so it keeps the plain call.
+bool hr_system_implies_escape(const hr_binder *binder, const char *function,
+                              const hr_expr *pattern) {
+    if (pattern == NULL || !hr_system_is_client_sql(binder) ||
+        !is_one_of(function, (const char *[]){"like", "ilike", NULL})) {
+        return false;
+    }
+    if (!is_literal(binder, pattern) || pattern->type->kind != HR_TYPE_STRING) {
+        return pattern->kind != HR_EXPR_CONSTANT;
+    }
+    const hr_bytes text = *(const hr_bytes *)pattern->value.data;
+    return text.size > 0 && memchr(text.data, '\\', text.size) != NULL;
 }

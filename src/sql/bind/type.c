@@ -5,6 +5,7 @@
 
 #include "expr/suggest.h"
 #include "sql/bind/nested.h"
+#include "sql/bind/system.h"
 #include "sql/match.h"
 
 #define DECIMAL_DIGITS_MAX 38
@@ -184,6 +185,10 @@ static const hr_type *bind_named_type(hr_binder *binder, const hr_ast *written) 
     }
     switch (named->kind) {
     case HR_TYPE_FLOAT32:
+        if (given.count == 0 && hr_names_match(name.text, "float") &&
+            hr_system_is_client_sql(binder)) {
+            return hr_type_of(HR_TYPE_FLOAT64);
+        }
         return given.count > 0 ? make_float(binder, given.values[0], name.position)
                                : hr_type_of(named->kind);
     case HR_TYPE_DECIMAL:

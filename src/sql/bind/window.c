@@ -7,11 +7,16 @@
 #include "sql/limits.h"
 #include "sql/match.h"
 
+// A macro's body must not find a window of the statement that uses it, or the window's expressions
+// would be bound with the macro's rights.
+static bool is_same_name(const hr_ast *a, const hr_ast *b) {
+    return a->first->origin == b->first->origin && hr_names_match(a->text, b->text);
+}
+
 // The index of the window with this name among the first `count`, or else `count`.
 static uint32_t find_named(const hr_ast *windows, uint32_t count, const hr_ast *name) {
     uint32_t index = 0;
-    while (index < count &&
-           !hr_names_match(windows->children[index]->window->name->text, name->text)) {
+    while (index < count && !is_same_name(windows->children[index]->window->name, name)) {
         index++;
     }
     return index;
