@@ -1,8 +1,13 @@
 #include "format/record.h"
 
+// What describes a file of a few columns and one batch. A statement holds the records of all its
+// files, so unused room in each limits how many it can read.
+#define SMALL_RECORD_BYTES 512
+
 hr_status hr_file_record_create(hr_memory *budget, hr_io_file *io, hr_file_record **out,
                                 hr_error *err) {
     hr_arena arena = hr_arena_make(budget);
+    hr_arena_expect(&arena, SMALL_RECORD_BYTES);
     *out = HR_NEW(&arena, hr_file_record, 1, err);
     if (*out == NULL) {
         hr_io_file_release(io);

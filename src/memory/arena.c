@@ -41,7 +41,15 @@ void hr_arena_expect(hr_arena *arena, size_t size_bytes) {
     const size_t paged_bytes = hr_align_up(needed_bytes, HR_PAGE_BYTES);
     if (is_paged(paged_bytes) && paged_bytes - needed_bytes <= needed_bytes / PAGED_WASTE_DIVISOR) {
         arena->expected_bytes = paged_bytes;
+    } else if (needed_bytes < FIRST_BLOCK_BYTES) {
+        arena->expected_bytes = needed_bytes;
     }
+}
+
+// An arena that expects little gets just that, and then grows in steps to match.
+static size_t least_block_bytes(const hr_arena *arena) {
+    const bool is_small = arena->expected_bytes > 0 && arena->expected_bytes < FIRST_BLOCK_BYTES;
+    return is_small ? arena->expected_bytes / 4 : FIRST_BLOCK_BYTES;
 }
 
 static void free_blocks(hr_memory *memory, hr_arena_block *block) {
@@ -62,7 +70,8 @@ static void *allocate_in_new_block(hr_arena *arena, size_t size_bytes, hr_error 
     // for each, their unused room stays a small part even of a small budget.
     const size_t ceiling_bytes = HR_MIN(BLOCK_BYTES_MAX, hr_memory_limit(arena->memory) / 128);
     // Growing by an eighth bounds the unused room, which a cached slice would hold for good.
-    size_t usual_bytes = HR_MAX(HR_MIN(arena->size_bytes / 8, ceiling_bytes), FIRST_BLOCK_BYTES);
+    size_t usual_bytes =
+        HR_MAX(HR_MIN(arena->size_bytes / 8, ceiling_bytes), least_block_bytes(arena));
     // A request for over a quarter of a block gets one to itself. So no more than that is left
     // unused when the arena moves on to a new block.
     const bool alone = arena->blocks != NULL && needed_bytes > usual_bytes / 4;
