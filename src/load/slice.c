@@ -10,6 +10,8 @@
 // Fewer rows than this fit the CPU's cache as they are, and a segment's padding would show.
 #define PACKED_ROWS_MIN 4096
 #define SAVED_SHARE_MIN 16 // A packed slice is kept if it saves one byte in so many.
+// A smaller dictionary is copied, which packs its entries and leaves nothing else of its reads.
+#define TAKEN_DICTIONARY_BYTES_MIN (4 * HR_MIB)
 
 hr_slice *hr_slice_create(hr_memory *budget, uint64_t scan_id, hr_error *err) {
     hr_slice *slice = hr_alloc(budget, sizeof *slice, err);
@@ -56,11 +58,10 @@ hr_status hr_slice_begin(hr_slice *slice, const hr_file *file, const hr_unit *un
     if (slice->decoding == NULL) {
         return HR_NO_MEMORY;
     }
-    // A dictionary's entries are copied, so nothing else of it needs to outlast the build.
     *slice->decoding =
         (hr_decoding){.file = file,
                       .unit = *unit,
-                      .arena = unit->kind == HR_UNIT_VALUES ? &slice->arena : &slice->scratch,
+                      .arena = unit->kind == HR_UNIT_HEADERS ? &slice->scratch : &slice->arena,
                       .scratch = &slice->scratch};
     return HR_OK;
 }
@@ -139,14 +140,10 @@ hr_status hr_slice_receive(hr_slice *slice, const hr_store *store, hr_activity *
 
 // ---- Completing ----
 
-// A base and its deltas become one flat vector, which every slice that uses them shares.
+// A base and its deltas become one flat vector.
 static hr_status join_entries(hr_slice *slice, const hr_type *type, hr_error *err) {
     const hr_vector *pieces = slice->decoding->pieces;
-    hr_dictionary *dictionary = hr_dictionary_create(slice->arena.memory, err);
-    if (dictionary == NULL) {
-        return HR_NO_MEMORY;
-    }
-    slice->dictionary.dictionary = dictionary;
+    hr_dictionary *dictionary = slice->dictionary.dictionary;
     hr_builder *builder = NULL;
     HR_TRY(hr_builder_open_in(&dictionary->arena, type, &builder, err));
     for (uint32_t i = 0; i < slice->decoding->piece_count; i++) {
@@ -157,8 +154,43 @@ static hr_status join_entries(hr_slice *slice, const hr_type *type, hr_error *er
         HR_TRY(hr_builder_append_nulls(builder, 1, err));
     }
     dictionary->values = *hr_builder_vector(builder);
+    hr_arena_release(&slice->arena);
     slice->other_bytes = hr_builder_size_bytes(builder);
     return HR_OK;
+}
+
+static void release_arena(void *arena) {
+    hr_arena_release(arena);
+}
+
+// The dictionary takes the one piece as it is, with the slice's arena, which holds it.
+static hr_status take_entries(hr_slice *slice, hr_error *err) {
+    hr_dictionary *dictionary = slice->dictionary.dictionary;
+    hr_arena *taken = HR_NEW(&dictionary->arena, hr_arena, 1, err);
+    if (taken == NULL) {
+        return HR_NO_MEMORY;
+    }
+    HR_TRY(hr_arena_defer(&dictionary->arena, release_arena, taken, err));
+    *taken = slice->arena;
+    slice->arena = hr_arena_make(taken->memory);
+    slice->other_bytes += taken->size_bytes;
+    dictionary->values = *slice->decoding->pieces;
+    slice->dictionary.entry_count = dictionary->values.length;
+    return HR_OK;
+}
+
+// Every slice that uses the dictionary shares it. A copy of a large one might not fit beside it.
+static hr_status complete_dictionary(hr_slice *slice, const hr_type *type, hr_error *err) {
+    slice->dictionary.dictionary = hr_dictionary_create(slice->arena.memory, err);
+    if (slice->dictionary.dictionary == NULL) {
+        return HR_NO_MEMORY;
+    }
+    const hr_decoding *decoding = slice->decoding;
+    const bool is_taken =
+        decoding->piece_count == 1 && decoding->pieces->encoding == HR_FLAT &&
+        !hr_type_is_nested(type) && !slice->is_mapped &&
+        slice->arena.size_bytes + slice->other_bytes >= TAKEN_DICTIONARY_BYTES_MIN;
+    return is_taken ? take_entries(slice, err) : join_entries(slice, type, err);
 }
 
 // Strings that repeat are kept as codes, and the bytes that were read are let go.
@@ -181,7 +213,7 @@ hr_status hr_slice_complete(hr_slice *slice, const hr_store *store, const hr_typ
     const hr_decoding *decoding = slice->decoding;
     slice->stored_bytes = decoding->stored_bytes;
     if (decoding->unit.kind == HR_UNIT_DICTIONARY) {
-        return join_entries(slice, type, err);
+        return complete_dictionary(slice, type, err);
     }
     slice->pieces = decoding->pieces;
     slice->piece_count = decoding->piece_count;
