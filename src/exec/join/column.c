@@ -2,6 +2,8 @@
 
 #include "vector/encode.h"
 
+#define LONG_STRING_BYTES 512
+
 hr_status hr_join_column_open(hr_join_column *column, hr_memory *memory, const hr_type *type,
                               hr_error *err) {
     *column = (hr_join_column){.arena = hr_arena_make(memory)};
@@ -16,8 +18,22 @@ static void set_vectors(hr_join_column *column, const hr_vector *padded) {
     }
 }
 
+static bool has_long_strings(const hr_vector *vector) {
+    for (uint32_t i = 0; vector->storage == HR_STORAGE_STRUCT && i < vector->child_count; i++) {
+        if (has_long_strings(&vector->children[i])) {
+            return true;
+        }
+    }
+    size_t sizes = 0;
+    for (uint32_t i = 0; vector->storage == HR_STORAGE_BYTES && i < vector->length; i++) {
+        sizes |= ((const hr_bytes *)vector->data)[i].size;
+    }
+    return sizes >= LONG_STRING_BYTES;
+}
+
 void hr_join_column_seal(hr_join_column *column) {
     set_vectors(column, hr_builder_vector(column->builder));
+    column->has_long_strings = has_long_strings(&column->padded);
 }
 
 hr_status hr_join_column_encode(hr_join_column *column, bool keeps_flat, hr_error *err) {

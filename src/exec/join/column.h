@@ -6,8 +6,9 @@
 typedef struct {
     hr_vector padded; // Its first row, HR_JOIN_NO_ROW, is null.
     hr_vector plain;  // The same, but that row is meaningless, so there may be no validity at all.
-    hr_builder *builder; // Holds the flat values; or NULL, once nothing needs them.
-    hr_arena arena;      // Holds the codes and their dictionary.
+    hr_builder *builder;   // Holds the flat values; or NULL, once nothing needs them.
+    hr_arena arena;        // Holds the codes and their dictionary.
+    bool has_long_strings; // A chunk of its rows may weigh much more than the column does.
 } hr_join_column;
 
 // Starts a column with its row of nulls; the caller appends the rest to `builder`. Release the

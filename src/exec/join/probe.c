@@ -4,12 +4,18 @@
 //   side each position ends with a pad, which stays only if nothing before it did.
 // - Joins that only ask whether there is a match try a few candidates of every open position at a
 //   time, so that a position costs little more than its first match.
+//
+// Pairs share the bytes of their strings, but what reads them may copy or compute on each. So pairs
+// whose strings are long are tested, and given out, a piece at a time.
 #include "exec/join/probe.h"
 
 #include <string.h>
 
 #include "exec/join/lookup.h"
 #include "exec/join/output.h"
+#include "vector/weight.h"
+
+#define PIECE_BYTES_MIN (2 * HR_MIB)
 
 // What is known of a probe row, in SQL's three-valued logic. A finding is only ever replaced by a
 // later one of this list.
@@ -26,6 +32,9 @@ struct hr_prober {
     hr_arena scratch;           // For one call.
     hr_vector *keys;
     hr_chunk output;
+    size_t piece_bytes_max;
+    bool has_long_strings; // In the build side.
+    hr_rows ungiven;       // Of `output`, if it is given in pieces.
 
     const hr_chunk *input; // NULL once it is finished.
     bool is_direct;
@@ -73,6 +82,11 @@ hr_status hr_prober_open(const hr_probe_target *target, hr_prober **out, hr_erro
     self->layout = layout;
     self->arena = arena;
     self->scratch = hr_arena_make(memory);
+    self->piece_bytes_max =
+        HR_MAX(layout->limit_bytes / 16 / layout->context->lane_count, PIECE_BYTES_MIN);
+    for (uint32_t i = 0; i < layout->sides[HR_SIDE_BUILD].input_count; i++) {
+        self->has_long_strings |= target->table->columns[i].has_long_strings;
+    }
     self->lookup.memory = memory;
     // Remembered lookups are only for speed, so all lanes together get an eighth of the limit.
     self->lookup.allowance_bytes = layout->limit_bytes / 8 / layout->context->lane_count;
@@ -145,11 +159,49 @@ static uint32_t count_pads(const uint32_t *build_rows, uint32_t count) {
     return pad_count;
 }
 
+// Whether a chunk of pairs has too much text for one piece. Without repeats, the probe side's
+// strings weigh no more than they did on their way in.
+static bool is_heavy(const hr_prober *self, const hr_join_pairs *pairs, const hr_chunk *chunk) {
+    return (self->has_long_strings || pairs->has_repeats) &&
+           hr_vectors_weight(chunk->columns, chunk->column_count, chunk->rows) >
+               self->piece_bytes_max;
+}
+
+// Gives `rows` an index, so that pieces can be taken from it.
+static hr_status list_rows(hr_prober *self, hr_rows *rows, hr_error *err) {
+    uint32_t *index = hr_arena_alloc(&self->scratch, rows->count * sizeof *index, err);
+    if (index == NULL) {
+        return HR_NO_MEMORY;
+    }
+    for (uint32_t i = 0; i < rows->count; i++) {
+        index[i] = hr_rows_at(*rows, i);
+    }
+    rows->index = index;
+    return HR_OK;
+}
+
+// Takes at least one row from the front of `rest`, which are listed rows of `chunk`.
+static hr_rows take_piece(const hr_prober *self, const hr_chunk *chunk, hr_rows *rest) {
+    hr_rows piece = {rest->index, 0};
+    for (size_t weight = 0; piece.count < rest->count && weight < self->piece_bytes_max;) {
+        const hr_rows row = {&rest->index[piece.count++], 1};
+        weight += hr_vectors_weight(chunk->columns, chunk->column_count, row);
+    }
+    *rest = (hr_rows){rest->index + piece.count, rest->count - piece.count};
+    return piece;
+}
+
 static hr_status give_pairs(hr_prober *self, const hr_join_pairs *pairs, hr_error *err) {
     if (pairs->probe_rows.count == 0) {
         return HR_OK;
     }
-    return hr_join_output_pairs(self->target.table, pairs, &self->scratch, &self->output, err);
+    HR_TRY(hr_join_output_pairs(self->target.table, pairs, &self->scratch, &self->output, err));
+    if (is_heavy(self, pairs, &self->output)) {
+        HR_TRY(list_rows(self, &self->output.rows, err));
+        self->ungiven = self->output.rows;
+        self->output.rows = take_piece(self, &self->output, &self->ungiven);
+    }
+    return HR_OK;
 }
 
 static hr_status probe_directly(hr_prober *self, hr_error *err) {
@@ -205,6 +257,18 @@ static hr_join_pairs view_pairs(hr_prober *self, bool has_pads) {
                            .has_pads = has_pads && count_pads(self->build_rows, count) > 0};
 }
 
+static hr_status test_rows(hr_prober *self, hr_chunk chunk, hr_error *err) {
+    if (chunk.rows.count > 0) {
+        hr_evaluator_reset(self->condition_evaluator);
+        HR_TRY(hr_evaluate_filter(self->condition_evaluator, self->layout->plan->condition, &chunk,
+                                  &chunk.rows, err));
+    }
+    for (uint32_t i = 0; i < chunk.rows.count; i++) {
+        self->passes[hr_rows_at(chunk.rows, i)] = 1;
+    }
+    return HR_OK;
+}
+
 // Sets `passes` for the pairs. The condition never sees a pad, whose entry means nothing.
 static hr_status test_pairs(hr_prober *self, bool has_pads, hr_error *err) {
     const hr_expr *condition = self->layout->plan->condition;
@@ -223,12 +287,13 @@ static hr_status test_pairs(hr_prober *self, bool has_pads, hr_error *err) {
             chunk.rows.count += self->build_rows[i] != HR_JOIN_NO_ROW;
         }
     }
-    if (chunk.rows.count > 0) {
-        hr_evaluator_reset(self->condition_evaluator);
-        HR_TRY(hr_evaluate_filter(self->condition_evaluator, condition, &chunk, &chunk.rows, err));
+    if (!is_heavy(self, &pairs, &chunk)) {
+        return test_rows(self, chunk, err);
     }
-    for (uint32_t i = 0; i < chunk.rows.count; i++) {
-        self->passes[hr_rows_at(chunk.rows, i)] = 1;
+    HR_TRY(list_rows(self, &chunk.rows, err));
+    for (hr_rows rest = chunk.rows; rest.count > 0;) {
+        chunk.rows = take_piece(self, &chunk, &rest);
+        HR_TRY(test_rows(self, chunk, err));
     }
     return HR_OK;
 }
@@ -464,6 +529,11 @@ hr_status hr_prober_start(hr_prober *prober, const hr_chunk *chunk, uint8_t *not
 }
 
 hr_status hr_prober_next(hr_prober *prober, const hr_chunk **out, hr_error *err) {
+    if (prober->ungiven.count > 0) {
+        prober->output.rows = take_piece(prober, &prober->output, &prober->ungiven);
+        *out = &prober->output;
+        return HR_OK;
+    }
     if (prober->input == NULL) {
         *out = NULL;
         return HR_OK;
