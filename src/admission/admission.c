@@ -8,6 +8,8 @@
 #define CANCEL_POLL_NS (20 * HR_NS_PER_MS)
 // How long a query waits for resting ones to resume, and how long smaller ones may pass it.
 #define STARVATION_NS HR_NS_PER_SECOND
+// However little memory it gets, a query can decode in one lane while it computes in another.
+#define LANE_COUNT_MIN 2
 
 // Reservations may add up to 7/8. Read-ahead, metadata and planning reserve nothing, and live on
 // the last eighth and on what reservations leave unused.
@@ -15,10 +17,29 @@ static size_t reserved_max(const hr_admission *self) {
     return self->limits.budget_bytes / 8 * 7;
 }
 
-// Extras may fill 5/8. One query's operators take 4/8 at most, so even then others get an extra,
-// and the 2/8 between this and the limit above is always there for the bases of small queries.
+// Extras may fill 5/8. One query's operators take 4/8 at most, so even then others get an extra.
 static size_t extra_max(const hr_admission *self) {
     return self->limits.budget_bytes / 8 * 5;
+}
+
+// With their bases they may fill 6/8. That leaves an eighth in which new queries can start, and
+// show whether they need more.
+static size_t heavy_max(const hr_admission *self) {
+    return self->limits.budget_bytes / 8 * 6;
+}
+
+// Light queries may reserve the last eighth, whatever the others have.
+static size_t light_max(const hr_admission *self) {
+    return self->limits.budget_bytes / 8;
+}
+
+// A reservation up to this size is small. Any base is.
+static size_t small_max(const hr_admission *self) {
+    return self->limits.budget_bytes / 16;
+}
+
+static uint32_t ordinary_count_max(const hr_admission *self) {
+    return self->limits.running_max - self->limits.running_max / 8;
 }
 
 // In less than this, operators would spill in pieces too small to be worth a read; each lane has
@@ -35,7 +56,37 @@ static size_t less(size_t a, size_t b) {
 static size_t free_extra_bytes(const hr_admission *self, size_t base_bytes) {
     const size_t in_all = less(reserved_max(self), self->stats.reserved_bytes + base_bytes);
     const size_t in_extras = less(extra_max(self), self->extra_bytes);
-    return HR_MIN(in_all, in_extras);
+    const size_t in_heavy =
+        less(heavy_max(self), self->extra_bytes + self->heavy_base_bytes + base_bytes);
+    return HR_MIN(HR_MIN(in_all, in_extras), in_heavy);
+}
+
+static bool is_light(const hr_ticket *ticket) {
+    return ticket->claim == HR_CLAIM_OPTIMISTIC && ticket->estimate.reads_little &&
+           ticket->base_bytes + ticket->extra_bytes <= small_max(ticket->admission);
+}
+
+// Planning is brief too, and until it is over nobody knows whether the query is light.
+static bool is_ordinary(const hr_ticket *ticket) {
+    return ticket->claim != HR_CLAIM_SLOT && !is_light(ticket);
+}
+
+static size_t free_light_bytes(const hr_ticket *ticket) {
+    const hr_admission *self = ticket->admission;
+    return is_light(ticket) ? less(light_max(self), self->light_bytes) : 0;
+}
+
+uint32_t hr_admission_count_lanes(const hr_memory_estimate *estimate, size_t share_bytes) {
+    const size_t affordable = share_bytes / HR_MAX(estimate->lane_share_bytes, 1);
+    return (uint32_t)HR_MIN(HR_MAX(estimate->lane_count, 1), HR_MAX(affordable, LANE_COUNT_MIN));
+}
+
+static size_t base_bytes_for(const hr_ticket *ticket, uint32_t lane_count) {
+    return ticket->estimate.base_bytes + (lane_count - 1) * ticket->estimate.lane_bytes;
+}
+
+static size_t least_base_bytes(const hr_ticket *ticket) {
+    return base_bytes_for(ticket, hr_admission_count_lanes(&ticket->estimate, 0));
 }
 
 // Adds the ticket to the sums with a `sign` of 1, or takes it out with -1, around any change to it.
@@ -56,6 +107,10 @@ static void tally(const hr_ticket *ticket, int sign) {
         self->resting_extra_bytes += (size_t)sign * extra_bytes;
     } else {
         self->stats.running_count += (uint32_t)sign;
+        self->ordinary_count += is_ordinary(ticket) ? (uint32_t)sign : 0;
+        self->light_bytes += is_light(ticket) ? (size_t)sign * all_bytes : 0;
+        self->heavy_base_bytes +=
+            extra_bytes > 0 && !is_light(ticket) ? (size_t)sign * ticket->base_bytes : 0;
         self->exclusive_count += ticket->claim == HR_CLAIM_EXCLUSIVE ? (uint32_t)sign : 0;
     }
 }
@@ -79,10 +134,17 @@ static bool must_stop(const hr_ticket *ticket, size_t used_bytes, size_t extra_b
         self->stats.running_count + self->stats.resting_count == 1) {
         return false;
     }
+    // While it stays small, a query does not compete with those that wait for large extras.
+    const size_t added_bytes = extra_bytes - ticket->extra_bytes;
+    const size_t free_bytes = less(reserved_max(self), self->stats.reserved_bytes);
+    if (ticket->base_bytes + extra_bytes <= small_max(self) &&
+        added_bytes <= HR_MAX(free_bytes, free_light_bytes(ticket))) {
+        return false;
+    }
     // It would take more than the least extra that an older query is still waiting for.
     const bool jumps_queue =
         ticket->activity->id > self->first_blocked && extra_bytes > least_share(self) / 2;
-    return jumps_queue || extra_bytes - ticket->extra_bytes > free_extra_bytes(self, 0);
+    return jumps_queue || added_bytes > free_extra_bytes(self, 0);
 }
 
 // The reservation becomes 2.5 times the use, which can then grow by a quarter before it is half of
@@ -109,7 +171,7 @@ static bool may_grow(void *context, size_t used_bytes) {
 
 // ---- The queue ----
 
-typedef enum { FITS, NEEDS_BASE, NEEDS_EXTRA, NEEDS_IDLE, NEEDS_RESTING } verdict;
+typedef enum { FITS, NEEDS_SLOT, NEEDS_BASE, NEEDS_EXTRA, NEEDS_IDLE, NEEDS_RESTING } verdict;
 
 static size_t least_extra_bytes(const hr_ticket *ticket) {
     const hr_admission *self = ticket->admission;
@@ -117,8 +179,7 @@ static size_t least_extra_bytes(const hr_ticket *ticket) {
         return 0;
     }
     // It does not wait for what resting queries hold.
-    const size_t in_all =
-        less(reserved_max(self), self->resting_bytes + ticket->estimate.base_bytes);
+    const size_t in_all = less(reserved_max(self), self->resting_bytes + least_base_bytes(ticket));
     const size_t in_extras = less(extra_max(self), self->resting_extra_bytes);
     const size_t whole = HR_MIN(self->limits.query_bytes / 2, HR_MIN(in_all, in_extras));
     return HR_MAX(ticket->claim == HR_CLAIM_GUARANTEED ? 0 : whole, least_share(self) / 2);
@@ -130,13 +191,19 @@ static verdict judge(const hr_ticket *ticket) {
         self->stats.running_count + self->stats.resting_count == 0) {
         return FITS;
     }
-    const size_t base_bytes = ticket->estimate.base_bytes;
+    const size_t base_bytes = least_base_bytes(ticket);
     const size_t extra_bytes = least_extra_bytes(ticket);
     if (self->resting_bytes + base_bytes + extra_bytes > reserved_max(self)) {
         return NEEDS_RESTING;
     }
     if (ticket->claim == HR_CLAIM_EXCLUSIVE && self->stats.running_count > 0) {
         return NEEDS_IDLE;
+    }
+    if (is_ordinary(ticket) && self->ordinary_count >= ordinary_count_max(self)) {
+        return NEEDS_SLOT;
+    }
+    if (base_bytes <= free_light_bytes(ticket)) {
+        return FITS;
     }
     if (self->stats.reserved_bytes + base_bytes > reserved_max(self)) {
         return NEEDS_BASE;
@@ -151,14 +218,13 @@ static verdict judge(const hr_ticket *ticket) {
 
 // Beside other large queries, the share is what is free. Operators then take half of that, which
 // leaves some for the next query. For the same reason a long result gets half of it at most.
-static void size_reservation(hr_ticket *ticket) {
+static void size_extra(hr_ticket *ticket) {
     const hr_admission *self = ticket->admission;
     const hr_memory_estimate *estimate = &ticket->estimate;
-    const size_t free_bytes = free_extra_bytes(self, estimate->base_bytes);
+    const size_t free_bytes = free_extra_bytes(self, least_base_bytes(ticket));
     const size_t whole_bytes = self->limits.query_bytes;
     const bool is_contended = self->extra_bytes > 0 || self->first_blocked != UINT64_MAX;
     const size_t part_bytes = HR_MIN(HR_MAX(free_bytes, least_share(self)), whole_bytes);
-    ticket->base_bytes = estimate->base_bytes;
     ticket->is_lean = self->stats.reserved_bytes > 0 && estimate->stream_bytes > free_bytes / 2;
     if (ticket->claim >= HR_CLAIM_FULL) {
         ticket->share_bytes = HR_MIN(2 * least_extra_bytes(ticket), whole_bytes);
@@ -174,6 +240,22 @@ static void size_reservation(hr_ticket *ticket) {
     }
 }
 
+// Beside others, further lanes take a quarter of the free memory at most, so that each newcomer
+// leaves room for the next.
+static void size_base(hr_ticket *ticket) {
+    const hr_admission *self = ticket->admission;
+    const hr_memory_estimate *estimate = &ticket->estimate;
+    ticket->lane_count = hr_admission_count_lanes(estimate, ticket->share_bytes);
+    if (self->stats.reserved_bytes > 0 && estimate->lane_bytes > 0) {
+        const size_t free_bytes = less(
+            HR_MAX(less(reserved_max(self), self->stats.reserved_bytes), free_light_bytes(ticket)),
+            least_base_bytes(ticket) + ticket->extra_bytes);
+        const size_t affordable = LANE_COUNT_MIN + free_bytes / 4 / estimate->lane_bytes;
+        ticket->lane_count = (uint32_t)HR_MIN(ticket->lane_count, affordable);
+    }
+    ticket->base_bytes = base_bytes_for(ticket, ticket->lane_count);
+}
+
 static void end_wait(hr_ticket *ticket) {
     hr_admission *self = ticket->admission;
     TAILQ_REMOVE(&self->queue, ticket, in_queue);
@@ -185,7 +267,8 @@ static void end_wait(hr_ticket *ticket) {
 static void grant(hr_ticket *ticket) {
     hr_admission *self = ticket->admission;
     if (ticket->claim != HR_CLAIM_SLOT) {
-        size_reservation(ticket);
+        size_extra(ticket);
+        size_base(ticket);
         hr_memory_set_guard(ticket->account, may_grow, ticket);
         set_threshold(ticket);
     }
@@ -197,8 +280,11 @@ static void grant(hr_ticket *ticket) {
     pthread_cond_signal(&ticket->granted);
 }
 
-// Grants all that it can. A query that must wait holds back later ones that want the same thing.
+// Grants all that it can. A query that must wait holds back later ones that want the same thing,
+// and once it is overdue all ordinary ones. Light ones wait only if they alone keep it from
+// running.
 static void dispatch(hr_admission *self) {
+    bool is_closed = false; // To ordinary queries.
     self->first_blocked = UINT64_MAX;
     const uint64_t now_ns = TAILQ_EMPTY(&self->queue) ? 0 : hr_clock_ns();
     for (hr_ticket *ticket = TAILQ_FIRST(&self->queue), *next = NULL; ticket != NULL;
@@ -212,14 +298,26 @@ static void dispatch(hr_admission *self) {
             ticket->starved_since_ns = found == NEEDS_RESTING ? now_ns : 0;
         }
         const bool is_behind =
-            ticket->claim >= HR_CLAIM_GUARANTEED && self->first_blocked != UINT64_MAX;
+            (is_closed && is_ordinary(ticket)) ||
+            (ticket->claim >= HR_CLAIM_GUARANTEED && self->first_blocked != UINT64_MAX);
         const bool is_overdue = now_ns - ticket->waiting_since_ns >= STARVATION_NS;
         if (found == FITS && !is_behind) {
             grant(ticket);
-        } else if ((found == NEEDS_BASE || found == NEEDS_IDLE) && is_overdue) {
-            return;
-        } else if (found == NEEDS_EXTRA) {
+            continue;
+        }
+        if (found == NEEDS_EXTRA) {
             self->first_blocked = HR_MIN(self->first_blocked, ticket->activity->id);
+        }
+        // If extras are what it lacks, those who have them must end, and newcomers are no obstacle.
+        const bool needs_fewer_bases =
+            found == NEEDS_EXTRA && self->extra_bytes + self->heavy_base_bytes +
+                                            least_base_bytes(ticket) + least_extra_bytes(ticket) <=
+                                        extra_max(self);
+        if (is_overdue && (found == NEEDS_BASE || found == NEEDS_IDLE || needs_fewer_bases)) {
+            if (self->ordinary_count == 0) {
+                return;
+            }
+            is_closed = true;
         }
     }
 }

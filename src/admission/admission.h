@@ -4,7 +4,12 @@
 // to run. What cannot be had at once is waited for in one bounded queue, in order of arrival. A
 // reservation is a base, which any query needs, and an extra for operators and results that hold
 // much. Extras may fill only part of the budget, so small queries still start while large ones
-// wait. A query's share is the budget for which it is sized. Its operators spill at half of that.
+// wait. A query's share is the budget for which it is sized. Its operators spill at half of that,
+// and it runs in as many lanes as its input, its share and the free memory are good for.
+//
+// A query is light if its plan reads little, for as long as its reservation stays small. Light
+// queries have an eighth of the budget and of the slots to themselves, and pass whatever waits
+// before them. They cannot starve the others, who need neither that memory nor those slots.
 //
 // A plan does not say how many groups there will be, so a query starts optimistically, with no
 // extra, and its reservation grows to stay at twice its use. If others have that memory, it is told
@@ -34,7 +39,11 @@ typedef enum {
 } hr_claim;
 
 typedef struct {
-    size_t base_bytes;
+    size_t base_bytes;       // With one lane.
+    size_t lane_bytes;       // For each further lane.
+    uint32_t lane_count;     // As many as the input can keep busy.
+    size_t lane_share_bytes; // The least of the query's share that makes a lane worth having.
+    bool reads_little;
     size_t stream_bytes; // More for a long result, which backs up in its window and its lanes.
     bool has_blocking_operators; // A sort, a grouping or the like, which may hold much.
     bool grows_late;             // One of them starts only after the first row.
@@ -50,8 +59,9 @@ struct hr_ticket {
     hr_memory *account; // Set before any claim of memory.
 
     // For the owner to read.
-    size_t share_bytes; // After a claim of memory: the budget for which to size the query.
-    bool is_lean;       // The same: it has no room for stream_bytes, so must keep morsels small.
+    size_t share_bytes;  // After a claim of memory: the budget for which to size the query.
+    uint32_t lane_count; // The same.
+    bool is_lean;        // The same: it has no room for stream_bytes, so must keep morsels small.
     atomic_bool is_waiting;
     _Atomic uint64_t waiting_since_ns;
     _Atomic uint64_t waited_ns; // In waits that are over.
@@ -77,6 +87,7 @@ typedef struct {
     uint32_t running_max;
     uint32_t queued_max;
     uint32_t lane_count;
+    uint32_t morsel_rows; // If the engine's options fix them; or 0.
     size_t budget_bytes;
     size_t query_bytes; // The most for one query; no more than the budget.
 } hr_admission_limits;
@@ -94,9 +105,12 @@ struct hr_admission {
 
     pthread_mutex_t lock; // Guards what follows. Nothing is allocated under it.
     hr_admission_stats stats;
-    size_t extra_bytes; // These three are parts of stats.reserved_bytes.
+    size_t extra_bytes;      // These five are parts of stats.reserved_bytes.
+    size_t heavy_base_bytes; // Of the running queries that have an extra and are not light.
+    size_t light_bytes;      // Of the running queries that are light.
     size_t resting_bytes;
     size_t resting_extra_bytes;
+    uint32_t ordinary_count; // The running queries that are neither light nor being planned.
     uint32_t exclusive_count;
     uint32_t yielding_count; // Of the resting. No query is refused while one is left.
     uint64_t grant_count;
@@ -107,6 +121,8 @@ struct hr_admission {
 void hr_admission_init(hr_admission *admission, const hr_admission_limits *limits);
 void hr_admission_destroy(hr_admission *admission);
 hr_admission_stats hr_admission_read_stats(hr_admission *admission);
+// The lanes that a query with this share gets, unless memory for their bases is short.
+uint32_t hr_admission_count_lanes(const hr_memory_estimate *estimate, size_t share_bytes);
 // Whether a query waits for memory that only resting ones could give.
 bool hr_admission_is_starved(hr_admission *admission);
 

@@ -1,4 +1,4 @@
-// estimate.h: what a plan needs of the budget before anything is known of its data.
+// estimate.h: what a plan needs of the budget and the workers before anything is known of its data.
 #pragma once
 
 #include "admission/admission.h"

@@ -30,16 +30,21 @@ void hr_runner_rewind(hr_runner *runner) {
     runner->has_given_rows = false;
 }
 
-static hr_status open_execution(hr_runner *runner, hr_plan_profile *profiles, hr_error *err) {
+static hr_status open_execution(hr_runner *runner, uint32_t lane_count, hr_plan_profile *profiles,
+                                hr_error *err) {
     hr_activity *activity = runner->ticket->activity;
     activity->rows_scanned = runner->earlier_rows;
     activity->rows_to_scan = runner->earlier_rows;
     return hr_execution_open(runner->store, runner->ticket->account, activity, runner->plan,
-                             profiles, &runner->execution, err);
+                             lane_count, profiles, &runner->execution, err);
+}
+
+static uint32_t count_idle_lanes(const hr_runner *runner) {
+    return hr_admission_count_lanes(&runner->estimate, hr_memory_limit(runner->ticket->account));
 }
 
 hr_status hr_runner_check(hr_runner *runner, hr_error *err) {
-    const hr_status status = open_execution(runner, NULL, err);
+    const hr_status status = open_execution(runner, count_idle_lanes(runner), NULL, err);
     return status == HR_NO_MEMORY && hr_ticket_ran_concurrently(runner->ticket) ? HR_OK : status;
 }
 
@@ -48,7 +53,8 @@ static hr_status begin_attempt(hr_runner *runner, hr_claim claim, hr_plan_profil
                                hr_error *err) {
     hr_ticket *ticket = runner->ticket;
     HR_TRY(hr_ticket_acquire(ticket, claim, &runner->estimate, err));
-    if (ticket->is_lean || ticket->share_bytes != hr_memory_limit(ticket->account)) {
+    if (ticket->is_lean || ticket->share_bytes != hr_memory_limit(ticket->account) ||
+        ticket->lane_count != count_idle_lanes(runner)) {
         hr_runner_stop(runner);
     }
     if (runner->execution != NULL) {
@@ -56,7 +62,7 @@ static hr_status begin_attempt(hr_runner *runner, hr_claim claim, hr_plan_profil
     }
     hr_memory_set_share(ticket->account, ticket->share_bytes);
     ticket->activity->morsel_bytes_max = ticket->is_lean ? HR_LEAN_MORSEL_BYTES : 0;
-    return open_execution(runner, profiles, err);
+    return open_execution(runner, ticket->lane_count, profiles, err);
 }
 
 // After a failed attempt: whether to make another, and with which claim. If not, *status is final.

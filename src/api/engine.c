@@ -96,6 +96,7 @@ hr_status hr_engine_open(const char *const *options, hr_engine **out, hr_error *
         .running_max = engine->options.running_max,
         .queued_max = engine->options.queued_max,
         .lane_count = engine->options.thread_count,
+        .morsel_rows = engine->store.morsel_rows,
         .budget_bytes = hr_memory_limit(engine->store.memory),
         .query_bytes =
             HR_MIN(engine->options.query_memory_bytes, hr_memory_limit(engine->store.memory))};

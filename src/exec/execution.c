@@ -18,8 +18,8 @@ struct hr_execution {
 };
 
 hr_status hr_execution_open(const hr_store *store, hr_memory *memory, hr_activity *activity,
-                            const hr_plan *plan, hr_plan_profile *profiles, hr_execution **out,
-                            hr_error *err) {
+                            const hr_plan *plan, uint32_t lane_count, hr_plan_profile *profiles,
+                            hr_execution **out, hr_error *err) {
     hr_execution *self = hr_alloc_zeroed(memory, sizeof *self, err);
     if (self == NULL) {
         return HR_NO_MEMORY;
@@ -30,7 +30,7 @@ hr_status hr_execution_open(const hr_store *store, hr_memory *memory, hr_activit
         .store = store,
         .memory = memory,
         .activity = activity,
-        .lane_count = hr_workers_count(store->workers),
+        .lane_count = lane_count,
         // The other half is for read-ahead, scratch space and the result's window.
         .operator_bytes = hr_memory_limit(memory) / 2 / HR_MAX(holder_count, 1),
     };

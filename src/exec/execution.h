@@ -9,8 +9,8 @@ typedef struct hr_execution hr_execution;
 // the close. Work starts at the first call for a chunk. On success the caller owns *out.
 HR_MUST_USE hr_status hr_execution_open(const hr_store *store, hr_memory *memory,
                                         hr_activity *activity, const hr_plan *plan,
-                                        hr_plan_profile *profiles, hr_execution **out,
-                                        hr_error *err);
+                                        uint32_t lane_count, hr_plan_profile *profiles,
+                                        hr_execution **out, hr_error *err);
 
 // Blocks, then lends a chunk until the next call. It has rows, and no selection. NULL at the end.
 HR_MUST_USE hr_status hr_execution_next(hr_execution *execution, const hr_chunk **chunk,

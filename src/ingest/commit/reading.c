@@ -130,8 +130,9 @@ static hr_status open_plan(hr_intake *intake, const hr_plan *plan, uint32_t drop
     self->feed = (hr_feed){.schema = &self->schema, .next = next, .close = close_feed};
     HR_TRY(hr_memory_open_account(intake->store.memory, SIZE_MAX, &self->memory, err));
     hr_memory_set_share(self->memory, hr_memory_limit(intake->store.memory) / QUERY_SHARE);
-    const hr_status status = hr_execution_open(&intake->store, self->memory, intake->activity, plan,
-                                               NULL, &self->execution, err);
+    const hr_status status =
+        hr_execution_open(&intake->store, self->memory, intake->activity, plan,
+                          hr_workers_count(intake->store.workers), NULL, &self->execution, err);
     if (status != HR_OK) {
         hr_memory_close(self->memory);
         return status;

@@ -38,8 +38,8 @@ static hr_status copy_table(hr_table *table, const uint32_t *columns, hr_folder_
                                    .columns = columns,
                                    .column_count = folder->job->schema.field_count}};
     hr_execution *scan = NULL;
-    HR_TRY(hr_execution_open(options->store, options->memory, options->activity, &plan, NULL, &scan,
-                             err));
+    HR_TRY(hr_execution_open(options->store, options->memory, options->activity, &plan,
+                             hr_workers_count(options->store->workers), NULL, &scan, err));
     const hr_status status = copy_rows(scan, folder, err);
     hr_execution_close(scan);
     return status;
