@@ -105,6 +105,7 @@ def run_clients(
     stagger_s: float,
     rounds: int = 1,
     last_start_s: float = math.inf,
+    pause_s: float = 0,
 ) -> list[Reply]:
     """One client for each query, dealt out to the servers. Each asks again once it is answered."""
     deadline = time.monotonic() + last_start_s
@@ -114,6 +115,7 @@ def run_clients(
         server = servers[index % len(servers)]
         replies = [server.query(queries[index])]
         while len(replies) < rounds and time.monotonic() < deadline:
+            time.sleep(pause_s)
             replies.append(server.query(queries[index]))
         return replies
 

@@ -9,6 +9,7 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
+from bench import crowd
 from bench.contention import Tallies, amdahl_bound, extrapolate, probe
 from bench.data import DataSet, Shape
 from bench.queries import Q1, QUERIES
@@ -20,7 +21,8 @@ from bench.suites.published_size import PUBLISHED
 CORES = 192
 DISK_BYTES_PER_S = 21e9
 # Even the smaller has a morsel for each lane, or else what a lane costs once would seem to grow.
-SHAPES = [Shape(rows=3_300_000), Shape(rows=14_000_000)]
+SIZES = [Shape(rows=3_300_000), Shape(rows=14_000_000)]
+SHAPES = [*SIZES, crowd.EVENTS, crowd.RECENT]
 SHOWN_SITES = 3
 # Morsels as large as they are at the published size, and the memory of a host with so many cores.
 # Packing is left to idle workers, where it would look like a serial phase.
@@ -159,11 +161,31 @@ def measure_reads(session: Session, program: Path) -> None:
     session.record(Figure("Cores that the I/O path takes at 21 GB/s", cores, 1, 0.5, at_most=True))
 
 
+def measure_crowd(session: Session) -> None:
+    events, recent = session.data(crowd.EVENTS), session.data(crowd.RECENT)
+    expected = {sql: session.expected(events, sql) for sql in crowd.HEAVY}
+    expected |= {crowd.as_sent(sql): session.expected(recent, sql) for sql in crowd.LIGHT}
+    fill_page_cache(events)
+    title = f"beside {len(crowd.HEAVY)} heavy ones, in 512M with {crowd.THREADS} threads"
+    result = session.compare(f"Light queries {title}")
+    try:
+        replies = crowd.load(session.binary, events, recent, min(session.scale, 1))
+    except ReaderError as error:
+        result.fail("headrace", str(error))
+        return
+    if not all(same_rows(reply.rows, expected[reply.sql]) for reply in replies):
+        result.fail("headrace", "a wrong answer")
+    result.rows |= crowd.latencies(replies)
+    p99_ms = 1000 * result.rows["Light"]["p99_s"]
+    session.record(Figure(f"A light query's p99 {title}, ms", p99_ms, 250, 50, at_most=True))
+
+
 def run(session: Session) -> None:
+    measure_crowd(session)
     folder = build_probe(session.binary)
     measure_reads(session, folder / "instant_reads")
     costs: dict[str, list[Costs]] = {name: [] for name in CASES}
-    for shape in SHAPES:
+    for shape in SIZES:
         data = session.data(shape)
         fill_page_cache(data)
         for name, sql in CASES.items():
