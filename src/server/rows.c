@@ -60,7 +60,8 @@ bool server_rows_make_room(server_request *request, uint64_t size_bytes) {
     if (size_bytes <= request->held_bytes) {
         return true;
     }
-    const uint64_t total = self->held_bytes += size_bytes - request->held_bytes;
+    const uint64_t more_bytes = size_bytes - request->held_bytes;
+    const uint64_t total = atomic_fetch_add(&self->held_bytes, more_bytes) + more_bytes;
     request->held_bytes = size_bytes;
     if (total <= HELD_BODIES_MAX * self->options.post_bytes_max) {
         return true;

@@ -257,7 +257,7 @@ static hr_status make(const char *path, bool is_for_writer, hr_activity *activit
                 .snapshot = hr_snapshot_make(NULL, activity, arena),
                 .found = hr_buffer_make(arena->memory)};
     hr_status status = find_paths(&w, path, out);
-    if (status == HR_OK) {
+    if (status == HR_OK && (w.found.size > 0 || !is_for_writer)) {
         status = sort_paths(&w, path, out);
     }
     hr_buffer_release(&w.found);

@@ -265,6 +265,16 @@ def test_a_delete_needs_a_writable_table_and_the_right(tmp_path):
         assert db.execute("SELECT n FROM t").fetchall() == [(1,)]
 
 
+def test_a_post_of_rows_needs_the_right(tmp_path):
+    users = {**user("ana", read="t"), **user("bo", read="t", write="t")}
+    config = {"tables": {"t": tmp_path / "t"}, "writable": ["t"], "users": users}
+    with configured(tmp_path, config) as server:
+        for headers, status in (({}, 401), (bearer("ana"), 403), (bearer("bo"), 200)):
+            body = json.dumps({"n": status})
+            assert server.request("POST", "/tables/t/rows", body, **headers).status == status
+        assert server.query("FROM t", **bearer("ana")).json() == [{"n": 200}]
+
+
 def test_a_made_token_has_its_hash_beside_it():
     token, digest = run("secret", "token").stdout.decode().split()
     assert digest == "sha256:" + hashlib.sha256(token.encode()).hexdigest()

@@ -20,6 +20,7 @@ typedef struct {
     hr_intake_body *bodies;
     hr_input inputs[BODIES_MAX]; // One for each body.
     uint32_t count;
+    hr_input *groups[ARROW_GROUP + 1][BODIES_MAX];
 } batch;
 
 static hr_intake_body *body_of(batch *b, const hr_input *input) {
@@ -103,7 +104,6 @@ static void add_group(batch *b, hr_input **group, uint32_t count) {
 static void add_batch(batch *b) {
     hr_error err;
     const hr_status status = hr_ledger_refresh(&b->intake->ledger, &err);
-    hr_input *groups[ARROW_GROUP + 1][BODIES_MAX];
     uint32_t counts[ARROW_GROUP + 1] = {0};
     for (uint32_t i = 0; i < b->count; i++) {
         hr_input *input = &b->inputs[i];
@@ -112,11 +112,11 @@ static void add_batch(batch *b) {
             set_failure(&b->bodies[i], &err);
         } else {
             const uint32_t group = input->is_text ? input->format : ARROW_GROUP;
-            groups[group][counts[group]++] = input;
+            b->groups[group][counts[group]++] = input;
         }
     }
     for (uint32_t group = 0; group <= ARROW_GROUP; group++) {
-        add_group(b, groups[group], counts[group]);
+        add_group(b, b->groups[group], counts[group]);
     }
     for (uint32_t i = 0; i < b->count; i++) {
         hr_input_close(&b->inputs[i]);
