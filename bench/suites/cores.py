@@ -4,8 +4,10 @@ It builds the instrumented program (probe/probe.h) in a folder beside that of th
 """
 
 import json
+import shutil
 import statistics
 import subprocess
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -161,10 +163,13 @@ def measure_reads(session: Session, program: Path) -> None:
     session.record(Figure("Cores that the I/O path takes at 21 GB/s", cores, 1, 0.5, at_most=True))
 
 
-def measure_crowd(session: Session) -> None:
-    events, recent = session.data(crowd.EVENTS), session.data(crowd.RECENT)
-    expected = {sql: session.expected(events, sql) for sql in crowd.HEAVY}
-    expected |= {crowd.as_sent(sql): session.expected(recent, sql) for sql in crowd.LIGHT}
+def measure_crowd(session: Session, scratch: Path) -> None:
+    small = session.data(crowd.RECENT)
+    expected = {crowd.as_sent(sql): session.expected(small, sql) for sql in crowd.LIGHT}
+    # Making the next data set may delete this one.
+    recent = DataSet(small.shape, shutil.copytree(small.path, scratch / "recent"))
+    events = session.data(crowd.EVENTS)
+    expected |= {sql: session.expected(events, sql) for sql in crowd.HEAVY}
     fill_page_cache(events)
     title = f"beside {len(crowd.HEAVY)} heavy ones, in 512M with {crowd.THREADS} threads"
     result = session.compare(f"Light queries {title}")
@@ -181,7 +186,8 @@ def measure_crowd(session: Session) -> None:
 
 
 def run(session: Session) -> None:
-    measure_crowd(session)
+    with tempfile.TemporaryDirectory() as scratch:
+        measure_crowd(session, Path(scratch))
     folder = build_probe(session.binary)
     measure_reads(session, folder / "instant_reads")
     costs: dict[str, list[Costs]] = {name: [] for name in CASES}
