@@ -69,7 +69,8 @@ def events(tmp_path_factory):
 
 @pytest.fixture
 def engine():
-    with headrace.Engine(memory="128M", threads=2, morsel_rows=MORSEL_ROWS) as opened:
+    """Packing would make its counts of cached bytes depend on timing."""
+    with headrace.Engine(memory="128M", threads=2, morsel_rows=MORSEL_ROWS, pack="off") as opened:
         yield opened
 
 
