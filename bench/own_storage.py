@@ -64,7 +64,7 @@ def timed(answer: Callable[[str], Any]) -> Runner:
 
 
 def headrace_runner(job: Job) -> Runner:
-    command = [job["binary"], "query", "--format=arrow", "--stats=json"]
+    command = [job["binary"], "query", "--reuse=off", "--format=arrow", "--stats=json"]
     command += [f"--timeout={QUERY_LIMIT_S}", *job.get("flags", ())]
     command += [f"--table={name}={path}" for name, path in tables(job).items()]
 

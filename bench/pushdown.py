@@ -63,7 +63,7 @@ def main() -> None:
     name, folder, sql, memory = sys.argv[1:]
     pa.array([0])  # The first conversion imports pandas, which is no part of any query.
     answer = ENGINES[name]()
-    with headrace.Engine(memory=memory) as engine:
+    with headrace.Engine(memory=memory, reuse="off") as engine:
         started = time.perf_counter()
         table = answer(engine, folder, sql)
         seconds = time.perf_counter() - started

@@ -22,6 +22,8 @@ from bench.peers import lookup_file, parquet_tables
 TIMEOUT_S = 600
 SPARE_MEMORY_BYTES = 1 << 30
 WATCH_S = 0.1
+# A query that is asked again must do its work again, as a peer's does.
+NO_REUSE = "--reuse=off"
 PAGE_CACHED_ATTEMPTS = 5
 Rows = list[dict[str, Any]]
 
@@ -120,7 +122,7 @@ class Headrace:
 
     def query(self, data: DataSet, sql: str) -> Child:
         tables = parquet_tables(data.path, sql) or {"events": data.path}
-        command = [str(self.binary), "query", *self.flags]
+        command = [str(self.binary), "query", NO_REUSE, *self.flags]
         command += [f"--table={name}={path}" for name, path in tables.items()]
         if "JOIN devices" in sql:
             command += ["-t", f"devices={lookup_file(data.path)}"]

@@ -15,7 +15,7 @@ from urllib.parse import urlsplit
 
 from bench.data import DataSet
 from bench.host import EXPENDABLE, counter, python_module
-from bench.readers import ReaderError, Rows
+from bench.readers import NO_REUSE, ReaderError, Rows
 
 QUERY_LIMIT_S = 120
 MEMORY_MIN_BYTES = 64 << 20
@@ -92,7 +92,7 @@ def headrace_server(
 ) -> AbstractContextManager[Server]:
     memory = f"{max(int(memory_bytes), MEMORY_MIN_BYTES) >> 20}M"
     command = [*EXPENDABLE, str(binary), "serve", "--listen", "127.0.0.1:0", "--memory", memory]
-    return serving([*command, "-t", f"events={data.path}", *flags])
+    return serving([*command, NO_REUSE, "-t", f"events={data.path}", *flags])
 
 
 def peer_server(engine: str, data: DataSet) -> AbstractContextManager[Server]:

@@ -25,6 +25,7 @@ from bench.suites import (
     published_size,
     pushdown,
     queries,
+    reuse,
     scaling,
     scan,
     sharing,
@@ -76,5 +77,6 @@ SUITES: dict[str, Suite] = {
     "postgres": postgres,
     "packed": packed,
     "concurrent": concurrent,
+    "reuse": reuse,
     "published-size": published_size,
 }

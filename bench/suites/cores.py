@@ -56,7 +56,7 @@ def build_probe(binary: Path) -> Path:
 
 def query(data: DataSet, sql: str, threads: int, flags: Sequence[str]) -> list[str]:
     common = ["--format", "jsonl", "--stats=json", "--threads", str(threads)]
-    return ["query", "-t", f"events={data.path}", *common, *flags, sql]
+    return ["query", "--reuse=off", "-t", f"events={data.path}", *common, *flags, sql]
 
 
 def cpu_s(child: Child) -> float:

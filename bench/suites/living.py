@@ -42,7 +42,7 @@ def headrace(session: Session, *arguments: str | Path) -> Child:
 
 
 def serve(session: Session, events: Path, *flags: str) -> AbstractContextManager[Server]:
-    command = [*EXPENDABLE, str(session.binary), "serve", "--listen", "127.0.0.1:0"]
+    command = [*EXPENDABLE, str(session.binary), "serve", "--reuse=off", "--listen", "127.0.0.1:0"]
     return serving([*command, "--memory", "2G", "-t", f"events={events}", *flags])
 
 

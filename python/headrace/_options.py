@@ -19,6 +19,7 @@ class EngineOptions(TypedDict, total=False):
     temp_limit: int | str | None
     disk_cache: Path | None
     disk_limit: int | str | None
+    reuse: Literal["on", "off", "always"] | None
     timeout: float | None
     query_memory: int | str | None
     max_queries: int | None
@@ -27,6 +28,7 @@ class EngineOptions(TypedDict, total=False):
     allow_paths: bool | None
     morsel_rows: int | None
     optimizer: bool | None
+    pack: Literal["auto", "off", "always"] | None
     simd: str | None
 
 

@@ -13,6 +13,17 @@ bool hr_aggregate_state_travels(const hr_aggregate *aggregate) {
                                     (function->blob_count == 1 && function->is_sound != NULL)));
 }
 
+uint32_t hr_aggregate_find_keeper(const hr_aggregate *aggregates, uint32_t index) {
+    const hr_aggregate *aggregate = &aggregates[index];
+    for (uint32_t i = 0; aggregate->function->shares_state && i < index; i++) {
+        if (aggregates[i].function->update == aggregate->function->update &&
+            hr_aggregate_same_input(&aggregates[i], aggregate)) {
+            return i;
+        }
+    }
+    return index;
+}
+
 static hr_states unwrap(const hr_states *step) {
     hr_states whole = *step;
     whole.aggregate = step->aggregate->parameters;
@@ -133,6 +144,7 @@ hr_status hr_aggregate_step(const hr_aggregate *whole, const hr_expr *states, bo
         .blob_count = function->blob_count,
         .ignores_values = states == NULL && function->ignores_values,
         .takes_codes = states == NULL && function->takes_codes,
+        .takes_narrow = states == NULL && function->takes_narrow,
         .takes_encoded = states == NULL && function->takes_encoded,
         .update = states == NULL ? take_rows : take_states,
         .merge = merge,

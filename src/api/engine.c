@@ -6,6 +6,7 @@
 #include "api/tools.h"
 #include "arrow/abi.h"
 #include "cache/cache.h"
+#include "cache/partials.h"
 #include "catalog/file_index.h"
 #include "ipc/inflater_pool.h"
 #include "kernel/kernel.h"
@@ -29,6 +30,7 @@ static hr_status open_store(hr_engine *engine, hr_error *err) {
         .temp_used_bytes = &engine->temp_used_bytes,
         .morsel_rows = options->morsel_rows,
         .packs_at_once = options->packing == HR_PACKING_ALWAYS,
+        .reuses_always = options->reuse == HR_REUSE_ALWAYS,
         .keep_slices = true,
     };
     hr_kernels_use(options->kernels);
@@ -42,6 +44,9 @@ static hr_status open_store(hr_engine *engine, hr_error *err) {
     HR_TRY(hr_scan_sync_open(store->memory, &store->scans, err));
     // Each of these gives memory back when the budget is short, in this order.
     HR_TRY(hr_cache_open(store->memory, &store->cache, err));
+    if (options->reuse != HR_REUSE_OFF) {
+        HR_TRY(hr_partials_open(store->memory, &engine->partials, err));
+    }
     HR_TRY(hr_file_index_open(store->memory, &store->files, err));
     HR_TRY(hr_disk_cache_open(store->memory, options->disk_cache, options->disk_limit_bytes,
                               &store->disk_cache, err));
@@ -59,6 +64,7 @@ static void close_store(hr_engine *engine) {
     hr_workers_close(store->workers);
     hr_disk_cache_close(store->disk_cache);
     hr_cache_close(store->cache);
+    hr_partials_close(engine->partials);
     hr_scan_sync_close(store->scans);
     hr_inflater_pool_close(store->inflaters);
     hr_zone_maps_close(store->zone_maps);

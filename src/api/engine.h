@@ -12,6 +12,7 @@
 struct hr_engine {
     hr_options options;
     hr_store store;
+    hr_partials *partials;       // Or NULL.
     _Atomic uint32_t references; // The opener's, and one for each query.
     _Atomic uint64_t temp_used_bytes;
     atomic_bool expects_last_statement;

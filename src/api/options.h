@@ -10,6 +10,8 @@
 
 // The choices of the option `pack`, in their order.
 enum { HR_PACKING_AUTO, HR_PACKING_OFF, HR_PACKING_ALWAYS };
+// Likewise of `reuse`.
+enum { HR_REUSE_ON, HR_REUSE_OFF, HR_REUSE_ALWAYS };
 
 typedef struct {
 #define HR_OPTION(kind, member, ...) hr_option_##kind member;

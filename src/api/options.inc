@@ -34,6 +34,10 @@ HR_OPTION(FOLDER, disk_cache, "", .name = "disk-cache", .value_name = "DIR",
 HR_OPTION(SIZE, disk_limit_bytes, 0, .name = "disk-limit", .value_name = "SIZE", .min = 1,
           .help = "the most that the disk cache may hold", .manual = "object-storage.md",
           .by_default = "10G in the default folder, else half of its file system")
+HR_OPTION(CHOICE, reuse, HR_REUSE_ON, .name = "reuse", .value_name = "on|off|always",
+          .help = "whether each file's aggregates are remembered for later queries: where that "
+                  "pays, never, or wherever they can be",
+          .manual = "operations.md#repeated-aggregates", .by_default = "on")
 HR_OPTION(SECONDS, timeout_ns, 0, .name = "timeout", .value_name = "SECONDS",
           .help = "for each statement, or for a whole ingest")
 HR_OPTION(SIZE, query_memory_bytes, SIZE_MAX, .name = "query-memory", .value_name = "SIZE",

@@ -313,6 +313,8 @@ static hr_status plan(hr_query *query, const char *sql, const hr_reviser *revise
     const uint64_t start_ns = hr_clock_ns();
     hr_sql_context context;
     HR_TRY(make_context(query, reviser, &context, err));
+    query->store.partials = reviser == NULL ? query->engine->partials : NULL;
+    query->store.time_zone = context.time_zone;
     hr_checkpoint_enter(&query->activity, NULL); // Constants are computed as they are bound.
     const hr_status status = hr_sql_plan(&context, sql, out, err);
     hr_checkpoint_leave();
@@ -383,6 +385,7 @@ static hr_status run_deletion(hr_query *query, hr_error *err) {
     }
     hr_sql_context context;
     HR_TRY(make_context(query, NULL, &context, err));
+    query->store.partials = NULL; // What it deletes is always found by reading.
     const bool only_plans = query->client != NULL && query->client->only_plans;
     HR_TRY(
         hr_deletion_run(query->engine, &context, &deletion, only_plans, &query->deleted_rows, err));

@@ -4,6 +4,7 @@
 #include "exec/materialize.h"
 #include "exec/profile.h"
 #include "exec/recursion/recursion.h"
+#include "exec/reuse/reuse.h"
 #include "exec/sequencer.h"
 #include "exec/sort/sort.h"
 #include "exec/sources.h"
@@ -88,6 +89,21 @@ static hr_status compile_sort(hr_pipeline_set *set, const hr_plan *plan, hr_sour
     hr_sink *sink = NULL;
     HR_TRY(hr_sort_open(set->context, plan, &sink, err));
     hr_sort_set_filter(sink, filter);
+    return compile_pipeline(set, plan->input, (hr_demand){0}, sink, plan->id, out, err);
+}
+
+static hr_status compile_aggregate(hr_pipeline_set *set, const hr_plan *plan, hr_source **out,
+                                   hr_error *err) {
+    const hr_group_cutoff cutoff = hr_filter_routes_take_cutoff(&set->filters, plan);
+    uint64_t *size_note = NULL;
+    HR_TRY(hr_reuse_compile(set, plan, out, &size_note, err));
+    if (*out != NULL) {
+        return HR_OK;
+    }
+    hr_sink *sink = NULL;
+    HR_TRY(hr_group_open(set->context, plan, &sink, err));
+    hr_group_set_cutoff(sink, cutoff);
+    hr_group_report_size(sink, size_note);
     return compile_pipeline(set, plan->input, (hr_demand){0}, sink, plan->id, out, err);
 }
 
@@ -196,9 +212,7 @@ static hr_status compile_operator(hr_pipeline_set *set, const hr_plan *plan, hr_
     case HR_PLAN_RECEIVE:
         return hr_receive_source_open(context, plan, out, err);
     case HR_PLAN_AGGREGATE:
-        HR_TRY(hr_group_open(context, plan, &sink, err));
-        hr_group_set_cutoff(sink, hr_filter_routes_take_cutoff(&set->filters, plan));
-        return compile_pipeline(set, plan->input, (hr_demand){0}, sink, plan->id, out, err);
+        return compile_aggregate(set, plan, out, err);
     case HR_PLAN_SORT:
         return compile_sort(set, plan, out, err);
     case HR_PLAN_LIMIT:

@@ -176,6 +176,14 @@ hr_status hr_filter_routes_add_join(hr_filter_routes *routes, const hr_plan *joi
     return HR_OK;
 }
 
+bool hr_filter_routes_reach(const hr_filter_routes *routes, const hr_plan *target) {
+    const hr_filter_route *route = routes->waiting;
+    while (route != NULL && route->target != target) {
+        route = route->next;
+    }
+    return route != NULL;
+}
+
 hr_status hr_filter_routes_take(hr_filter_routes *routes, const hr_plan *scan,
                                 hr_provider_request *request, hr_error *err) {
     uint32_t count = 0;

@@ -24,6 +24,8 @@ HR_MUST_USE hr_status hr_filter_routes_add_having(hr_filter_routes *routes, cons
 // *out has a filter or NULL for each key of a join.
 HR_MUST_USE hr_status hr_filter_routes_add_join(hr_filter_routes *routes, const hr_plan *join,
                                                 hr_runtime_filter ***out, hr_error *err);
+// Whether any filter waits for that operator.
+bool hr_filter_routes_reach(const hr_filter_routes *routes, const hr_plan *target);
 // Gives `request` the filters that wait for its scan.
 HR_MUST_USE hr_status hr_filter_routes_take(hr_filter_routes *routes, const hr_plan *scan,
                                             hr_provider_request *request, hr_error *err);

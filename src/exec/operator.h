@@ -38,5 +38,8 @@ HR_MUST_USE hr_status hr_sort_open(const hr_exec_context *context, const hr_plan
                                    hr_sink **out, hr_error *err);
 HR_MUST_USE hr_status hr_group_open(const hr_exec_context *context, const hr_plan *plan,
                                     hr_sink **out, hr_error *err);
+// Has such a sink write, once it has all its rows, about how many bytes its lanes' groups take. The
+// place may be NULL.
+void hr_group_report_size(hr_sink *sink, uint64_t *size_bytes);
 HR_MUST_USE hr_status hr_window_open(const hr_exec_context *context, const hr_plan *plan,
                                      hr_sink **out, hr_error *err);

@@ -175,3 +175,11 @@ static int judge(const hr_expr *expr, const hr_bounds *columns) {
 bool hr_bounds_may_match(const hr_expr *condition, const hr_bounds *columns) {
     return (judge(condition, columns) & MAY_BE_TRUE) != 0;
 }
+
+const hr_expr *hr_bounds_moot_comparison(const hr_expr *condition, const hr_bounds *columns) {
+    const hr_form form =
+        condition->kind == HR_EXPR_CALL ? condition->routine->form : HR_FORM_OPAQUE;
+    const bool compares = form == HR_FORM_RANGE || form == HR_FORM_TEXT_ORDER;
+    return compares && (judge(condition, columns) & MAY_BE_FALSE) == 0 ? condition->arguments[0]
+                                                                       : NULL;
+}

@@ -19,3 +19,7 @@ typedef struct {
 // False only if `condition` is true for no row within the bounds. `columns` has an entry for each
 // column of the chunks that `condition` is evaluated on.
 bool hr_bounds_may_match(const hr_expr *condition, const hr_bounds *columns);
+
+// If `condition` compares a value with constants, and is false for no row within the bounds: that
+// value. The condition then only asks that it not be null. Otherwise NULL.
+const hr_expr *hr_bounds_moot_comparison(const hr_expr *condition, const hr_bounds *columns);

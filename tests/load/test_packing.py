@@ -151,7 +151,7 @@ def write_small_numbers(path, count):
 @pytest.mark.parametrize(("pack", "comes_to_fit"), [("auto", True), ("off", False)])
 def test_a_column_of_twice_the_budget_comes_to_fit(hr, tmp_path, pack, comes_to_fit):
     write_small_numbers(tmp_path / "t.arrow", 8_000_000)
-    h = hr.on(t=tmp_path / "t.arrow").using(io="pread", memory="32M", pack=pack)
+    h = hr.on(t=tmp_path / "t.arrow").using(io="pread", memory="32M", pack=pack, reuse="off")
     *_, last = h.stats("SELECT sum(n) FROM t;" * 12)
     assert (last["bytes_read"] == 0) == comes_to_fit
 
@@ -161,7 +161,7 @@ def test_clients_share_slices_while_they_are_packed_and_evicted(tmp_path):
     totals = {name: write_small_numbers(tmp_path / f"{name}.arrow", 3_000_000) for name in "ab"}
     tables = {name: tmp_path / f"{name}.arrow" for name in totals}
     with (
-        serve("--io", "pread", "--memory", "32M", tables=tables) as server,
+        serve("--io", "pread", "--memory", "32M", "--reuse", "off", tables=tables) as server,
         ThreadPoolExecutor(4) as pool,
     ):
         names = "ab" * 8

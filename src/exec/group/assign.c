@@ -249,10 +249,19 @@ static hr_status assign_codes(const assignment *job, const uint16_t *codes, uint
     return HR_OK;
 }
 
+// Whether all the rows are in one group because no key varies, as when there is none.
+static bool has_sole_group(const assignment *job) {
+    bool is_sole = true;
+    for (uint32_t i = 0; is_sole && i < job->table->layout->column_count; i++) {
+        is_sole = job->keys[i].encoding == HR_CONSTANT;
+    }
+    return is_sole;
+}
+
 static bool suits_coded_rows(const assignment *job, uint32_t count, uint32_t length) {
     const hr_group_layout *layout = job->table->layout;
     const uint32_t sparseness_max =
-        layout->column_count == 0 ? SOLE_CODE_SPARSENESS_MAX : CODED_SPARSENESS_MAX;
+        has_sole_group(job) ? SOLE_CODE_SPARSENESS_MAX : CODED_SPARSENESS_MAX;
     bool suits = count * sparseness_max >= length;
     for (uint32_t i = 0; suits && i < layout->aggregate_count; i++) {
         suits = layout->aggregates[i].function->takes_codes;
@@ -373,7 +382,7 @@ hr_status hr_assign_masked(hr_group_table *table, hr_assign_history *history, co
         is_due(&history->coded_pause)) {
         uint16_t codes[HR_CHUNK_ROWS];
         const uint32_t code_count =
-            table->layout->column_count == 0 ? 1 : make_few_codes(&job, history, length, codes);
+            has_sole_group(&job) ? 1 : make_few_codes(&job, history, length, codes);
         if (code_count > 0) {
             return assign_coded(&job, &chunk->mask, length, codes, code_count, out);
         }

@@ -39,6 +39,7 @@ typedef struct {
     bool main_takes_rows; // False if replaying alone will bring every group.
     hr_barrier replayed;
     uint64_t sample_bound; // The least of any lane.
+    uint64_t *size_report; // Or NULL.
 } group_sink;
 
 static hr_status update(group_sink *self, uint32_t lane, uint32_t index, hr_aggregate_input input,
@@ -234,6 +235,9 @@ static hr_status finish(hr_sink *sink, hr_source **out, hr_error *err) {
     if (self->distinct_count == 0) {
         hr_grouping_seal(self->main);
     }
+    if (self->size_report != NULL) {
+        *self->size_report = hr_grouping_flushed_bytes(self->main);
+    }
     self->sample_bound = UINT64_MAX;
     for (uint32_t i = 0; i < self->context->lane_count && self->lanes[i].kept != NULL; i++) {
         self->sample_bound = HR_MIN(self->sample_bound, self->lanes[i].sample.bound);
@@ -398,6 +402,10 @@ bool hr_group_takes_cutoff(const hr_aggregate *aggregate) {
 
 void hr_group_set_cutoff(hr_sink *sink, hr_group_cutoff cutoff) {
     hr_grouping_set_cutoff(((group_sink *)sink)->main, cutoff);
+}
+
+void hr_group_report_size(hr_sink *sink, uint64_t *size_bytes) {
+    ((group_sink *)sink)->size_report = size_bytes;
 }
 
 hr_status hr_group_open(const hr_exec_context *context, const hr_plan *plan, hr_sink **out,

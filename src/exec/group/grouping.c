@@ -337,6 +337,10 @@ void hr_grouping_seal(hr_grouping *grouping) {
     }
 }
 
+uint64_t hr_grouping_flushed_bytes(const hr_grouping *grouping) {
+    return hr_group_runs_bytes(&grouping->runs);
+}
+
 bool hr_grouping_claim(hr_grouping *grouping, uint32_t lane, uint64_t *number) {
     grouping_lane *state = &grouping->lanes[lane];
     *number = atomic_fetch_add(&grouping->claim_count, 1);

@@ -48,6 +48,8 @@ HR_MUST_USE hr_status hr_grouping_update(hr_grouping *grouping, uint32_t lane, u
 HR_MUST_USE hr_status hr_grouping_flush(hr_grouping *grouping, uint32_t lane, hr_error *err);
 
 void hr_grouping_seal(hr_grouping *grouping);
+// The size of the groups that lanes have flushed, before any is merged.
+uint64_t hr_grouping_flushed_bytes(const hr_grouping *grouping);
 
 // False when none is left. Claims are numbered from 0.
 bool hr_grouping_claim(hr_grouping *grouping, uint32_t lane, uint64_t *number);

@@ -1,5 +1,7 @@
 #include "exec/group/layout.h"
 
+#include "aggregate/partial.h"
+
 #define WORD_BYTES 8
 
 static bool has_intervals(const hr_type *type) {
@@ -42,18 +44,6 @@ static void lay_out_key(const hr_expr *const *keys, hr_key_column *columns, hr_k
     layout->key_bytes = offset;
 }
 
-// The first aggregate whose state can serve aggregates[index]; it may be that one.
-static uint32_t find_keeper(const hr_aggregate *aggregates, uint32_t index) {
-    const hr_aggregate *aggregate = &aggregates[index];
-    for (uint32_t i = 0; aggregate->function->shares_state && i < index; i++) {
-        if (aggregates[i].function->update == aggregate->function->update &&
-            hr_aggregate_same_input(&aggregates[i], aggregate)) {
-            return i;
-        }
-    }
-    return index;
-}
-
 hr_status hr_group_layout_make(const hr_expr *const *keys, uint32_t key_count, bool may_be_null,
                                const hr_aggregate *aggregates, uint32_t aggregate_count,
                                hr_arena *arena, hr_group_layout *out, hr_error *err) {
@@ -84,7 +74,7 @@ hr_status hr_group_layout_make(const hr_expr *const *keys, uint32_t key_count, b
     lay_out_key(keys, columns, texts, out);
     out->group_bytes = out->key_bytes;
     for (uint32_t i = 0; i < aggregate_count; i++) {
-        const uint32_t keeper = find_keeper(aggregates, i);
+        const uint32_t keeper = hr_aggregate_find_keeper(aggregates, i);
         borrows_state[i] = keeper < i;
         state_offsets[i] = keeper < i ? state_offsets[keeper] : out->group_bytes;
         if (borrows_state[i]) {

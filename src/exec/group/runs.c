@@ -162,6 +162,14 @@ size_t hr_group_runs_resident_bytes(const hr_group_runs *runs, uint32_t partitio
     return size_bytes;
 }
 
+uint64_t hr_group_runs_bytes(const hr_group_runs *runs) {
+    uint64_t size_bytes = 0;
+    for (const hr_group_run *run = runs->first; run != NULL; run = run->next) {
+        size_bytes += run->data_bytes;
+    }
+    return size_bytes;
+}
+
 void hr_group_runs_release(hr_group_runs *runs) {
     for (hr_group_run *run = runs->first; run != NULL;) {
         hr_overflow *overflow = runs->overflow;

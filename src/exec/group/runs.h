@@ -26,6 +26,8 @@ HR_MUST_USE hr_status hr_group_runs_take(hr_group_runs *runs, hr_group_scatter *
 bool hr_group_runs_have(const hr_group_runs *runs, uint32_t partition);
 // The size of a partition; or 0 if some of it is spilled.
 size_t hr_group_runs_resident_bytes(const hr_group_runs *runs, uint32_t partition);
+// Of all partitions, spilled or not.
+uint64_t hr_group_runs_bytes(const hr_group_runs *runs);
 void hr_group_runs_release(hr_group_runs *runs);
 
 // Reads the groups of one partition. Only one reader may read each.
