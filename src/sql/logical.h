@@ -70,6 +70,9 @@ struct hr_node {
         struct {
             uint64_t offset;
             uint64_t count;
+            // It limits nothing, and has no operator. It keeps the user's expressions away from the
+            // rows that a view hides, since an error could show their values.
+            bool is_barrier;
         } limit;
         struct {
             hr_window over;

@@ -159,6 +159,37 @@ def test_a_macro_lends_its_rights_to_no_window_of_the_user(server):
     assert server.query(own, **bearer("ana")).json() == [{"n": 1}, {"n": 3}]
 
 
+def test_no_expression_of_the_user_meets_a_row_that_a_view_hides(tmp_path):
+    for team, notes in (("1", ["5", "6", "secret"]), ("secret", ["secret"] * 3)):
+        (tmp_path / f"staff/team={team}").mkdir(parents=True)
+        write_table(tmp_path / f"staff/team={team}/a.arrow", {"n": [1, 2, 3], "note": notes})
+    views = {
+        "filtered": "FROM staff WHERE n % 3 > 0 AND length(team) + n < 4",
+        "joined": "FROM staff JOIN (VALUES (1, '1'), (2, '1')) v(n, team) USING (n, team)",
+        "tested": "FROM staff WHERE note IN (SELECT (i + 5)::text FROM range(2) r(i))",
+    }
+    forms = [
+        "SELECT count(*) FROM {} WHERE note::int > 0",
+        "SELECT count(*) FROM {} WHERE team::int > 0",
+        "SELECT count(*) FROM {} WHERE if(note = 'secret', error(note), true) AND n < 9",
+        "SELECT count(*) FROM {} JOIN range(9) r(i) ON note::int = i",
+        "SELECT count(*) FROM range(9) r(i) WHERE EXISTS (FROM {} WHERE note::int = i)",
+        "SELECT count(*) FROM (FROM {} ORDER BY note::int LIMIT 5)",
+        "SELECT count(DISTINCT note::int) FROM {}",
+        "WITH c AS (FROM {}) SELECT count(*) FROM c, c d WHERE c.note::int = d.note::int",
+    ]
+    config = {"tables": {"staff": tmp_path / "staff"}, "views": views}
+    with (
+        configured(tmp_path, {**config, "users": user("ana", read=list(views))}) as server,
+        log_in(server, "ana") as db,
+    ):
+        for view in views:
+            for form in forms:
+                assert db.execute(form.format(view)).fetchall() == [(2,)], form.format(view)
+        plan = db.execute("EXPLAIN FROM filtered WHERE team = '1'").fetchall()
+        assert "1 file (1 skipped)" in str(plan)
+
+
 def test_only_its_user_and_an_admin_see_and_cancel_a_query(server):
     with log_in(server, "bo") as db:
         db.pgconn.send_query(SILENT.encode())

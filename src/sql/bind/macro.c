@@ -264,6 +264,28 @@ const hr_expr *hr_bind_macro(const hr_place *place, const hr_ast *call) {
     return value;
 }
 
+// Puts a barrier over a view that has read, in the scans from `first` on, what its user may not.
+static hr_status shield(hr_binder *binder, const hr_definition *definition, uint32_t first,
+                        hr_query_tree *query) {
+    if (definition->is_system || definition->layer == binder->context->layer) {
+        return HR_OK;
+    }
+    while (first < binder->scans.count &&
+           hr_may_read_table(binder, binder->scans.items[first]->scan.name)) {
+        first++;
+    }
+    if (first == binder->scans.count) {
+        return HR_OK;
+    }
+    query->node = hr_logical_node(&binder->logical, HR_PLAN_LIMIT, query->node);
+    if (query->node == NULL) {
+        return HR_NO_MEMORY;
+    }
+    query->node->limit.count = HR_NO_LIMIT;
+    query->node->limit.is_barrier = true;
+    return HR_OK;
+}
+
 hr_status hr_bind_saved_query(hr_binder *binder, const hr_definition *definition, const hr_ast *use,
                               const hr_setting *setting, hr_from_item *out) {
     use_state *state = HR_NEW(binder->scratch, use_state, 1, binder->err);
@@ -278,9 +300,11 @@ hr_status hr_bind_saved_query(hr_binder *binder, const hr_definition *definition
         state->inside = with_names(e->site, &(hr_place){.scope = &e->hidden});
         inside.outer = &state->inside;
     }
+    const uint32_t scan_count = binder->scans.count;
     const hr_status status = hr_bind_query(binder, state->body, &inside, &out->query);
     finish(binder, e, state->body, status != HR_OK);
     HR_TRY(status);
+    HR_TRY(shield(binder, definition, scan_count, &out->query));
     out->name = definition->name;
     hr_outputs *outputs = &out->query.outputs;
     if (hr_ast_count(state->columns) > outputs->count) {

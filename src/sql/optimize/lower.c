@@ -479,6 +479,9 @@ __attribute__((noinline)) static hr_status lower_one(lowering *l, const hr_node 
     case HR_PLAN_EXPAND:
         return lower_expand(l, node, top);
     case HR_PLAN_LIMIT:
+        if (node->limit.is_barrier) {
+            return HR_OK;
+        }
         HR_TRY(add_operator(l, HR_PLAN_LIMIT, top->columns, top));
         top->plan->limit.offset = node->limit.offset;
         top->plan->limit.count = node->limit.count;

@@ -72,6 +72,8 @@ static bool lets_through(const hr_logical *logical, const hr_node *node, const h
     case HR_PLAN_ASOF: // Dropping a build row would hand its matches to another.
         return node->join.kind != HR_JOIN_BUILD_OUTER && node->join.kind != HR_JOIN_FULL_OUTER &&
                (hr_logical_sides_read(logical, condition) & ~(unsigned)HR_SIDE_LEFT) == 0;
+    case HR_PLAN_LIMIT: // Comparing a column with constants cannot fail.
+        return node->limit.is_barrier && hr_condition_bounded_column(condition) != HR_NO_COLUMN;
     case HR_PLAN_SORT:
         return node->sort.keep == HR_NO_LIMIT;
     case HR_PLAN_AGGREGATE: // Without keys it gives a row even when it gets none.
