@@ -1,6 +1,7 @@
 #include "expr/conjunct.h"
 
 #include "expr/frame.h"
+#include "expr/range.h"
 
 uint32_t hr_conjunct_count(const hr_expr *filter) {
     return filter->kind == HR_EXPR_AND ? filter->step_count : 1;
@@ -11,12 +12,12 @@ const hr_expr *hr_conjunct_at(const hr_expr *filter, uint32_t index) {
 }
 
 const hr_key_range *hr_conjunct_range(const hr_expr *conjunct, uint32_t *column) {
-    if (conjunct->kind != HR_EXPR_CALL || conjunct->routine->form != HR_FORM_RANGE ||
-        conjunct->arguments[0]->kind != HR_EXPR_COLUMN) {
+    const hr_key_range *range = hr_expr_range(conjunct);
+    if (range == NULL || conjunct->arguments[0]->kind != HR_EXPR_COLUMN) {
         return NULL;
     }
     *column = conjunct->arguments[0]->column;
-    return conjunct->routine->state;
+    return range;
 }
 
 hr_status hr_conjunct_apply(hr_evaluator *evaluator, const hr_expr *conjunct, const hr_chunk *chunk,

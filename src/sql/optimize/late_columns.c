@@ -105,7 +105,7 @@ static hr_status copy_scan(hr_logical *logical, const hr_node *scan, hr_node **o
     return hr_rename_in_node(logical, (hr_renaming){from, to, count}, copy);
 }
 
-// A scan tries its own filter before any runtime filter. So conditions that may be slow move above
+// A scan tries its own filter before those of a join. So conditions that may be slow move above
 // the join at *link, where few rows are left.
 static hr_status lift_conditions(hr_logical *logical, hr_node *scan, hr_node **link) {
     hr_conjuncts lifted = {0};
