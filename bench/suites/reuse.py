@@ -39,25 +39,27 @@ def ask_twice(session: Session, data: DataSet, reuse: str) -> tuple[Reply, Reply
 def run(session: Session) -> None:
     data = session.data(FORTNIGHT)
     table = session.compare("Q1 over 14 days, and again with one more file")
-    for reuse in ("on", "off"):
-        name = f"headrace --reuse {reuse}"
+    runs: dict[str, list[tuple[Reply, Reply]]] = {"on": [], "off": []}
+    for reuse in [*runs] * session.repeats:  # In turn, so that a slow spell hits both.
         try:
-            runs = [ask_twice(session, data, reuse) for _ in range(session.repeats)]
+            runs[reuse].append(ask_twice(session, data, reuse))
         except ReaderError as error:
-            table.fail(name, str(error))
+            table.fail(f"headrace --reuse {reuse}", str(error))
             return
-        if not all(same_rows(again.rows, session.expected(data, Q1)) for _, again in runs):
+    for reuse, pairs in runs.items():
+        name = f"headrace --reuse {reuse}"
+        if not all(same_rows(again.rows, session.expected(data, Q1)) for _, again in pairs):
             table.fail(name, "a wrong answer")
         table.rows[name] = {
-            "first_s": statistics.median(first.seconds for first, _ in runs),
-            "again_s": statistics.median(again.seconds for _, again in runs),
+            "cold_s": statistics.median(first.seconds for first, _ in pairs),
+            "warm_s": statistics.median(again.seconds for _, again in pairs),
         }
     on, off = table.rows.values()
     session.record(
-        Figure("Reuse: again, speed-up over the first run", on["first_s"] / on["again_s"], 20, 100),
+        Figure("Reuse: again, speed-up over the first run", on["cold_s"] / on["warm_s"], 20, 100),
         Figure(
             "Reuse: first run over that without",
-            on["first_s"] / off["first_s"],
+            on["cold_s"] / off["cold_s"],
             NOISE,
             at_most=True,
         ),
