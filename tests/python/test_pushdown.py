@@ -69,8 +69,7 @@ def events(tmp_path_factory):
 
 @pytest.fixture
 def engine():
-    """Packing would make its counts of cached bytes depend on timing."""
-    with headrace.Engine(memory="128M", threads=2, morsel_rows=MORSEL_ROWS, pack="off") as opened:
+    with headrace.Engine(memory="128M", threads=2, morsel_rows=MORSEL_ROWS) as opened:
         yield opened
 
 
