@@ -272,6 +272,10 @@ def test_the_forms_that_metabase_uses(server):
         ("SELECT current_user, current_catalog, current_schema", ("me", "headrace", "public")),
         ("SELECT user FROM (SELECT 7 AS user)", (7,)),
         ("SELECT public.recent.*, public.recent.n FROM public.recent OFFSET 1", (None,) * 3),
+        (
+            "SELECT 0.123456::numeric, round((1 / 3)::numeric, 5), 9223372036854775807::numeric",
+            (Decimal("0.123456"), Decimal("0.33333"), 2**63 - 1),
+        ),
         ("WITH pg_class AS (SELECT 7) FROM pg_class", (7,)),
         ("SELECT 'public.\"Order\"'::regclass::text, 23::regtype::text", ('"Order"', "integer")),
         ("SELECT oid::regclass FROM pg_class WHERE oid = 'kinds'::regclass", ("kinds",)),

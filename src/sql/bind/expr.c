@@ -94,7 +94,12 @@ static const hr_expr *bind_case(const hr_place *place, const hr_ast *node) {
 static const hr_expr *bind_cast(const hr_place *place, const hr_ast *node) {
     hr_binder *binder = place->binder;
     const hr_expr *value = hr_bind_expr(place, node->cast->value);
-    const hr_type *type = value != NULL ? hr_bind_type_name(binder, node->cast->type) : NULL;
+    if (value == NULL) {
+        return NULL;
+    }
+    const hr_type *type = hr_system_is_open_numeric(binder, node->cast->type)
+                              ? hr_system_numeric_for(binder, value->type)
+                              : hr_bind_type_name(binder, node->cast->type);
     return type != NULL ? hr_expr_cast(binder->builder, hr_system_fit_text(binder, value, type),
                                        type, node->flags & HR_WITH_TRY, node->position)
                         : NULL;

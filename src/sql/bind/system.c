@@ -10,6 +10,8 @@
 #include "sql/match.h"
 
 #define INFORMATION_SCHEMA "information_schema"
+#define NUMERIC_DIGITS 38
+#define INEXACT_NUMERIC_SCALE 12
 
 const hr_definition *hr_system_find(const hr_binder *binder, const char *prefix, const char *name,
                                     bool is_macro) {
@@ -224,6 +226,22 @@ const hr_ast *hr_system_translate(hr_binder *binder, const hr_ast *node) {
         return make_call(binder, node, "json_object", given->children, given->count);
     }
     return node->kind == HR_AST_CAST ? translate_cast(binder, node) : node;
+}
+
+// ---- Types ----
+
+bool hr_system_is_open_numeric(const hr_binder *binder, const hr_ast *type) {
+    return hr_system_is_client_sql(binder) && type->kind == HR_AST_TYPE && type->count == 0 &&
+           is_one_of(type->text, (const char *[]){"numeric", "decimal", NULL});
+}
+
+const hr_type *hr_system_numeric_for(hr_binder *binder, const hr_type *source) {
+    source = hr_type_value(source);
+    return source->kind == HR_TYPE_DECIMAL
+               ? source
+               : hr_type_decimal(binder->builder->arena, NUMERIC_DIGITS,
+                                 hr_type_is_integer(source) ? 0 : INEXACT_NUMERIC_SCALE,
+                                 binder->err);
 }
 
 // ---- Literals ----

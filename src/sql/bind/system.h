@@ -44,3 +44,8 @@ const hr_expr *hr_system_fit_operand(hr_binder *binder, const hr_expr *value, co
 // Whether a call of `function` with this pattern and no ESCAPE needs a backslash as its escape.
 bool hr_system_implies_escape(const hr_binder *binder, const char *function,
                               const hr_expr *pattern);
+
+// PostgreSQL's `numeric` without a scale keeps every digit, where ours has three decimals. So a
+// cast to it keeps the scale of an exact number, and gives any other value twelve decimals.
+bool hr_system_is_open_numeric(const hr_binder *binder, const hr_ast *type);
+const hr_type *hr_system_numeric_for(hr_binder *binder, const hr_type *source);
