@@ -362,7 +362,7 @@ hr_status hr_assign_groups(hr_group_table *table, hr_assign_history *history, co
         }
         history->codes_pause = PAUSE_CHUNKS;
     }
-    if (run_count * 100 <= rows.count * SHORT_RUN_PERCENT_MAX) {
+    if (run_count < rows.count && run_count * 100 <= rows.count * SHORT_RUN_PERCENT_MAX) {
         history->runs_pause = 0;
         return assign_short_runs(&job, ordered, starts, run_count, out);
     }

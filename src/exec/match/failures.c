@@ -30,7 +30,7 @@ static hr_status grow(hr_failures *self, hr_error *err) {
     if (larger.keys == NULL) {
         return HR_NO_MEMORY;
     }
-    for (size_t i = 0; i < self->slot_count; i++) {
+    for (size_t i = 0; self->keys != NULL && i < self->slot_count; i++) {
         const uint64_t *key = self->keys + (i * self->key_words);
         if (*key != 0) {
             memcpy(slot_of(&larger, key), key, key_bytes(self));
