@@ -146,6 +146,18 @@ def test_a_setting_that_cannot_hold_is_not_remembered(table, flags, message):
     assert numbers_in(table) == [1, 1]
 
 
+def test_a_commit_of_no_rows_stores_no_setting_that_cannot_hold(tmp_path, table):
+    add(table, [{"n": 1}], "--time", "ts")
+    no_rows = ("query", "SELECT 1 AS n, now() AS ts WHERE false", "-o", table)
+    for command in (("compact", table), ("ingest", "-", "-o", table), no_rows):
+        for flag, column in (("--unique", "nope"), ("--sort", "nope"), ("--time", "n")):
+            done = run(*command, flag, column, stdin=b"n,ts\n")
+            assert done.returncode != 0
+            assert f"{flag}: " in done.stderr.decode()
+    add(table, [{"n": 1}])
+    assert numbers_in(table) == [1, 1]
+
+
 # ---- DELETE ----
 
 
@@ -329,6 +341,22 @@ def test_a_type_that_changes_gives_what_it_gives_in_one_file(hr, tmp_path, first
     assert hr.on(t=tmp_path / "parts").rows(matches) == [(2,)]
     compact(tmp_path / "parts")
     assert rows(read_files(files_of(tmp_path / "parts"))) == expected
+
+
+def test_a_json_string_is_not_taken_for_a_null(hr, table):
+    firsts = (7, True, "2026-03-01", "2026-03-01T10:00:00Z", {"a": 1})
+    cases = [(first, word) for first in firsts for word in ("NA", "null", "")]
+    add(table, [{f"v{n}": first for n, (first, _) in enumerate(cases)}], "--time", "ts")
+    words = {f"v{n}": word for n, (_, word) in enumerate(cases)}
+    add(table, [{**words, "ts": ""}])
+    found = hr.on(t=table).rows(f"SELECT {', '.join(words)} FROM t WHERE ts IS NULL")
+    assert found == [tuple(words.values())]
+
+
+def test_json_strings_are_null_where_the_command_says_so(hr, table):
+    add(table, [{"a": 1, "b": 2}])
+    add(table, [{"a": "NA", "b": ""}], "--null", "NA", "--type", "b=int64")
+    assert hr.on(t=table).rows("SELECT a, b FROM t ORDER BY a") == [(1, 2), (None, None)]
 
 
 def test_min_and_max_of_numbers_do_not_skip_them_as_strings(hr, table):

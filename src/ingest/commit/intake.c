@@ -7,10 +7,13 @@
 
 #include "ingest/commit/folder_columns.h"
 #include "ingest/commit/recognise.h"
+#include "ingest/commit/repeats.h"
 #include "ingest/commit/run.h"
+#include "ingest/write/days.h"
 #include "io/posix.h"
 #include "ledger/log.h"
 #include "remote/s3.h"
+#include "table/member.h"
 
 // Files of text that follow one another are one commit, so that their types are inferred together
 // and their rows share files. These bound what a crash undoes.
@@ -109,6 +112,42 @@ hr_status hr_intake_refresh_rules(hr_intake *intake, hr_error *err) {
                ? HR_OK
                : hr_fail(err, HR_INVALID_ARGUMENT,
                          "--retain drops days, so it needs a table with day= folders, from --time");
+}
+
+static hr_status check_time(const hr_intake *intake, const hr_table_settings *rules,
+                            hr_error *err) {
+    if (!rules->has_days) {
+        return hr_fail(err, HR_INVALID_ARGUMENT,
+                       "--time: the files of %s are not in day= folders; to make those, write a "
+                       "query's result to another table",
+                       intake->destination->name);
+    }
+    if (strcmp(rules->time, HR_DAY_KEY) == 0) {
+        return HR_OK;
+    }
+    hr_member member;
+    HR_TRY(hr_member_find(&rules->schema, rules->time, "--time", &member, err));
+    return hr_days_can_find(member.field->type)
+               ? HR_OK
+               : hr_fail(err, HR_INVALID_ARGUMENT,
+                         "--time: \"%s\" is of type %s in %s, not a timestamp or a date",
+                         rules->time, hr_type_name(member.field->type).text,
+                         intake->destination->name);
+}
+
+hr_status hr_intake_check_rules(const hr_intake *intake, const hr_schema *added, hr_arena *arena,
+                                hr_error *err) {
+    const hr_given_rules *given = &intake->options->rules;
+    hr_table_settings rules = intake->rules;
+    if (rules.schema.field_count == 0) {
+        return HR_OK;
+    }
+    HR_TRY(hr_schema_widen(&intake->rules.schema, added, arena, &rules.schema, err));
+    HR_TRY(given->time != NULL ? check_time(intake, &rules, err) : HR_OK);
+    hr_write_sort_key *keys;
+    HR_TRY(hr_rules_find_order(&rules, given->sort != NULL, &rules.schema, arena, &keys,
+                               &(uint32_t){0}, err));
+    return rules.unique != NULL ? hr_repeats_check_key(&rules, arena, err) : HR_OK;
 }
 
 hr_status hr_intake_remember(hr_intake *intake, const hr_table_settings *settings, hr_arena *arena,

@@ -100,6 +100,11 @@ HR_MUST_USE hr_status hr_intake_add_feed(hr_intake *intake, const char *name, bo
 
 // After a refresh of the ledger: reads the table's shape and settings.
 HR_MUST_USE hr_status hr_intake_refresh_rules(hr_intake *intake, hr_error *err);
+
+// Fails unless the table's columns, with those that are `added`, can keep its rules. Writing rows
+// shows that, so this is for a commit that may write none, and yet would store the rules.
+HR_MUST_USE hr_status hr_intake_check_rules(const hr_intake *intake, const hr_schema *added,
+                                            hr_arena *arena, hr_error *err);
 // Gives the record of the next commit the marks that store `settings`, unless the table has them.
 HR_MUST_USE hr_status hr_intake_remember(hr_intake *intake, const hr_table_settings *settings,
                                          hr_arena *arena, hr_record *record, hr_error *err);

@@ -176,6 +176,9 @@ static hr_status stage(run *r, hr_error *err) {
     }
     HR_TRY(status);
     HR_TRY(check_company(r, written, err));
+    if (written->file_count == 0) {
+        HR_TRY(hr_intake_check_rules(r->intake, written->schema, &r->arena, err));
+    }
     if (!first->is_text && !first->is_body) {
         first->tally.rows = written->feed_rows;
     }

@@ -66,6 +66,11 @@ static void read_cell(const job *self, hr_raw_cell cell, hr_raw_value *out) {
         out->traits = HR_RAW_BOOL;
     } else {
         hr_raw_read_value(text, &self->spelling, column->reading, out);
+        // JSON has a null of its own, so "NA" is a value, as it is where no table gives the type.
+        if (out->traits == HR_RAW_BLANK && is_string && self->spelling.is_json &&
+            column->forced == NULL && !column->needs_time) {
+            out->traits = HR_RAW_TEXT;
+        }
     }
 }
 

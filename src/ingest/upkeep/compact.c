@@ -8,7 +8,7 @@
 #include "ingest/commit/repeats.h"
 #include "ingest/upkeep/rewrite.h"
 #include "ingest/write/days.h"
-#include "table/member.h"
+#include "text/calendar.h"
 
 // A file of this size gains nothing from company.
 #define AMPLE_BYTES (256 * HR_MIB)
@@ -18,7 +18,6 @@
 #define TINY_BYTES (8 * HR_MIB)
 // Each further pass follows a wider schema, so only other writers can keep them coming.
 #define PASSES_MAX 16
-#define SECONDS_PER_DAY 86400
 
 typedef struct {
     hr_intake *intake;
@@ -85,7 +84,7 @@ static hr_status choose(const compaction *c, const hr_file_set *files, hr_folder
 
 // Names of days sort as the days do. That of the null day comes after them all.
 static bool has_expired(const hr_table_settings *rules, const char *folder) {
-    const int64_t first_day = time(NULL) / SECONDS_PER_DAY - rules->retain_days;
+    const int64_t first_day = time(NULL) / HR_SECONDS_PER_DAY - rules->retain_days;
     const hr_folder_name first = hr_day_folder((int32_t)HR_MAX(first_day, HR_FIRST_DAY));
     return rules->retain_days != 0 && strlen(folder) == strlen(first.text) &&
            strcmp(folder, first.text) < 0;
@@ -188,28 +187,6 @@ static int largest_first(const void *left, const void *right) {
     return a->bytes != b->bytes ? (a->bytes < b->bytes ? 1 : -1) : strcmp(a->name, b->name);
 }
 
-static hr_status check_rules(hr_intake *intake, hr_arena *arena, hr_error *err) {
-    const hr_table_settings *rules = &intake->rules;
-    const hr_given_rules *given = &intake->options->rules;
-    if (rules->schema.field_count == 0) {
-        return HR_OK;
-    }
-    hr_member member;
-    if (given->time != NULL && !rules->has_days) {
-        return hr_fail(err, HR_INVALID_ARGUMENT,
-                       "--time: the files of %s are not in day= folders; to make those, write a "
-                       "query's result to another table",
-                       intake->destination->name);
-    }
-    if (given->time != NULL && strcmp(given->time, HR_DAY_KEY) != 0) {
-        HR_TRY(hr_member_find(&rules->schema, given->time, "--time", &member, err));
-    }
-    hr_write_sort_key *keys;
-    HR_TRY(hr_rules_find_order(rules, given->sort != NULL, &rules->schema, arena, &keys,
-                               &(uint32_t){0}, err));
-    return rules->unique != NULL ? hr_repeats_check_key(rules, arena, err) : HR_OK;
-}
-
 // *out lives in `lasting`.
 static hr_status find_chores(compaction *c, hr_arena *arena, hr_arena *lasting, chore_list *out,
                              hr_error *err) {
@@ -268,7 +245,7 @@ static hr_status make_pass(compaction *c, hr_arena *lasting, hr_error *err) {
     hr_intake *intake = c->intake;
     hr_table_settings rules;
     HR_TRY(hr_upkeep_refresh(intake, err));
-    HR_TRY(check_rules(intake, lasting, err));
+    HR_TRY(hr_intake_check_rules(intake, &(hr_schema){0}, lasting, err));
     HR_TRY(store_settings(intake, NULL, err));
     HR_TRY(hr_intake_refresh_rules(intake, err));
     HR_TRY(hr_table_settings_copy(&intake->rules, lasting, &rules, err));
