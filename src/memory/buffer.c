@@ -122,6 +122,7 @@ char *hr_buffer_take_text(hr_buffer *buffer) {
     hr_buffer_append_byte(buffer, '\0');
     if (buffer->failed) {
         hr_buffer_release(buffer);
+        return NULL;
     }
     return buffer->data;
 }

@@ -188,7 +188,7 @@ __attribute__((noinline)) static hr_status try_aggregate(hr_logical *logical, hr
         best = next.gain > best.gain ? next : best;
         join = join->input;
     }
-    return best.gain > 0 ? group_early(&best) : HR_OK;
+    return best.join != NULL ? group_early(&best) : HR_OK;
 }
 
 static hr_status try_tree(hr_logical *logical, hr_node *node) {

@@ -575,6 +575,7 @@ static hr_status lower_node(lowering *l, const hr_node *node, lowered *top) {
 
 static hr_status lower(lowering *l, const hr_node *node, lowered *top) {
     HR_TRY(lower_node(l, node, top));
+    HR_ASSERT(top->plan != NULL);
     top->plan->estimated_rows = (uint64_t)(node->rows + 0.5);
     return HR_OK;
 }
