@@ -161,11 +161,12 @@ cli_editor *cli_editor_open(hr_engine *engine) {
     el_set(editor->line, EL_EDITOR, "emacs");
     el_set(editor->line, EL_SIGNAL, 1); // It follows the window's size, and restores the modes.
     el_set(editor->line, EL_HIST, history, editor->history);
-    el_set(editor->line, EL_ADDFN, "complete", "Complete the word", complete);
+    // The narrow form of this call copies the texts, and never frees them.
+    el_wset(editor->line, EL_ADDFN, L"complete", L"Complete the word", complete);
     el_set(editor->line, EL_BIND, "^I", "complete", NULL);
     // Ctrl-C is read as a key, since a signal that came just before a read would go unseen.
     el_set(editor->line, EL_SETTY, "-d", "intr=", NULL);
-    el_set(editor->line, EL_ADDFN, "interrupt", "Forget the statement", interrupt);
+    el_wset(editor->line, EL_ADDFN, L"interrupt", L"Forget the statement", interrupt);
     el_set(editor->line, EL_BIND, "^C", "interrupt", NULL);
     el_set(editor->line, EL_BIND, "^R", "em-inc-search-prev", NULL);
     el_set(editor->line, EL_BIND, "^W", "ed-delete-prev-word", NULL);
