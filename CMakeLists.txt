@@ -112,6 +112,9 @@ if(HEADRACE_TESTS)
         add_test(NAME ${name} COMMAND ${name})
         set_tests_properties(${name} PROPERTIES TIMEOUT 600 SKIP_RETURN_CODE 77)
     endforeach()
+    if(HEADRACE_SANITIZE STREQUAL thread) # It has one thread, and would take minutes there.
+        set_tests_properties(test_expr_faults PROPERTIES DISABLED ON)
+    endif()
     # Programs that the Python tests drive, and find beside headrace.
     file(GLOB TEST_PROGRAMS CONFIGURE_DEPENDS tests/programs/*.c)
     foreach(source ${TEST_PROGRAMS})

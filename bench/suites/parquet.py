@@ -85,6 +85,6 @@ def race_clients(session: Session) -> None:
 
 
 def run(session: Session) -> None:
+    race_huge_groups(session)  # First, because a child's peak RSS starts at its parent's size.
     race_workloads(session)
-    race_huge_groups(session)
     race_clients(session)
