@@ -165,7 +165,7 @@ cli_editor *cli_editor_open(hr_engine *engine) {
     el_wset(editor->line, EL_ADDFN, L"complete", L"Complete the word", complete);
     el_set(editor->line, EL_BIND, "^I", "complete", NULL);
     // Ctrl-C is read as a key, since a signal that came just before a read would go unseen.
-    el_set(editor->line, EL_SETTY, "-d", "intr=", NULL);
+    el_set(editor->line, EL_SETTY, "-d", "-intr", NULL);
     el_wset(editor->line, EL_ADDFN, L"interrupt", L"Forget the statement", interrupt);
     el_set(editor->line, EL_BIND, "^C", "interrupt", NULL);
     el_set(editor->line, EL_BIND, "^R", "em-inc-search-prev", NULL);
