@@ -73,14 +73,20 @@ static hr_status open_feed(void *context, const char *path, hr_memory *memory, h
         HR_TRY(query_file(ingest, path, memory, err));
     }
     HR_TRY(hr_query_feed_open(ingest->query, memory, out, err));
-    const hr_status status =
-        path == NULL && !ingest->options.again
-            ? hr_refuse_self_reading(hr_query_plan(ingest->query), ingest->options.destination, err)
-            : HR_OK;
-    if (status != HR_OK) {
-        (*out)->close(*out);
+    const char *table = ingest->options.destination;
+    if (ingest->options.again || !hr_plan_reads_table(hr_query_plan(ingest->query), table)) {
+        return HR_OK;
     }
-    return status;
+    (*out)->close(*out);
+    return path != NULL
+               ? hr_fail(err, HR_UNSUPPORTED,
+                         "%s: this file is part of %s already, so its rows would be doubled; "
+                         "move it out first, or give --again if that is meant",
+                         path, table)
+               : hr_fail(err, HR_UNSUPPORTED,
+                         "the query reads %s, so its rows would be added to those that it read; "
+                         "write to another table, or give --again if that is meant",
+                         table);
 }
 
 static void pass_report(void *context, const hr_intake_report *report) {

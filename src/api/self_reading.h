@@ -1,8 +1,8 @@
-// self_reading.h: keeps a query's result out of a table that the query reads, where it would most
-// likely double the rows.
+// self_reading.h: finds out whether a query reads the table that its result is to go into, where it
+// would most likely double the rows.
 #pragma once
 
 #include "plan/plan.h"
 
 // `table` is a folder or a URL, with no slash at its end.
-HR_MUST_USE hr_status hr_refuse_self_reading(const hr_plan *plan, const char *table, hr_error *err);
+bool hr_plan_reads_table(const hr_plan *plan, const char *table);

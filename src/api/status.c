@@ -54,7 +54,7 @@ static hr_status describe_table(const hr_store *store, const hr_named_table *nam
     hr_provider *table = NULL;
     HR_TRY(named->provider != NULL
                ? hr_provider_snapshot(named->provider, store, activity, arena, &table, err)
-               : hr_files_provider_list(store, activity, named->path, arena, &table, err));
+               : hr_files_provider_list(store, activity, NULL, named->path, arena, &table, err));
     HR_TRY(hr_provider_share(table, arena, &table, err));
     for (bool retyped = true; retyped;) {
         HR_TRY(hr_provider_resolve(table, true, &retyped, err));

@@ -21,13 +21,16 @@ typedef struct {
     int pin;
     hr_memory *memory;
     uint64_t number;  // Of the commit that the listing is to show.
+    bool is_bound;    // To that commit, by the read view.
     bool holds_start; // The listing started within it.
     const hr_table_settings *settings;
 } table;
 
-hr_snapshot hr_snapshot_make(hr_s3 *s3, const hr_activity *activity, hr_arena *arena) {
+hr_snapshot hr_snapshot_make(hr_s3 *s3, const hr_activity *activity, hr_read_view *view,
+                             hr_arena *arena) {
     return (hr_snapshot){.s3 = s3,
                          .activity = activity,
+                         .view = view,
                          .arena = arena,
                          .scratch = hr_arena_make(arena->memory),
                          .tables = hr_buffer_make(arena->memory),
@@ -190,8 +193,9 @@ static hr_status choose_commit(hr_snapshot *self, table *t, hr_error *err) {
     hr_commit_log log;
     HR_TRY(hr_commit_log_read(&place, &self->scratch, &log, err));
     t->number = log.last;
+    t->is_bound = self->view != NULL && hr_read_view_find(self->view, t->name, &t->number);
     hr_commit_pin_advance(t->pin, t->number);
-    const hr_verdict *verdict = hr_commit_log_find(&log, log.last);
+    const hr_verdict *verdict = hr_commit_log_find(&log, t->number);
     const hr_record *record = NULL;
     if (verdict != NULL && verdict->kind != HR_VERDICT_VOID) {
         HR_TRY(hr_commit_log_read_record(&place, t->number, &self->scratch, &record, err));
@@ -200,6 +204,10 @@ static hr_status choose_commit(hr_snapshot *self, table *t, hr_error *err) {
     return t->holds_start
                ? hr_table_settings_read(&place, t->number, record, self->arena, &t->settings, err)
                : HR_OK;
+}
+
+static hr_status fail_to_keep_up(const table *t, hr_error *err) {
+    return hr_fail(err, HR_BUSY, "%s changes faster than it can be listed; try again", t->name);
 }
 
 // What later commits added is told by its names. What they retired may have been missed.
@@ -214,6 +222,10 @@ static hr_status hide_later_commits(hr_snapshot *self, const table *t, hr_error 
         } else {
             hr_buffer_append(&self->hidden_runs, &verdict->run, sizeof(hr_run));
         }
+    }
+    if (self->is_stale && t->is_bound) {
+        self->view->is_lost = true;
+        return fail_to_keep_up(t, err);
     }
     if (log.pending != NULL) {
         hr_buffer_append(&self->hidden_runs, &log.pending->run, sizeof(hr_run));
@@ -260,11 +272,14 @@ hr_status hr_snapshot_take(hr_snapshot *snapshot, hr_listing_function *list, voi
                            hr_error *err) {
     do {
         if (snapshot->listing_count == LISTINGS_MAX) {
-            return hr_fail(err, HR_BUSY, "%s changes faster than it can be listed; try again",
-                           table_at(snapshot, 0)->name);
+            return fail_to_keep_up(table_at(snapshot, 0), err);
         }
         HR_TRY(list_once(snapshot, list, context, err));
     } while (snapshot->is_stale);
+    for (size_t i = 0; snapshot->view != NULL && i < count_tables(snapshot); i++) {
+        const table *t = table_at(snapshot, i);
+        HR_TRY(hr_read_view_add(snapshot->view, t->name, t->number, err));
+    }
     sort(&snapshot->hidden_runs, sizeof(hr_run), compare_runs);
     sort(&snapshot->hidden_paths, sizeof(const char *), hr_compare_paths);
     return HR_OK;

@@ -6,12 +6,14 @@
 // For one thread at a time, which blocks.
 #pragma once
 
+#include "ledger/read_view.h"
 #include "ledger/settings.h"
 
 typedef struct {
     hr_s3 *s3; // NULL on a disk.
     const hr_activity *activity;
-    hr_arena *arena; // Retired files are kept, on a disk, until this is released.
+    hr_read_view *view; // Or NULL.
+    hr_arena *arena;    // Retired files are kept, on a disk, until this is released.
 
     hr_arena scratch;
     hr_buffer tables;
@@ -23,7 +25,8 @@ typedef struct {
 } hr_snapshot;
 
 // Borrows all.
-hr_snapshot hr_snapshot_make(hr_s3 *s3, const hr_activity *activity, hr_arena *arena);
+hr_snapshot hr_snapshot_make(hr_s3 *s3, const hr_activity *activity, hr_read_view *view,
+                             hr_arena *arena);
 void hr_snapshot_release(hr_snapshot *snapshot);
 
 // Lists from nothing, and calls hr_snapshot_meet as it goes.

@@ -170,10 +170,11 @@ hr_status hr_files_provider_adopt(hr_table *table, hr_arena *arena, hr_provider 
     return *out != NULL ? HR_OK : HR_NO_MEMORY;
 }
 
-hr_status hr_files_provider_list(const hr_store *store, hr_activity *activity, const char *path,
-                                 hr_arena *arena, hr_provider **out, hr_error *err) {
+hr_status hr_files_provider_list(const hr_store *store, hr_activity *activity, hr_read_view *view,
+                                 const char *path, hr_arena *arena, hr_provider **out,
+                                 hr_error *err) {
     hr_table *table = NULL;
-    HR_TRY(hr_table_list(store, arena->memory, activity, path, &table, err));
+    HR_TRY(hr_table_list(store, arena->memory, activity, view, path, &table, err));
     return hr_files_provider_adopt(table, arena, out, err);
 }
 

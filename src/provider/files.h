@@ -6,8 +6,8 @@
 
 // A snapshot of the files at `path`, as hr_table_list finds them. *out lives in `arena`.
 HR_MUST_USE hr_status hr_files_provider_list(const hr_store *store, hr_activity *activity,
-                                             const char *path, hr_arena *arena, hr_provider **out,
-                                             hr_error *err);
+                                             hr_read_view *view, const char *path, hr_arena *arena,
+                                             hr_provider **out, hr_error *err);
 // Takes over `table`, also on failure, and closes it with `arena`, in which *out lives.
 HR_MUST_USE hr_status hr_files_provider_adopt(hr_table *table, hr_arena *arena, hr_provider **out,
                                               hr_error *err);

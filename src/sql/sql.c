@@ -9,6 +9,8 @@
 #include "sql/parse/parse.h"
 #include "sql/planning.h"
 
+#define READ_VIEWS_MAX 20
+
 // Plans the view's query, as it will be once the view exists, so that its faults show now.
 static hr_status check_view(const hr_planning *statement, const hr_command *command,
                             hr_error *err) {
@@ -76,13 +78,32 @@ int64_t hr_sql_now_us(void) {
     return (int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
 }
 
+// Forgets all that came of the read view. Other tables stay listed, since a pipe is read only once.
+static void renew_memo(hr_memo *memo) {
+    *memo = (hr_memo){.arena = memo->arena,
+                      .now_us = memo->now_us,
+                      .tables = memo->tables,
+                      .view = {.arena = memo->arena}};
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < memo->tables.count; i++) {
+        memo->tables.items[count] = memo->tables.items[i];
+        count += !memo->tables.items[i].has_ledger;
+    }
+    memo->tables.count = count;
+}
+
 hr_status hr_sql_plan(const hr_sql_context *context, const char *sql, hr_statement *out,
                       hr_error *err) {
     hr_arena arena = hr_arena_make(context->arena->memory);
     hr_memo memo = {.arena = &arena,
                     .now_us = context->now_us != 0 ? context->now_us : hr_sql_now_us()};
-    *out = (hr_statement){.mode = HR_RUN};
-    const hr_status status = plan(context, &memo, sql, out, err);
+    hr_status status;
+    uint32_t try_count = 0;
+    do {
+        renew_memo(&memo);
+        *out = (hr_statement){.mode = HR_RUN};
+        status = plan(context, &memo, sql, out, err);
+    } while (status == HR_BUSY && memo.view.is_lost && ++try_count < READ_VIEWS_MAX);
     hr_arena_release(&arena);
     return status;
 }

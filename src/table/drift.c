@@ -377,3 +377,18 @@ hr_status hr_drift_join_or_text(hr_field *joint, const hr_field *other, hr_arena
     return widen((joiner){.arena = arena, .err = err, .falls_back_to_text = true}, joint, other,
                  conflict);
 }
+
+hr_status hr_drift_find_parts(const hr_type *type, const hr_type *joint, hr_arena *arena,
+                              uint32_t **places, hr_error *err) {
+    uint32_t *found = *places = HR_NEW(arena, uint32_t, type->field_count, err);
+    if (found == NULL) {
+        return HR_NO_MEMORY;
+    }
+    HR_TRY(hr_drift_match(joint->fields, joint->field_count, type->fields, type->field_count,
+                          arena->memory, found, err));
+    for (uint32_t i = 0; i < type->field_count; i++) {
+        // The parts of lists and maps are joined by place, whatever their names.
+        found[i] = found[i] < joint->field_count ? found[i] : i;
+    }
+    return HR_OK;
+}

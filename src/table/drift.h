@@ -13,6 +13,10 @@ HR_MUST_USE hr_status hr_drift_match(const hr_field *known, uint32_t known_count
                                      const hr_field *fields, uint32_t field_count,
                                      hr_memory *memory, uint32_t *places, hr_error *err);
 
+// Sets (*places)[i] to the place of the ith part of `type` in `joint`, to which it was widened.
+HR_MUST_USE hr_status hr_drift_find_parts(const hr_type *type, const hr_type *joint,
+                                          hr_arena *arena, uint32_t **places, hr_error *err);
+
 // Widens *joint so that it can also hold `other`; or leaves it alone and sets *conflict.
 HR_MUST_USE hr_status hr_drift_join(hr_field *joint, const hr_field *other, hr_arena *arena,
                                     bool *conflict, hr_error *err);

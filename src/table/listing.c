@@ -247,14 +247,14 @@ static hr_status sort_paths(walker *w, const char *path, hr_listing *out) {
     return w->glob == NULL || count == 0 ? HR_OK : hr_lakehouse_check(paths, count, w->err);
 }
 
-static hr_status make(const char *path, bool is_for_writer, hr_activity *activity, hr_arena *arena,
-                      hr_listing *out, hr_error *err) {
+static hr_status make(const char *path, bool is_for_writer, hr_activity *activity,
+                      hr_read_view *view, hr_arena *arena, hr_listing *out, hr_error *err) {
     *out = (hr_listing){0};
     walker w = {.activity = activity,
                 .arena = arena,
                 .err = err,
                 .is_for_writer = is_for_writer,
-                .snapshot = hr_snapshot_make(NULL, activity, arena),
+                .snapshot = hr_snapshot_make(NULL, activity, view, arena),
                 .found = hr_buffer_make(arena->memory)};
     hr_status status = find_paths(&w, path, out);
     if (status == HR_OK && (w.found.size > 0 || !is_for_writer)) {
@@ -265,12 +265,12 @@ static hr_status make(const char *path, bool is_for_writer, hr_activity *activit
     return status;
 }
 
-hr_status hr_listing_make(const char *path, hr_activity *activity, hr_arena *arena, hr_listing *out,
-                          hr_error *err) {
-    return make(path, false, activity, arena, out, err);
+hr_status hr_listing_make(const char *path, hr_activity *activity, hr_read_view *view,
+                          hr_arena *arena, hr_listing *out, hr_error *err) {
+    return make(path, false, activity, view, arena, out, err);
 }
 
-hr_status hr_listing_make_table(const char *path, hr_activity *activity, hr_arena *arena,
-                                hr_listing *out, hr_error *err) {
-    return make(path, true, activity, arena, out, err);
+hr_status hr_listing_make_table(const char *path, hr_activity *activity, hr_read_view *view,
+                                hr_arena *arena, hr_listing *out, hr_error *err) {
+    return make(path, true, activity, view, arena, out, err);
 }

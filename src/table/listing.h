@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/activity.h"
+#include "ledger/read_view.h"
 #include "ledger/settings.h"
 #include "remote/s3.h"
 
@@ -20,20 +21,23 @@ typedef struct {
 } hr_listing;
 
 // `path` is a file, a pipe, a folder or a glob. A table that has a ledger is listed as of one
-// commit, whose files stay readable for as long as `arena` holds *out.
-HR_MUST_USE hr_status hr_listing_make(const char *path, hr_activity *activity, hr_arena *arena,
-                                      hr_listing *out, hr_error *err);
+// commit, whose files stay readable for as long as `arena` holds *out. That is the commit which
+// `view` has, if any. The view may be NULL.
+HR_MUST_USE hr_status hr_listing_make(const char *path, hr_activity *activity, hr_read_view *view,
+                                      hr_arena *arena, hr_listing *out, hr_error *err);
 // The same for an s3:// URL of an object, a prefix or a glob, by the same rules.
 HR_MUST_USE hr_status hr_listing_make_remote(hr_s3 *s3, const char *url, hr_activity *activity,
-                                             hr_arena *arena, hr_listing *out, hr_error *err);
+                                             hr_read_view *view, hr_arena *arena, hr_listing *out,
+                                             hr_error *err);
 
 // The same for a table's writer, who names it or one of its folders, with a slash at the end. That
 // is never a glob, and need not have files or exist.
 HR_MUST_USE hr_status hr_listing_make_table(const char *path, hr_activity *activity,
-                                            hr_arena *arena, hr_listing *out, hr_error *err);
+                                            hr_read_view *view, hr_arena *arena, hr_listing *out,
+                                            hr_error *err);
 HR_MUST_USE hr_status hr_listing_make_remote_table(hr_s3 *s3, const char *url,
-                                                   hr_activity *activity, hr_arena *arena,
-                                                   hr_listing *out, hr_error *err);
+                                                   hr_activity *activity, hr_read_view *view,
+                                                   hr_arena *arena, hr_listing *out, hr_error *err);
 
 // Takes exactly these local files, each followed by a NUL, without looking at them.
 HR_MUST_USE hr_status hr_listing_make_named(hr_bytes names, hr_arena *arena, hr_listing *out,

@@ -16,6 +16,7 @@ typedef struct {
     hr_s3 *s3;
     hr_activity *activity;
     hr_arena *arena;
+    hr_read_view *view;
     hr_s3_path path;
     hr_snapshot snapshot;
     const char *prefix; // Of the keys that are listed.
@@ -107,7 +108,7 @@ static hr_status search(finder *self, size_t folder_size, const char *glob, hr_l
     self->glob = glob;
     out->base_size = hr_listing_base_size(prefix, self->folder_size);
     self->prefix = prefix;
-    self->snapshot = hr_snapshot_make(self->s3, self->activity, self->arena);
+    self->snapshot = hr_snapshot_make(self->s3, self->activity, self->view, self->arena);
     const hr_status status = hr_snapshot_take(&self->snapshot, list_anew, self, err);
     if (status == HR_OK) {
         drop_uncommitted(self);
@@ -187,11 +188,12 @@ static hr_status sort_objects(finder *self, const char *url, hr_listing *out, hr
 }
 
 static hr_status make(hr_s3 *s3, const char *url, bool is_for_writer, hr_activity *activity,
-                      hr_arena *arena, hr_listing *out, hr_error *err) {
+                      hr_read_view *view, hr_arena *arena, hr_listing *out, hr_error *err) {
     *out = (hr_listing){0};
     finder self = {s3,
                    activity,
                    arena,
+                   view,
                    .found = hr_buffer_make(arena->memory),
                    .log_keys = hr_buffer_make(arena->memory),
                    .is_for_writer = is_for_writer};
@@ -205,12 +207,14 @@ static hr_status make(hr_s3 *s3, const char *url, bool is_for_writer, hr_activit
     return status;
 }
 
-hr_status hr_listing_make_remote(hr_s3 *s3, const char *url, hr_activity *activity, hr_arena *arena,
-                                 hr_listing *out, hr_error *err) {
-    return make(s3, url, false, activity, arena, out, err);
+hr_status hr_listing_make_remote(hr_s3 *s3, const char *url, hr_activity *activity,
+                                 hr_read_view *view, hr_arena *arena, hr_listing *out,
+                                 hr_error *err) {
+    return make(s3, url, false, activity, view, arena, out, err);
 }
 
 hr_status hr_listing_make_remote_table(hr_s3 *s3, const char *url, hr_activity *activity,
-                                       hr_arena *arena, hr_listing *out, hr_error *err) {
-    return make(s3, url, true, activity, arena, out, err);
+                                       hr_read_view *view, hr_arena *arena, hr_listing *out,
+                                       hr_error *err) {
+    return make(s3, url, true, activity, view, arena, out, err);
 }

@@ -45,6 +45,7 @@ typedef struct {
     const hr_file *file;
     hr_bytes paths;
     const hr_listing *listing;
+    hr_read_view *view; // May go with `path`.
 } origin;
 
 // A table keeps its column `day` when its last file is gone.
@@ -75,10 +76,11 @@ static hr_status list(hr_table *table, origin from, hr_error *err) {
     } else if (hr_s3_is_url(path)) {
         hr_s3 *s3 = NULL;
         HR_TRY(hr_disk_cache_connect(table->store->disk_cache, &s3, err));
-        HR_TRY(
-            hr_listing_make_remote(s3, path, table->activity, &table->arena, &table->listing, err));
+        HR_TRY(hr_listing_make_remote(s3, path, table->activity, from.view, &table->arena,
+                                      &table->listing, err));
     } else {
-        HR_TRY(hr_listing_make(path, table->activity, &table->arena, &table->listing, err));
+        HR_TRY(
+            hr_listing_make(path, table->activity, from.view, &table->arena, &table->listing, err));
     }
     HR_TRY(find_partitions(table, err));
     table->time = hr_time_column_find(&table->listing);
@@ -112,8 +114,8 @@ static hr_status create(const hr_store *store, hr_memory *memory, hr_activity *a
 }
 
 hr_status hr_table_list(const hr_store *store, hr_memory *memory, hr_activity *activity,
-                        const char *path, hr_table **out, hr_error *err) {
-    return create(store, memory, activity, (origin){.path = path}, out, err);
+                        hr_read_view *view, const char *path, hr_table **out, hr_error *err) {
+    return create(store, memory, activity, (origin){.path = path, .view = view}, out, err);
 }
 
 hr_status hr_table_of_file(const hr_store *store, hr_memory *memory, hr_activity *activity,

@@ -13,9 +13,11 @@
 typedef struct hr_table hr_table;
 
 // Finds the files of a file, folder, glob or s3:// URL, in name order, and opens none. "-" is
-// standard input. Borrows its arguments but `path`. On success the caller owns *out.
+// standard input. `view` may be NULL. Borrows its arguments but that and `path`. On success the
+// caller owns *out.
 HR_MUST_USE hr_status hr_table_list(const hr_store *store, hr_memory *memory, hr_activity *activity,
-                                    const char *path, hr_table **out, hr_error *err);
+                                    hr_read_view *view, const char *path, hr_table **out,
+                                    hr_error *err);
 // The same for one file that is open already, and which it retains.
 HR_MUST_USE hr_status hr_table_of_file(const hr_store *store, hr_memory *memory,
                                        hr_activity *activity, const hr_file *file, hr_table **out,

@@ -162,7 +162,7 @@ static hr_status check_disk(report *self, hr_io_method method, const char *path,
                             hr_error *err) {
     hr_activity activity = {0};
     hr_listing listing;
-    HR_TRY(hr_listing_make(path, &activity, arena, &listing, err));
+    HR_TRY(hr_listing_make(path, &activity, NULL, arena, &listing, err));
     if (listing.is_pipe) {
         return hr_fail(err, HR_INVALID_ARGUMENT, "%s is a pipe; name a file or a folder", path);
     }

@@ -157,7 +157,7 @@ static hr_status inspect_path(const hr_store *store, const char *path, hr_buffer
                               hr_error *err) {
     hr_activity activity = {0};
     hr_table *table = NULL;
-    HR_TRY(hr_table_list(store, store->memory, &activity, path, &table, err));
+    HR_TRY(hr_table_list(store, store->memory, &activity, NULL, path, &table, err));
     hr_arena arena = hr_arena_make(store->memory);
     const hr_status status = describe(table, path, &arena, out, err);
     hr_arena_release(&arena);

@@ -229,7 +229,7 @@ static void sweep(fixture *f, hr_fault *fault, const char *name, uint64_t rows) 
         assert_int_equal(hr_file_index_open(f->store.memory, &f->store.files, &f->err), HR_OK);
         hr_fault_arm(fault, nth, false);
         hr_table *table = NULL;
-        hr_status status = hr_table_list(&f->store, f->store.memory, &f->activity,
+        hr_status status = hr_table_list(&f->store, f->store.memory, &f->activity, NULL,
                                          find_case(name).text, &table, &f->err);
         if (status == HR_OK) {
             status = hr_table_open(table, false, &f->err);

@@ -173,6 +173,14 @@ def test_totals_and_units_are_no_data(ingest, above, below, count):
     assert ingest(text, "--type", "k=string").num_rows == count + 1
 
 
+@pytest.mark.parametrize("blank_lines", [0, 1000])
+def test_a_total_is_found_at_the_end_of_a_block(ingest, blank_lines):
+    block_bytes, total = 1 << 20, "Total,7,7.5\r\n" + "   \n" * blank_lines
+    size = block_bytes - len(total) + 2 * blank_lines
+    rows = "1,2,2.5\n" * (size // 8 - 1) + "1,2,2.5" + "5" * (size % 8) + "\n"
+    assert "a total" in ingest.error("k,n,x\n" + rows + total, "--memory", "1G", "--threads", "1")
+
+
 @pytest.mark.parametrize(
     ("encoding", "words"),
     [

@@ -307,6 +307,22 @@ def test_a_key_that_comes_later_holds_for_old_rows_after_a_compaction(hr, table)
     assert numbers_in(table) == [2, 4, 6, 7]
 
 
+@pytest.mark.parametrize("key", ["2026-03-01T10:00:00Z", 2.5, {"x": 2.5}], ids=str)
+def test_a_key_with_many_spellings_does_not_become_a_string(hr, table, key):
+    add(table, [{"n": 1, "id": key}], "--unique", "id")
+    events = [{"n": 2, "id": key}, {"n": 3, "id": {"x": "a"} if isinstance(key, dict) else "a"}]
+    assert "its repeats would get in" in add(table, events, status=1)
+    assert numbers_in(table) == [1]
+
+
+def test_a_key_of_strings_takes_no_times(hr, table):
+    time = "2026-03-01T10:00:00Z"
+    add(table, [{"n": 1, "id": time}, {"n": 2, "id": "a"}], "--unique", "id")
+    assert "added 0 rows" in add(table, [{"n": 3, "id": time}])
+    assert "--type" in hr.error(f"SELECT 4 AS n, '{time}'::TIMESTAMPTZ AS id", output=table)
+    assert numbers_in(table) == [1, 2]
+
+
 # ---- What a table remembers ----
 
 
@@ -382,6 +398,18 @@ def test_a_query_may_not_be_added_to_the_table_that_it_reads(hr, tmp_path, table
     assert run("query", f"SELECT n, ts FROM '{table}'", "-o", table, "--again").returncode == 0
     assert numbers_in(table) == [1, 1]
     hr.succeed(f"SELECT n, ts FROM '{table}'", output=Path(f"{table}2"), time="ts")
+
+
+def test_a_file_of_the_table_is_not_added_to_it(tmp_path, table):
+    add(table, [{"n": 1}], "--time", "ts")
+    [file] = files_of(table)
+    (tmp_path / "link.arrow").symlink_to(file)
+    for source in (file, file.parent, tmp_path / "link.arrow", table / "*/*.arrow"):
+        assert "would be doubled" in ingest(source, "-o", table, status=1)
+    assert "would be doubled" in ingest(file.name, "-o", "..", cwd=file.parent, status=1)
+    assert numbers_in(table) == [1]
+    assert "added 1 row" in ingest(shutil.copy(file, table / "_inbox.ipc"), "-o", table)
+    assert "added 1 row" in ingest(file, "-o", table, "--again")
 
 
 # ---- In object storage ----

@@ -125,6 +125,42 @@ def test_queries_beside_commits_see_only_committed_states(hr, tmp_path):
     assert all(answer == pa.table({"c": [30]}) for answer in answers), set(map(str, answers))
 
 
+def run_around(statement, pipe, change):
+    """The numbers that a statement gives, if `change` falls where it is bound to the pipe."""
+    os.mkfifo(pipe)
+    command = [BINARY, "query", statement, "--format", "csv"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, env=SANITIZER_ENVIRONMENT) as query:
+        with pipe.open("wb") as writer:
+            change()
+            writer.write(arrow_bytes(numbers(0, 1)))
+        return sorted(map(int, query.communicate(timeout=TIMEOUT_S)[0].split()[1:]))
+
+
+@pytest.mark.parametrize(("retires", "expected"), [(False, [0, 0, 0, 1]), (True, [0, 1, 4, 4])])
+def test_all_paths_into_a_table_show_one_commit(hr, tmp_path, retires, expected):
+    table, pipe = tmp_path / "table", tmp_path / "pipe"
+    ingest(write_csv(tmp_path / "a.csv", [0, 1]), "-o", table, "--time", "ts")
+
+    def change():
+        ingest(write_csv(tmp_path / "b.csv", [2, 4]), "-o", table)
+        if retires:
+            hr.rows(f"DELETE FROM '{table}' WHERE n IN (0, 2)")
+
+    paths = (table, pipe, table / f"day={DAYS[0]}")
+    statement = " UNION ALL ".join(f"SELECT n FROM '{path}'" for path in paths)
+    assert run_around(statement, pipe, change) == expected
+
+
+def test_a_deletion_and_its_subquery_see_one_commit(hr, tmp_path):
+    table, pipe = tmp_path / "table", tmp_path / "pipe"
+    ingest(write_csv(tmp_path / "a.csv", [0, 1, 2]), "-o", table, "--time", "ts")
+    later = write_csv(tmp_path / "b.csv", [3])
+    statement = f"""DELETE FROM '{table}'
+        WHERE n > (SELECT max(n) FROM '{pipe}') AND n < (SELECT max(n) FROM '{table}')"""
+    assert run_around(statement, pipe, lambda: ingest(later, "-o", table)) == [1]
+    assert seen(hr.on(t=table)) == [0, 2, 3]
+
+
 @pytest.mark.parametrize("io", ["auto", "mmap"])
 def test_a_running_query_keeps_its_files(hr, tmp_path, io):
     table, count, size = tmp_path / "table", 60, 20_000

@@ -44,7 +44,7 @@ static void open_query(query *self, hr_engine *engine, bool ordered) {
     hr_error err;
     const hr_store *store = &engine->store;
     *self = (query){.engine = engine};
-    assert_ok(hr_table_list(store, store->memory, &self->activity, path, &self->table, &err));
+    assert_ok(hr_table_list(store, store->memory, &self->activity, NULL, path, &self->table, &err));
     assert_ok(hr_table_open(self->table, false, &err));
     const hr_scan_request request = {.table = self->table,
                                      .columns = COLUMNS,

@@ -37,16 +37,10 @@ static hr_status find_risk(const hr_type *type, const hr_type *joint, hr_arena *
     }
     *out |= hr_cast_lossless_routine(type, joint).row != NULL ||
             (is_in_nanoseconds(joint) && !is_in_nanoseconds(type) && type->kind != HR_TYPE_NULL);
-    uint32_t *places = HR_NEW(arena, uint32_t, type->field_count, err);
-    if (places == NULL) {
-        return HR_NO_MEMORY;
-    }
-    HR_TRY(hr_drift_match(joint->fields, joint->field_count, type->fields, type->field_count,
-                          arena->memory, places, err));
+    uint32_t *places;
+    HR_TRY(hr_drift_find_parts(type, joint, arena, &places, err));
     for (uint32_t i = 0; i < type->field_count; i++) {
-        // The parts of lists and maps are joined by place, whatever their names.
-        const uint32_t place = places[i] < joint->field_count ? places[i] : i;
-        HR_TRY(find_risk(type->fields[i].type, joint->fields[place].type, arena, out, err));
+        HR_TRY(find_risk(type->fields[i].type, joint->fields[places[i]].type, arena, out, err));
     }
     return HR_OK;
 }
@@ -157,7 +151,7 @@ static hr_status open_column(hr_intake *intake, const char *name, hr_arena *aren
                              hr_error *err) {
     hr_file_set *files = HR_NEW(arena, hr_file_set, 1, err);
     hr_named_table table = {.name = "t", .path = ""};
-    HR_TRY(files != NULL ? hr_file_set_list(intake, "", &intake->rules, arena, files, err)
+    HR_TRY(files != NULL ? hr_file_set_list(intake, NULL, "", &intake->rules, arena, files, err)
                          : HR_NO_MEMORY);
     HR_TRY(hr_file_set_choose(files, NULL, arena, &table.provider, err));
     hr_buffer text = hr_buffer_make(arena->memory);

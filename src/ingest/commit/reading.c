@@ -22,18 +22,19 @@ static hr_status make_table(hr_intake *intake, hr_arena *arena, hr_file_set *fil
     return hr_arena_defer(arena, close_table, files->table, err);
 }
 
-static hr_status list(hr_intake *intake, const char *path, hr_arena *arena, hr_listing *out,
-                      hr_error *err) {
+static hr_status list(hr_intake *intake, hr_read_view *view, const char *path, hr_arena *arena,
+                      hr_listing *out, hr_error *err) {
     if (intake->destination->s3 == NULL) {
-        return hr_listing_make_table(path, intake->activity, arena, out, err);
+        return hr_listing_make_table(path, intake->activity, view, arena, out, err);
     }
     hr_s3 *s3;
     HR_TRY(hr_disk_cache_connect(intake->store.disk_cache, &s3, err));
-    return hr_listing_make_remote_table(s3, path, intake->activity, arena, out, err);
+    return hr_listing_make_remote_table(s3, path, intake->activity, view, arena, out, err);
 }
 
-hr_status hr_file_set_list(hr_intake *intake, const char *folder, const hr_table_settings *settings,
-                           hr_arena *arena, hr_file_set *out, hr_error *err) {
+hr_status hr_file_set_list(hr_intake *intake, hr_read_view *view, const char *folder,
+                           const hr_table_settings *settings, hr_arena *arena, hr_file_set *out,
+                           hr_error *err) {
     const char *name = intake->destination->name;
     // A listing would take a leading tilde for the home folder.
     const char *path = hr_arena_printf(arena, err, "%s%s/%s%s", name[0] == '~' ? "./" : "", name,
@@ -41,7 +42,7 @@ hr_status hr_file_set_list(hr_intake *intake, const char *folder, const hr_table
     if (path == NULL) {
         return HR_NO_MEMORY;
     }
-    HR_TRY(list(intake, path, arena, &out->listing, err));
+    HR_TRY(list(intake, view, path, arena, &out->listing, err));
     out->root_size = strlen(path) - strlen(folder) - (folder[0] != '\0');
     out->listing.base_size = out->root_size;
     out->listing.settings = settings;

@@ -15,8 +15,8 @@ typedef struct {
 } hr_file_set;
 
 // The files of the intake's table as of its last commit: all of them, or those of one `folder`.
-// Their columns are joined with those of `settings`.
-HR_MUST_USE hr_status hr_file_set_list(hr_intake *intake, const char *folder,
+// Their columns are joined with those of `settings`. `view` may be NULL.
+HR_MUST_USE hr_status hr_file_set_list(hr_intake *intake, hr_read_view *view, const char *folder,
                                        const hr_table_settings *settings, hr_arena *arena,
                                        hr_file_set *out, hr_error *err);
 // Local files in the order given, which make no partition columns. Borrows all. `settings` may be

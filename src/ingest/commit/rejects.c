@@ -2,8 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <libgen.h>
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,28 +11,13 @@
 #include "io/posix.h"
 #include "io/walk.h"
 #include "io/write.h"
-#include "table/listing.h"
+#include "table/membership.h"
 
 #define FILE_MODE 0666
 
-static bool would_be_data(const char *path, const char *folder) {
-    char copy[PATH_MAX];
-    char parent[PATH_MAX];
-    char table[PATH_MAX];
-    const char *slash = strrchr(path, '/');
-    const char *name = slash == NULL ? path : slash + 1;
-    snprintf(copy, sizeof copy, "%s", path);
-    if (hr_is_hidden_name(name) || hr_listing_is_side_file(name) ||
-        realpath(dirname(copy), parent) == NULL || realpath(folder, table) == NULL) {
-        return false;
-    }
-    const size_t size = strlen(table);
-    return strncmp(parent, table, size) == 0 && (parent[size] == '\0' || parent[size] == '/');
-}
-
 hr_status hr_rejects_open(const char *path, const char *folder, hr_rejects *out, hr_error *err) {
     *out = (hr_rejects){.path = path, .descriptor = -1};
-    if (would_be_data(path, folder)) {
+    if (hr_folder_would_list(folder, path)) {
         return hr_fail(err, HR_INVALID_ARGUMENT,
                        "--rejects %s is inside the table, where queries would take it for data",
                        path);

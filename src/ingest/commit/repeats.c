@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "ingest/write/days.h"
+#include "table/drift.h"
 #include "table/member.h"
 
 // ---- Finding ----
@@ -38,6 +39,52 @@ static hr_status find_key(const hr_table_settings *rules, hr_arena *arena, key *
 hr_status hr_repeats_check_key(const hr_table_settings *rules, hr_arena *arena, hr_error *err) {
     key unused;
     return find_key(rules, arena, &unused, err);
+}
+
+// Sets *out if some part of `type` is a string in `joint`, and has more than one spelling as such.
+static hr_status find_respelling(const hr_type *type, const hr_type *joint, hr_arena *arena,
+                                 bool *out, hr_error *err) {
+    type = hr_type_value(type);
+    joint = hr_type_value(joint);
+    if (joint->kind == HR_TYPE_STRING) {
+        *out |=
+            type->kind != HR_TYPE_STRING && type->kind != HR_TYPE_NULL && !hr_type_is_integer(type);
+        return HR_OK;
+    }
+    uint32_t *places;
+    HR_TRY(hr_drift_find_parts(type, joint, arena, &places, err));
+    for (uint32_t i = 0; i < type->field_count; i++) {
+        HR_TRY(
+            find_respelling(type->fields[i].type, joint->fields[places[i]].type, arena, out, err));
+    }
+    return HR_OK;
+}
+
+hr_status hr_repeats_check_widening(const hr_table_settings *rules, const hr_schema *side,
+                                    hr_arena *arena, hr_error *err) {
+    hr_write_sort_key *names;
+    uint32_t count;
+    HR_TRY(hr_rules_parse_columns("--unique", rules->unique, arena, &names, &count, err));
+    for (uint32_t i = 0; i < count; i++) {
+        hr_member own;
+        hr_member joint;
+        hr_error absence;
+        bool is_respelled = false;
+        if (hr_member_find(side, names[i].column, "--unique", &own, &absence) == HR_OK &&
+            hr_member_find(&rules->schema, names[i].column, "--unique", &joint, &absence) ==
+                HR_OK) {
+            HR_TRY(find_respelling(own.field->type, joint.field->type, arena, &is_respelled, err));
+        }
+        if (is_respelled) {
+            return hr_fail(
+                err, HR_INVALID_VALUE,
+                "the unique key \"%.100s\" would go from %s to text, where one value has "
+                "several spellings and its repeats would get in; give the new rows the "
+                "table's type, with --type or a cast",
+                names[i].column, hr_type_name(own.field->type).text);
+        }
+    }
+    return HR_OK;
 }
 
 // As `rows."user"."id" AS k0, ...`.

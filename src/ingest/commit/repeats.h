@@ -23,6 +23,12 @@ HR_MUST_USE hr_status hr_repeats_find(hr_intake *intake, const hr_table_settings
 HR_MUST_USE hr_status hr_repeats_check_key(const hr_table_settings *rules, hr_arena *arena,
                                            hr_error *err);
 
+// Fails if keys of `side`, one of the schemas that were joined into rules->schema, become strings
+// that need not equal those of the other side: 2.5 would differ from "2.50".
+HR_MUST_USE hr_status hr_repeats_check_widening(const hr_table_settings *rules,
+                                                const hr_schema *side, hr_arena *arena,
+                                                hr_error *err);
+
 // Puts a feed without those rows in the place of *feed. It lives in `arena`, borrows `repeats`, and
 // takes over the other, even on failure.
 HR_MUST_USE hr_status hr_repeats_leave_out(const hr_repeats *repeats, hr_arena *arena,

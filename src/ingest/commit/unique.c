@@ -20,7 +20,7 @@ static hr_status find_known(sifter *self, const char *folder, hr_arena *arena, h
                             hr_error *err) {
     hr_file_set files;
     *out = NULL;
-    HR_TRY(hr_file_set_list(self->intake, folder, &self->joint, arena, &files, err));
+    HR_TRY(hr_file_set_list(self->intake, NULL, folder, &self->joint, arena, &files, err));
     bool *excluded = HR_NEW(arena, bool, files.listing.count, err);
     if (excluded == NULL) {
         return HR_NO_MEMORY;
@@ -96,6 +96,11 @@ hr_status hr_stage_unique(hr_intake *intake, const hr_staged *held, const char *
     *digest = 0;
     HR_TRY(hr_schema_widen(&intake->shape.schema, &held->stored, held->arena, &self.joint.schema,
                            err));
+    if (hr_repeats_check_widening(&self.joint, &intake->shape.schema, held->arena, err) != HR_OK ||
+        hr_repeats_check_widening(&self.joint, &held->stored, held->arena, err) != HR_OK) {
+        hr_error_prefix(err, "%s", name);
+        return err->status;
+    }
     hr_buffer paths = hr_buffer_make(intake->memory);
     hr_arena arena = hr_arena_make(intake->memory);
     hr_status status = HR_OK;

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "text/cursor.h"
+
 // Room for a last line end too.
 #define SLACK_BYTES (HR_RAW_DECODE_ROOM_BYTES + 1 + HR_RAW_PADDING_BYTES)
 #define SKIPPED_BLOCK_BYTES (16 * HR_KIB)
@@ -129,10 +131,25 @@ static size_t whole_rows_bytes(hr_raw_syntax syntax, hr_bytes text) {
     return size;
 }
 
-// How much of a block that more text follows is whole rows.
+hr_bytes hr_raw_trim_blank_end(hr_bytes text, hr_raw_syntax syntax) {
+    const size_t least = text.size - HR_MIN(text.size, HR_RAW_BLANK_END_BYTES_MAX);
+    while (text.size > least && (hr_is_space(text.data[text.size - 1]) ||
+                                 text.data[text.size - 1] == syntax.delimiter)) {
+        text.size--;
+    }
+    return text;
+}
+
+// How much of a block that more text may follow is whole rows.
 static size_t find_cut(const hr_raw_cutter *cutter, const hr_buffer *block) {
+    hr_bytes text = {block->data, block->size};
+    if (cutter->syntax != NULL) {
+        // The last row may be a total, which is known for one only in the input's last block.
+        text = hr_raw_trim_blank_end(text, *cutter->syntax);
+        text.size -= text.size > 0;
+    }
     // A CR at the very end may be half of a CRLF.
-    hr_bytes text = {block->data, block->size - (block->data[block->size - 1] == '\r')};
+    text.size -= text.size > 0 && text.data[text.size - 1] == '\r';
     const size_t lines_bytes = whole_lines_bytes(text);
     if (lines_bytes == 0 && cutter->cuts_objects) {
         return whole_objects_bytes(text);

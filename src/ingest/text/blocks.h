@@ -40,5 +40,9 @@ HR_MUST_USE hr_status hr_raw_cutter_next(hr_raw_cutter *cutter, size_t wanted_by
 // It goes by brackets and quotes alone, so the objects need not be valid.
 size_t hr_raw_find_next_object(hr_bytes text, size_t at);
 
+// Takes spaces, line ends and delimiters off the end of `text`, up to this many.
+#define HR_RAW_BLANK_END_BYTES_MAX 4096
+hr_bytes hr_raw_trim_blank_end(hr_bytes text, hr_raw_syntax syntax);
+
 // The lines that end in `text`, which does not stop between the two halves of a CRLF.
 uint64_t hr_raw_count_lines(hr_bytes text);

@@ -1,12 +1,12 @@
 // One row of delimited text into cells.
 #include <inttypes.h>
 
+#include "ingest/text/blocks.h"
 #include "ingest/text/header.h"
 #include "ingest/text/layout.h"
 #include "ingest/text/parser.h"
 #include "text/cursor.h"
 
-#define BLANK_END_BYTES_MAX 4096
 #define IF_DATA "; if it is data, give the first column a type with --type"
 
 typedef struct {
@@ -67,16 +67,10 @@ static void judge_directive(hr_raw_parser *parser, hr_bytes text) {
 // Whether the row that was just split is a total, with nothing but blank rows after it.
 static bool is_footer(const hr_raw_parser *parser, hr_bytes text) {
     const hr_raw_syntax syntax = parser->dialect->syntax;
-    if (!parser->ends_input || !parser->dialect->may_have_footer ||
-        parser->text.size - parser->at > BLANK_END_BYTES_MAX) {
-        return false;
-    }
-    for (size_t at = parser->at; at < parser->text.size; at++) {
-        if (!hr_is_space(parser->text.data[at]) && parser->text.data[at] != syntax.delimiter) {
-            return false;
-        }
-    }
-    return hr_raw_may_be_footer(text, syntax);
+    const hr_bytes rest = {parser->text.data + parser->at, parser->text.size - parser->at};
+    return parser->ends_input && parser->dialect->may_have_footer &&
+           rest.size <= HR_RAW_BLANK_END_BYTES_MAX &&
+           hr_raw_trim_blank_end(rest, syntax).size == 0 && hr_raw_may_be_footer(text, syntax);
 }
 
 static void judge_row(hr_raw_parser *parser, split found, hr_bytes text) {

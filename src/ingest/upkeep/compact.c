@@ -122,7 +122,7 @@ static hr_status stage_folder(compaction *c, hr_rewrite *rewrite, const char *na
                               hr_error *err) {
     hr_file_set files;
     const hr_folder_span *folder;
-    HR_TRY(hr_upkeep_list(c->intake, name, arena, &files, &folder, err));
+    HR_TRY(hr_upkeep_list(c->intake, NULL, name, arena, &files, &folder, err));
     bool *kept = HR_NEW(arena, bool, files.listing.count, err);
     if (kept == NULL) {
         return HR_NO_MEMORY;
@@ -192,7 +192,7 @@ static hr_status find_chores(compaction *c, hr_arena *arena, hr_arena *lasting, 
                              hr_error *err) {
     hr_file_set files;
     const hr_folder_span *folders;
-    HR_TRY(hr_upkeep_list(c->intake, "", arena, &files, &folders, err));
+    HR_TRY(hr_upkeep_list(c->intake, NULL, "", arena, &files, &folders, err));
     HR_TRY(hr_file_set_open(&files, NULL, err));
     bool *kept = HR_NEW(arena, bool, files.listing.count, err);
     *out = (chore_list){HR_NEW(lasting, chore, files.listing.count, err), 0};

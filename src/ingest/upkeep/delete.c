@@ -22,6 +22,7 @@ typedef struct {
     hr_sql_context context;
     const hr_deletion *deletion;
     hr_arena arena;
+    hr_read_view view;
     listed_table *tables; // That subqueries read.
     hr_file_set files;
     bool *excluded;
@@ -39,8 +40,8 @@ static hr_status list_once(void *context, const char *path, hr_provider **out, h
     if (identity != NULL && found == NULL &&
         (found = HR_NEW(&self->arena, listed_table, 1, err)) != NULL) {
         *found = (listed_table){.identity = identity, .next = self->tables};
-        HR_TRY(hr_files_provider_list(&self->intake->store, self->intake->activity, path,
-                                      &self->arena, &found->snapshot, err));
+        HR_TRY(hr_files_provider_list(&self->intake->store, self->intake->activity, &self->view,
+                                      path, &self->arena, &found->snapshot, err));
         self->tables = found;
     }
     *out = identity != NULL && found != NULL ? found->snapshot : NULL;
@@ -146,7 +147,9 @@ static hr_status rewrite_folder(deleter *self, hr_rewrite *rewrite, hr_folder_sp
 
 static hr_status stage(deleter *self, hr_rewrite *rewrite, hr_error *err) {
     const hr_folder_span *folders;
-    HR_TRY(hr_upkeep_list(self->intake, "", &self->arena, &self->files, &folders, err));
+    self->view = (hr_read_view){.arena = &self->arena};
+    HR_TRY(
+        hr_upkeep_list(self->intake, &self->view, "", &self->arena, &self->files, &folders, err));
     const uint32_t count = self->files.listing.count;
     self->excluded = HR_NEW(&self->arena, bool, count, err);
     uint64_t found = 0;

@@ -67,13 +67,13 @@ static hr_status join_strangers(const hr_file_set *files, hr_arena *arena, hr_sc
     return HR_OK;
 }
 
-hr_status hr_upkeep_list(hr_intake *intake, const char *folder, hr_arena *arena, hr_file_set *files,
-                         const hr_folder_span **folders, hr_error *err) {
+hr_status hr_upkeep_list(hr_intake *intake, hr_read_view *view, const char *folder, hr_arena *arena,
+                         hr_file_set *files, const hr_folder_span **folders, hr_error *err) {
     // The intake's own copy lasts only until its next refresh.
     hr_table_settings *rules = HR_NEW(arena, hr_table_settings, 1, err);
     HR_TRY(rules != NULL ? hr_table_settings_copy(&intake->rules, arena, rules, err)
                          : HR_NO_MEMORY);
-    HR_TRY(hr_file_set_list(intake, folder, rules, arena, files, err));
+    HR_TRY(hr_file_set_list(intake, view, folder, rules, arena, files, err));
     hr_folder_span *spans = HR_NEW(arena, hr_folder_span, (size_t)files->listing.count + 1, err);
     *folders = spans;
     hr_folder_span *last = NULL;

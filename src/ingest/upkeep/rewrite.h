@@ -17,9 +17,9 @@ HR_MUST_USE hr_status hr_upkeep_refresh(hr_intake *intake, hr_error *err);
 
 // As hr_file_set_list, and finds the folders, of which *folders has one more with no name. Fails
 // for a layout that ingest does not make, since its files could not be put back.
-HR_MUST_USE hr_status hr_upkeep_list(hr_intake *intake, const char *folder, hr_arena *arena,
-                                     hr_file_set *files, const hr_folder_span **folders,
-                                     hr_error *err);
+HR_MUST_USE hr_status hr_upkeep_list(hr_intake *intake, hr_read_view *view, const char *folder,
+                                     hr_arena *arena, hr_file_set *files,
+                                     const hr_folder_span **folders, hr_error *err);
 
 // Must not be moved.
 typedef struct {

@@ -58,8 +58,8 @@ static hr_status rewrite_files(const hr_written_file *files, size_t count, const
         }
         HR_TRY(hr_folder_turn_to(folder, each->day, err));
         hr_table *table = NULL;
-        HR_TRY(hr_table_list(options->store, options->memory, options->activity, each->file.path,
-                             &table, err));
+        HR_TRY(hr_table_list(options->store, options->memory, options->activity, NULL,
+                             each->file.path, &table, err));
         const hr_status status = copy_table(table, columns, folder, err);
         hr_table_close(table);
         HR_TRY(status);

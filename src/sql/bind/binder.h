@@ -10,6 +10,7 @@
 // repeat just reads one.
 #pragma once
 
+#include "ledger/read_view.h"
 #include "sql/logical.h"
 #include "sql/parse/ast.h"
 #include "sql/sql.h"
@@ -35,6 +36,7 @@ typedef struct {
 typedef struct {
     hr_named_table named;
     hr_provider *snapshot;
+    bool has_ledger;
 } hr_listed_table;
 
 // The definition of a view or macro, parsed for one use.
@@ -56,6 +58,7 @@ typedef struct {
     uint32_t token_count;
     uint32_t used_token_count;        // Of `uses`.
     HR_ARRAY(hr_listed_table) tables; // Each is listed once, so all its uses see the same files.
+    hr_read_view view;
     HR_ARRAY(hr_parsed_use) uses;
     HR_ARRAY(hr_pivot_values) pivots;
 } hr_memo;

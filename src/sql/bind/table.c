@@ -46,14 +46,16 @@ static hr_status find_snapshot(hr_binder *binder, hr_named_table named, hr_provi
             return HR_OK;
         }
     }
+    const uint32_t use_count = memo->view.use_count;
     HR_TRY(named.provider != NULL
                ? hr_provider_snapshot(named.provider, context->store, context->activity,
                                       context->arena, out, binder->err)
            : context->list != NULL
                ? context->list(context->lister, named.path, out, binder->err)
-               : hr_files_provider_list(context->store, context->activity, named.path,
+               : hr_files_provider_list(context->store, context->activity, &memo->view, named.path,
                                         context->arena, out, binder->err));
-    return HR_APPEND(memo->arena, &memo->tables, binder->err, (hr_listed_table){identity, *out});
+    return HR_APPEND(memo->arena, &memo->tables, binder->err,
+                     (hr_listed_table){identity, *out, memo->view.use_count > use_count});
 }
 
 static hr_status bind_scan(hr_binder *binder, hr_name name, hr_named_table named,
