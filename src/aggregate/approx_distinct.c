@@ -196,6 +196,9 @@ static hr_status bind_approx_count_distinct(hr_expr_builder *builder, hr_aggrega
 }
 
 const hr_aggregate_entry hr_approx_distinct_aggregates[] = {
+    /// # estimates
+    /// `approx_count_distinct(x)`: An estimate of the number of different values, of any type. No
+    ///   rows give 0.
     {"approx_count_distinct", 1, 1, bind_approx_count_distinct, .empty_result = HR_EMPTY_ZERO},
     {0},
 };

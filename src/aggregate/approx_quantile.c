@@ -273,6 +273,9 @@ static hr_status bind_approx_quantile(hr_expr_builder *builder, hr_aggregate *ag
 }
 
 const hr_aggregate_entry hr_approx_quantile_aggregates[] = {
+    /// # estimates
+    /// `approx_quantile(x, f)`: An estimate of `quantile_disc(x, f)` for numbers, dates and times.
+    ///   It skips NaN and infinities, and has the type of `x`, or float64 for floats.
     {"approx_quantile", 2, 2, .bind = bind_approx_quantile},
     {0},
 };

@@ -157,8 +157,14 @@ static hr_status bind_best(hr_expr_builder *builder, hr_aggregate *aggregate,
 }
 
 const hr_aggregate_entry hr_best_aggregates[] = {
+    /// # picking
+    /// `min(x, n)`, `max(x, n)`: A list of the `n` least or greatest values, where `n` is under a
+    ///   million.
     {"min", 2, 2, bind_best, .variant = 0},
     {"max", 2, 2, bind_best, .variant = DESCENDING},
+    /// `arg_min(x, y, n)`, `arg_max(x, y, n)`, `arg_min_nulls_last(x, y, n)`,
+    ///   `arg_max_nulls_last(x, y, n)`: A list of `x` from the `n` rows with the least or greatest
+    ///   `y`, where `n` is under a million.
     {"arg_min", 3, 3, bind_best, HR_ORDER_USED, .variant = BY_SECOND},
     {"arg_max", 3, 3, bind_best, HR_ORDER_USED, .variant = BY_SECOND | DESCENDING},
     {"arg_min_nulls_last", 3, 3, bind_best, HR_ORDER_USED, .variant = BY_SECOND | KEEPS_NULLS},

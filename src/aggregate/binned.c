@@ -175,7 +175,12 @@ static hr_status bind_binned(hr_expr_builder *builder, hr_aggregate *aggregate,
 
 // The variant says whether a value must equal its bin.
 const hr_aggregate_entry hr_binned_aggregates[] = {
+    /// # frequencies
+    /// `histogram(x, bounds)`: A map from each bound in a constant list to the count of values that
+    ///   are at most that bound and above the one before. It takes numbers, times and strings.
     {"histogram", 2, 2, bind_binned, .variant = false},
+    /// `histogram_exact(x, values)`: A map from each value in a constant list to the count of
+    ///   values that equal it.
     {"histogram_exact", 2, 2, bind_binned, .variant = true},
     {0},
 };

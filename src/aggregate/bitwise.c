@@ -44,6 +44,8 @@ static hr_status bind_bits(hr_expr_builder *builder, hr_aggregate *aggregate,
 }
 
 const hr_aggregate_entry hr_bitwise_aggregates[] = {
+    /// # totals
+    /// `bit_and(x)`, `bit_or(x)`, `bit_xor(x)`: The bits of integers combined, in the type of `x`.
     {"bit_and", 1, 1, bind_bits, .merges_its_results = true, .variant = BIT_AND},
     {"bit_or", 1, 1, bind_bits, .merges_its_results = true, .variant = BIT_OR},
     {"bit_xor", 1, 1, bind_bits, .variant = BIT_XOR},

@@ -63,6 +63,9 @@ static hr_status bind_count(hr_expr_builder *builder, hr_aggregate *aggregate,
 }
 
 const hr_aggregate_entry hr_count_aggregates[] = {
+    /// # totals
+    /// `count(*)`, `count_star()`, `count(x)`: The number of rows, or of values that are not null,
+    ///   as an int64. No rows give 0.
     {"count", 0, 1, bind_count, .empty_result = HR_EMPTY_ZERO},
     {"count_star", 0, 0, bind_count, .empty_result = HR_EMPTY_ZERO},
     {0},

@@ -144,6 +144,9 @@ static hr_status bind_mad(hr_expr_builder *builder, hr_aggregate *aggregate,
 }
 
 const hr_aggregate_entry hr_deviation_aggregates[] = {
+    /// # percentiles
+    /// `mad(x)`: The median distance from the median. It is a float64, a decimal, or for dates and
+    ///   times an interval.
     {"mad", 1, 1, .bind = bind_mad},
     {0},
 };

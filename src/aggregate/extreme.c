@@ -241,8 +241,12 @@ static hr_status bind_truth(hr_expr_builder *builder, hr_aggregate *aggregate,
 }
 
 const hr_aggregate_entry hr_extreme_aggregates[] = {
+    /// # totals
+    /// `min(x)`, `max(x)`: The least or greatest value, of any type. NaN is the greatest number.
     {"min", 1, 1, bind_min, .merges_its_results = true},
     {"max", 1, 1, bind_max, .merges_its_results = true},
+    /// `bool_and(condition)`, `bool_or(condition)`: Whether the condition is true of every row, or
+    ///   of any.
     {"bool_and", 1, 1, bind_truth, .merges_its_results = true, .variant = false},
     {"bool_or", 1, 1, bind_truth, .merges_its_results = true, .variant = true},
     {0},

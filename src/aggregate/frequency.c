@@ -289,10 +289,17 @@ static hr_status bind_frequency(hr_expr_builder *builder, hr_aggregate *aggregat
 }
 
 const hr_aggregate_entry hr_frequency_aggregates[] = {
+    /// # frequencies
+    /// `mode(x [ORDER BY ...])`, `mode() WITHIN GROUP (ORDER BY x)`: The most frequent value. Of
+    ///   several, it is the first in that order, or else in input order.
     {"mode", 0, 0, bind_frequency, HR_ORDER_WITHIN_GROUP, .variant = MODE},
     {"mode", 1, 1, bind_frequency, HR_ORDER_USED, .variant = MODE},
+    /// `entropy(x)`: The entropy of the values' frequencies, in bits. No rows give 0.
     {"entropy", 1, 1, bind_frequency, .empty_result = HR_EMPTY_ZERO, .variant = ENTROPY},
+    /// `histogram(x)`: A map from each value, in ascending order, to its count.
     {"histogram", 1, 1, bind_frequency, .variant = HISTOGRAM},
+    /// `approx_top_k(x, k)`: A list of the `k` most frequent values. Those that are equally
+    ///   frequent ascend.
     {"approx_top_k", 2, 2, bind_frequency, .variant = TOP_K},
     {0},
 };

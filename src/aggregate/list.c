@@ -174,7 +174,11 @@ static hr_status bind_string_agg(hr_expr_builder *builder, hr_aggregate *aggrega
 }
 
 const hr_aggregate_entry hr_list_aggregates[] = {
+    /// # collecting
+    /// `array_agg(x [ORDER BY ...])`: A list of every value, including nulls.
     {"array_agg", 1, 1, bind_array_agg, .order = HR_ORDER_USED},
+    /// `string_agg(x[, separator] [ORDER BY ...])`: Every value as text, joined by the separator or
+    ///   by commas.
     {"string_agg", 1, 2, bind_string_agg, .order = HR_ORDER_USED},
     {0},
 };

@@ -123,10 +123,15 @@ hr_status hr_bind_avg_of_times(hr_expr_builder *builder, hr_aggregate *aggregate
 }
 
 const hr_aggregate_entry hr_mean_aggregates[] = {
+    /// # statistics
+    /// `fsum(x)`, `favg(x)`: A sum, and an average, that make up for rounding errors.
     {"fsum", 1, 1, bind_sum, .adds_floats = true, .variant = SUM},
     {"favg", 1, 1, bind_sum, .adds_floats = true, .variant = MEAN},
+    /// `weighted_avg(x, weight)`: The weighted average.
     {"weighted_avg", 2, 2, bind_sum, .adds_floats = true, .variant = MEAN},
+    /// `geomean(x)`: The geometric mean.
     {"geomean", 1, 1, bind_sum, .adds_floats = true, .variant = GEOMETRIC_MEAN},
+    /// `product(x)`: The product of the values.
     {"product", 1, 1, bind_product, .adds_floats = true},
     {0},
 };

@@ -72,7 +72,12 @@ static hr_status bind_moment(hr_expr_builder *builder, hr_aggregate *aggregate,
 }
 
 const hr_aggregate_entry hr_moment_aggregates[] = {
+    /// # statistics
+    /// `sem(x)`: The standard error of the mean, which is `stddev_pop(x) / sqrt(count(x))`.
     {"sem", 1, 1, bind_moment, .adds_floats = true, .variant = STANDARD_ERROR},
+    /// `skewness(x)`, `kurtosis(x)`, `kurtosis_pop(x)`: The sample's skewness, its excess kurtosis,
+    ///   and the population's excess kurtosis. They are null for under 3, 4 and 2 rows, or if all
+    ///   values are equal.
     {"skewness", 1, 1, bind_moment, .adds_floats = true, .variant = SKEWNESS},
     {"kurtosis", 1, 1, bind_moment, .adds_floats = true, .variant = KURTOSIS},
     {"kurtosis_pop", 1, 1, bind_moment, .adds_floats = true, .variant = KURTOSIS_POP},

@@ -318,6 +318,9 @@ static hr_status bind_window_funnel(hr_expr_builder *builder, hr_aggregate *aggr
 }
 
 const hr_aggregate_entry hr_funnel_aggregates[] = {
+    /// # patterns
+    /// `window_funnel(window[, 'modes'], time, c1, ..., cN)`: The deepest step that was reached
+    ///   within the window, from 0 to N. No rows give 0.
     {"window_funnel", 3, UINT32_MAX, bind_window_funnel, HR_ORDER_REFUSED, HR_EMPTY_ZERO,
      .settings_lead = true},
     {0},

@@ -60,6 +60,9 @@ static hr_status bind_retention(hr_expr_builder *builder, hr_aggregate *aggregat
 }
 
 const hr_aggregate_entry hr_retention_aggregates[] = {
+    /// # patterns
+    /// `retention(c1, ..., cN)`: A list of N booleans. The kth is true if some row met `c1` and
+    ///   some row met `ck`. No rows give all false.
     {"retention", 1, UINT32_MAX, bind_retention, .empty_result = HR_EMPTY_OTHER},
     {0},
 };

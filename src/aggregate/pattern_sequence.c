@@ -239,8 +239,13 @@ static hr_status bind_sequence_count(hr_expr_builder *builder, hr_aggregate *agg
 }
 
 const hr_aggregate_entry hr_sequence_aggregates[] = {
+    /// # patterns
+    /// `sequence_match('pattern', time, c1, ..., cN)`: Whether the rows match the pattern. No rows
+    ///   give false.
     {"sequence_match", 3, UINT32_MAX, bind_sequence_match, HR_ORDER_REFUSED, HR_EMPTY_OTHER,
      .settings_lead = true},
+    /// `sequence_count('pattern', time, c1, ..., cN)`: The number of matches that do not overlap.
+    ///   No rows give 0.
     {"sequence_count", 3, UINT32_MAX, bind_sequence_count, HR_ORDER_REFUSED, HR_EMPTY_ZERO,
      .settings_lead = true},
     {0},

@@ -340,11 +340,20 @@ static hr_status bind_reservoir(hr_expr_builder *builder, hr_aggregate *aggregat
 }
 
 const hr_aggregate_entry hr_percentile_aggregates[] = {
+    /// # percentiles
+    /// `quantile_cont(x, f)`, `percentile_cont(f) WITHIN GROUP (ORDER BY x [DESC])`: The value at
+    ///   place `f * (n - 1)` among the `n` sorted values, interpolated between its neighbours.
     {"percentile_cont", 1, 1, bind_percentile, HR_ORDER_WITHIN_GROUP, .variant = CONTINUOUS},
+    /// `quantile_disc(x, f)`, `percentile_disc(f) WITHIN GROUP (ORDER BY x [DESC])`: The first of
+    ///   the sorted values by which the fraction `f` of them has come. It takes any type.
     {"percentile_disc", 1, 1, bind_percentile, HR_ORDER_WITHIN_GROUP, .variant = DISCRETE},
     {"quantile_cont", 2, 2, bind_percentile, HR_ORDER_OF_VALUES, .variant = CONTINUOUS},
     {"quantile_disc", 2, 2, bind_percentile, HR_ORDER_OF_VALUES, .variant = DISCRETE},
+    /// `median(x)`: The same as `quantile_cont(x, 0.5)`, or as `quantile_disc` for a type that
+    ///   cannot be interpolated, such as a string.
     {"median", 1, 1, bind_percentile, .variant = MEDIAN},
+    /// `reservoir_quantile(x, f[, size])`: The value at place `f * (n - 1)`, rounded down. No
+    ///   sample is taken.
     {"reservoir_quantile", 2, 3, bind_reservoir, .variant = ROUNDED_DOWN},
     {0},
 };

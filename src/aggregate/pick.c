@@ -158,13 +158,23 @@ static hr_status bind_by_key(hr_expr_builder *builder, hr_aggregate *aggregate,
 }
 
 const hr_aggregate_entry hr_pick_aggregates[] = {
+    /// # picking
+    /// `first(x [ORDER BY ...])`, `last(x [ORDER BY ...])`: The value in the first or last row,
+    ///   even if it is null.
     {"first", 1, 1, bind_by_order, HR_ORDER_USED, .variant = 0},
     {"last", 1, 1, bind_by_order, HR_ORDER_USED, .variant = LAST},
+    /// `any_value(x [ORDER BY ...])`: The first value that is not null.
     {"any_value", 1, 1, bind_by_order, HR_ORDER_USED, .variant = SKIPS_NULL_VALUE},
+    /// `arg_min(x, y)`, `arg_max(x, y)`: The `x` of the first row with the least or greatest `y`.
+    ///   Rows in which either is null are skipped.
     {"arg_min", 2, 2, bind_by_key, HR_ORDER_USED, .variant = SKIPS_NULL_VALUE},
     {"arg_max", 2, 2, bind_by_key, HR_ORDER_USED, .variant = SKIPS_NULL_VALUE | DESCENDING},
+    /// `arg_min_null(x, y)`, `arg_max_null(x, y)`: Like `arg_min` and `arg_max`, but a null `x` can
+    ///   be picked.
     {"arg_min_null", 2, 2, bind_by_key, HR_ORDER_USED, .variant = SKIPS_NULL_KEY},
     {"arg_max_null", 2, 2, bind_by_key, HR_ORDER_USED, .variant = SKIPS_NULL_KEY | DESCENDING},
+    /// `arg_min_nulls_last(x, y)`, `arg_max_nulls_last(x, y)`: Like `arg_min` and `arg_max`, but a
+    ///   null `x` can be picked, and a null `y` comes last.
     {"arg_min_nulls_last", 2, 2, bind_by_key, HR_ORDER_USED, .variant = 0},
     {"arg_max_nulls_last", 2, 2, bind_by_key, HR_ORDER_USED, .variant = DESCENDING},
     {0},

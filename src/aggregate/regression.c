@@ -112,15 +112,24 @@ static hr_status bind_pairs(hr_expr_builder *builder, hr_aggregate *aggregate,
     { name, 2, 2, bind_pairs, .adds_floats = true, .variant = (measure) }
 
 const hr_aggregate_entry hr_regression_aggregates[] = {
+    /// # statistics
+    /// `regr_count(y, x)`: The number of pairs, as an int64.
     {"regr_count", 2, 2, bind_pairs, .empty_result = HR_EMPTY_ZERO, .variant = COUNT},
+    /// `corr(y, x)`, `covar_samp(y, x)`, `covar_pop(y, x)`: The correlation, and the covariance of
+    ///   a sample or of a population.
     OF_PAIRS("corr", CORRELATION),
     OF_PAIRS("covar_pop", COVARIANCE_POP),
     OF_PAIRS("covar_samp", COVARIANCE_SAMP),
+    /// `regr_avgx(y, x)`, `regr_avgy(y, x)`: The mean of `x` or of `y` over the pairs.
     OF_PAIRS("regr_avgx", MEAN_X),
     OF_PAIRS("regr_avgy", MEAN_Y),
+    /// `regr_slope(y, x)`, `regr_intercept(y, x)`, `regr_r2(y, x)`: The least-squares line, and how
+    ///   well it fits.
     OF_PAIRS("regr_intercept", INTERCEPT),
     OF_PAIRS("regr_r2", R_SQUARED),
     OF_PAIRS("regr_slope", SLOPE),
+    /// `regr_sxx(y, x)`, `regr_syy(y, x)`, `regr_sxy(y, x)`: The sums of squares, and of products,
+    ///   about the means.
     OF_PAIRS("regr_sxx", SQUARES_X),
     OF_PAIRS("regr_sxy", PRODUCTS),
     OF_PAIRS("regr_syy", SQUARES_Y),

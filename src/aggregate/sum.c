@@ -66,8 +66,15 @@ static hr_status bind_count_if(hr_expr_builder *builder, hr_aggregate *aggregate
 
 // The variant says whether it averages.
 const hr_aggregate_entry hr_sum_aggregates[] = {
+    /// # totals
+    /// `sum(x)`: The sum of numbers, booleans, durations or intervals. Integers give an int64 (a
+    ///   uint64 stays so), floats a float64, and decimals a decimal of 38 digits. An exact sum that
+    ///   overflows is an error.
     {"sum", 1, 1, bind_either, .adds_floats = true, .variant = false},
+    /// `avg(x)`: The average of numbers or booleans, as a float64. It also takes durations,
+    ///   intervals, dates, times and timestamps.
     {"avg", 1, 1, bind_either, .adds_floats = true, .variant = true},
+    /// `count_if(condition)`: The number of rows for which the condition is true.
     {"count_if", 1, 1, bind_count_if, .variant = false},
     {0},
 };

@@ -91,7 +91,11 @@ static hr_status bind_spread(hr_expr_builder *builder, hr_aggregate *aggregate,
 }
 
 const hr_aggregate_entry hr_variance_aggregates[] = {
+    /// # statistics
+    /// `var_samp(x)`, `stddev_samp(x)`: The variance and standard deviation of a sample. One row
+    ///   gives null.
     {"var_samp", 1, 1, bind_spread, .adds_floats = true, .variant = OF_SAMPLE},
+    /// `var_pop(x)`, `stddev_pop(x)`: The variance and standard deviation of a population.
     {"var_pop", 1, 1, bind_spread, .adds_floats = true, .variant = 0},
     {"stddev_samp", 1, 1, bind_spread, .adds_floats = true, .variant = OF_SAMPLE | TAKES_ROOT},
     {"stddev_pop", 1, 1, bind_spread, .adds_floats = true, .variant = TAKES_ROOT},

@@ -14,15 +14,27 @@ typedef struct {
 } catalogue_entry;
 
 static const catalogue_entry catalogue[] = {
+    /// # windows
+    /// `row_number()`: The row's place in its partition, from 1.
     {"row_number", HR_WINDOW_ROW_NUMBER, 0, 0, ""},
+    /// `rank()`: The row's rank, which its peers share. After a tie it skips numbers.
     {"rank", HR_WINDOW_RANK, 0, 0, ""},
+    /// `dense_rank()`, `rank_dense()`: The row's rank, without skipping numbers after a tie.
     {"dense_rank", HR_WINDOW_DENSE_RANK, 0, 0, ""},
     {"rank_dense", HR_WINDOW_DENSE_RANK, 0, 0, ""},
+    /// `percent_rank()`: The fraction `(rank - 1) / (rows - 1)`, or 0 for a single row.
     {"percent_rank", HR_WINDOW_PERCENT_RANK, 0, 0, ""},
+    /// `cume_dist()`: The share of the partition up to the row's last peer.
     {"cume_dist", HR_WINDOW_CUME_DIST, 0, 0, ""},
+    /// `ntile(n)`: The row's bucket, from 1 to `n`. The first buckets take the extra rows.
     {"ntile", HR_WINDOW_NTILE, 1, 1, "buckets"},
+    /// `lag(x[, n[, default]])`, `lead(x[, n[, default]])`: The value `n` rows before or after. `n`
+    ///   is 1 by default, and may be negative. Outside the partition it gives `default`, cast to
+    ///   the type of `x`, or null.
     {"lag", HR_WINDOW_LAG, 1, 3, "value[, offset[, default]]"},
     {"lead", HR_WINDOW_LEAD, 1, 3, "value[, offset[, default]]"},
+    /// `first_value(x)`, `last_value(x)`, `nth_value(x, n)`: The value in that row of the frame, or
+    ///   null if there is none.
     {"first_value", HR_WINDOW_FIRST_VALUE, 1, 1, "value"},
     {"last_value", HR_WINDOW_LAST_VALUE, 1, 1, "value"},
     {"nth_value", HR_WINDOW_NTH_VALUE, 2, 2, "value, n"},

@@ -364,18 +364,28 @@ static const hr_expr *bind_bits(hr_site *site) {
 }
 
 const hr_function hr_arithmetic_functions[] = {
+    /// # arithmetic
+    /// `a + b`, `a - b`, `a * b`, or `add(a, b)`, `subtract(a, b)`, `multiply(a, b)`: Integers give
+    ///   an int64. Beside a uint64 they give a uint64, or a decimal(38, 0) if the other side is
+    ///   signed. Decimals keep up to 38 digits.
     {"+", ".?.", .bind = bind_arithmetic, .variant = HR_ADD, .spelling = "$ + $",
      .is_strict = true},
     {"-", ".?.", .bind = bind_minus, .variant = HR_SUBTRACT, .spelling = "$ - $",
      .is_strict = true},
     {"*", "..", .bind = bind_arithmetic, .variant = HR_MULTIPLY, .spelling = "$ * $",
      .is_strict = true},
+    /// `a / b`: The quotient as a float64, so `7 / 2` is 3.5.
     {"/", "..", .bind = bind_arithmetic, .variant = HR_DIVIDE, .spelling = "$ / $",
      .is_strict = true},
+    /// `a // b`, `a % b`, or `divide(a, b)`, `mod(a, b)`: The quotient, which for integers is
+    ///   rounded towards zero, and the remainder. An integer or decimal divisor of zero is an
+    ///   error.
     {"//", "..", .bind = bind_arithmetic, .variant = HR_DIVIDE_WHOLE, .spelling = "$ // $",
      .is_strict = true},
     {"%", "..", .bind = bind_arithmetic, .variant = HR_REMAINDER, .spelling = "$ % $",
      .is_strict = true},
+    /// `a & b`, `a | b`, `a << n`, `a >> n`, `xor(a, b)`: Bitwise operations on integers, including
+    ///   those of over 64 bits.
     {"&", "..", .bind = bind_bits, .variant = '&', .spelling = "$ & $"},
     {"|", "..", .bind = bind_bits, .variant = '|', .spelling = "$ | $"},
     {"<<", "..", .bind = bind_bits, .variant = '<', .spelling = "$ << $"},

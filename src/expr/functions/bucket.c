@@ -359,7 +359,13 @@ static const hr_expr *bind_time_bucket(hr_site *site) {
 }
 
 const hr_function hr_bucket_functions[] = {
+    /// # times
+    /// `date_trunc(unit, t[, zone])`: The start of the hour, day or other unit in which `t` lies.
+    ///   It also takes an interval.
     {"date_trunc", "s.?s", .bind = bind_date_trunc},
+    /// `time_bucket(width, t[, zone][, origin or offset])`: The start of the bucket in which `t`
+    ///   lies. Buckets count from 2000-01-03, or from 2000-01-01 if the width is in months. With a
+    ///   zone they follow its clocks, where a day need not have 24 hours.
     {"time_bucket", "v.?..", .bind = bind_time_bucket},
     {0},
 };

@@ -326,14 +326,23 @@ static const hr_expr *bind_extreme(hr_site *site) {
     }
 
 const hr_function hr_comparison_functions[] = {
+    /// # logic
+    /// `a = b`, `a <> b`, `a < b`, `a <= b`, `a > b`, `a >= b`, `x BETWEEN a AND b`: Integers,
+    ///   decimals and times compare exactly, whatever their sign, scale or unit. Beside a float, a
+    ///   number is first rounded to that float's type. Strings compare by their bytes. In an
+    ///   interval, a month counts as 30 days.
     COMPARISON("=", HR_EQUAL, "="),
     COMPARISON("<>", HR_LESS | HR_GREATER, "<>"),
     COMPARISON("<", HR_LESS, ">"),
     COMPARISON("<=", HR_LESS | HR_EQUAL, ">="),
     COMPARISON(">", HR_GREATER, "<"),
     COMPARISON(">=", HR_GREATER | HR_EQUAL, "<="),
+    /// `x IN (a, b, ...)`: Whether `x` equals one of the values. A long list of constants costs no
+    ///   more for each row than a short one.
     {"in", "..*", .bind = hr_bind_in, .spelling = "$ IN (@)"},
+    /// `a IS [NOT] DISTINCT FROM b`: A comparison in which null equals null. It is never null.
     {"is_distinct_from", "..", .bind = bind_is_distinct_from, .spelling = "$ IS DISTINCT FROM $"},
+    /// `greatest(a, ...)`, `least(a, ...)`: The greatest or least argument that is not null.
     {"greatest", ".*", .bind = bind_extreme, .variant = HR_GREATER},
     {"least", ".*", .bind = bind_extreme, .variant = HR_LESS},
     {0},

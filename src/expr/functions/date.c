@@ -337,19 +337,42 @@ static hr_status normalize_interval(hr_call *call, uint32_t row) {
 }
 
 const hr_function hr_date_functions[] = {
+    /// # times
+    /// `date_diff(unit, from, to)`: How many boundaries of the unit lie between the two. For weeks,
+    ///   it counts whole runs of seven days.
     {"date_diff", "s..", .row = date_diff, .bind = bind_difference},
+    /// `date_sub(unit, from, to)`: How many whole units have passed. To go back in time, write `t -
+    ///   interval` instead.
     {"date_sub", "s..", .row = date_sub, .bind = bind_difference},
+    /// `date_add(t, interval)`: The same as `t + interval`.
     {"date_add", "..", .bind = bind_date_add},
+    /// `age([to, ]from)`: The years, months, days and time between the two, or from `from` until
+    ///   today.
     {"age", "tt", .bind = bind_age},
+    /// # making times
+    /// `to_timestamp(seconds)`: The timestamp that is so many seconds after the start of 1970.
     {"to_timestamp", ".?s", .bind = bind_to_timestamp},
+    /// `make_timestamp(y, m, d, h, min, s)`, `make_timestamptz(y, m, d, h, min, s[, zone])`: A
+    ///   timestamp from its parts, without a zone or with one.
     {"make_timestamp", "i?iiiid", .bind = bind_make_timestamp, .variant = HR_UNIT_MICRO},
+    /// `make_timestamp_ms(n)`, `make_timestamp(n)`, `make_timestamp_ns(n)`: The timestamp that is
+    ///   `n` milliseconds, microseconds or nanoseconds after the start of 1970.
     {"make_timestamp_ms", "i", .bind = bind_from_count, .variant = HR_UNIT_MILLI},
     {"make_timestamp_ns", "i", .bind = bind_from_count, .variant = HR_UNIT_NANO},
     {"make_timestamptz", "i?iiiids", .bind = bind_make_instant},
+    /// `make_date(y, m, d)`, `make_time(h, min, s)`: A date, or a time of day, from its parts.
     {"make_date", ".?ii", .bind = bind_make_date},
     {"make_time", "iid", .bind = bind_make_time},
+    /// # times
+    /// `last_day(t)`: The last day of the month of `t`.
     {"last_day", "t", .bind = bind_last_day},
+    /// `normalized_interval(interval)`: The interval with every 24 hours counted as a day, and
+    ///   every 30 days as a month.
     {"normalized_interval", "v:v", .row = normalize_interval},
+    /// # making times
+    /// `to_millennia(n)`, `to_centuries`, `to_decades`, `to_years`, `to_quarters`, `to_months`,
+    ///   `to_weeks`, `to_days`, `to_hours`, `to_minutes`, `to_seconds`, `to_milliseconds`,
+    ///   `to_microseconds`: An interval of `n` such units.
     {"to_millennia", "i:v", .row = interval_of, .variant = HR_PART_MILLENNIUM},
     {"to_centuries", "i:v", .row = interval_of, .variant = HR_PART_CENTURY},
     {"to_decades", "i:v", .row = interval_of, .variant = HR_PART_DECADE},

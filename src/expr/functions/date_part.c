@@ -322,7 +322,15 @@ static const hr_expr *bind_epoch(hr_site *site) {
     { name, ".", .bind = bind_shorthand, .variant = (part) }
 
 const hr_function hr_date_part_functions[] = {
+    /// # times
+    /// `date_part(part, t)`, `extract(part FROM t)`: That part as an int64, or for `epoch` the
+    ///   seconds as a float64. Parts below the second include the seconds. A list of parts gives a
+    ///   struct.
     {"date_part", "..", .bind = bind_date_part},
+    /// `year(t)`, `quarter`, `month`, `week`, `day`, `hour`, `minute`, `second`, `millisecond`,
+    ///   `microsecond`, `nanosecond`, `decade`, `century`, `millennium`, `dayofweek`, `isodow`,
+    ///   `dayofyear`, `isoyear`, `yearweek`, `era`, `julian`, `timezone_hour`, `timezone_minute`,
+    ///   `epoch`: Short for `date_part` with that part.
     SHORTHAND("nanosecond", HR_PART_NANOSECOND),
     SHORTHAND("microsecond", HR_PART_MICROSECOND),
     SHORTHAND("millisecond", HR_PART_MILLISECOND),
@@ -347,6 +355,8 @@ const hr_function hr_date_part_functions[] = {
     SHORTHAND("timezone_minute", HR_PART_TIMEZONE_MINUTE),
     SHORTHAND("julian", HR_PART_JULIAN),
     SHORTHAND("epoch", HR_PART_EPOCH),
+    /// `epoch_ms(t)`, `epoch_us(t)`, `epoch_ns(t)`: The milliseconds, microseconds or nanoseconds
+    ///   since 1970. Given an integer, `epoch_ms` gives the timestamp instead.
     {"epoch_ms", ".", .bind = bind_epoch, .variant = HR_NS_PER_MILLI},
     {"epoch_us", ".", .bind = bind_epoch, .variant = HR_NS_PER_MICRO},
     {"epoch_ns", ".", .bind = bind_epoch, .variant = 1},

@@ -62,13 +62,26 @@ static const hr_expr *bind_days_in_month(hr_site *site) {
 }
 
 const hr_function hr_derived_functions[] = {
+    /// # strings
+    /// `overlay(s PLACING part FROM start [FOR length])`: The string with `part` written over it
+    ///   from `start`.
     {"overlay", "ssi?i", .bind = bind_overlay},
+    /// `bit_length(s)`: The length in bits.
     {"bit_length", "s", .bind = bind_bit_length},
+    /// # matching
+    /// `not_like_escape(s, pattern, escape)`, `not_ilike_escape`: `NOT LIKE` and `NOT ILIKE` as
+    ///   functions.
     {"not_like_escape", "sss", .bind = bind_negation, .detail = "like"},
     {"not_ilike_escape", "sss", .bind = bind_negation, .detail = "ilike"},
+    /// # logic
+    /// `constant_or_null(x, a, ...)`: Null if any later argument is null, and otherwise `x`.
     {"constant_or_null", "..*", .bind = bind_constant_or_null},
+    /// `cast_to_type(x, y)`: The value `x`, cast to the type of `y`.
     {"cast_to_type", "..", .bind = bind_cast_to_type},
+    /// # times
+    /// `date(t)`: The value cast to a date.
     {"date", ".", .bind = bind_date},
+    /// `days_in_month(t)`: The number of days in the month of `t`.
     {"days_in_month", "t", .bind = bind_days_in_month},
     {0},
 };

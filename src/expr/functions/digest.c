@@ -94,13 +94,18 @@ static const hr_expr *bind_hash(hr_site *site) {
 }
 
 const hr_function hr_digest_functions[] = {
+    /// # encodings
+    /// `md5(x)`, `sha1(x)`, `sha256(x)`: The digest of a string or binary value, in hexadecimal.
     {"md5", ".", digest_as_text, .bind = bind_digest, .detail = &nettle_md5},
     {"sha1", ".", digest_as_text, .bind = bind_digest, .detail = &nettle_sha1},
     {"sha256", ".", digest_as_text, .bind = bind_digest, .detail = &nettle_sha256},
+    /// `md5_number_upper(x)`, `md5_number_lower(x)`: One half of the MD5 digest, as a uint64.
     {"md5_number_upper", ".", digest_as_number, .bind = bind_digest, .variant = 0,
      .detail = &nettle_md5},
     {"md5_number_lower", ".", digest_as_number, .bind = bind_digest, .variant = 1,
      .detail = &nettle_md5},
+    /// `hash(x, ...)`: A uint64 that is never null. For integers, times and strings it is the
+    ///   number that DuckDB gives.
     {"hash", ".*", .bind = bind_hash},
     {0},
 };

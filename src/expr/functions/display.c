@@ -166,10 +166,17 @@ static const hr_expr *bind_typeof(hr_site *site) {
 }
 
 const hr_function hr_display_functions[] = {
+    /// # formatting
+    /// `bar(x, min, max[, width])`: A bar of block characters, up to 80 wide by default.
     {"bar", "ddd?d:s", .row = bar},
+    /// `format_bytes(n)`, `formatReadableDecimalSize(n)`: A size such as `1.5 KiB`, or such as `1.5
+    ///   kB`.
     {"format_bytes", "i:s", .row = format_bytes, .variant = 1024},
     {"formatreadabledecimalsize", "i:s", .row = format_bytes, .variant = 1000},
+    /// `parse_formatted_bytes(s)`: The number of bytes in such a size.
     {"parse_formatted_bytes", "s", .bind = bind_parse_bytes},
+    /// # logic
+    /// `typeof(x)`: The name of the value's type in SQL.
     {"typeof", ".", .bind = bind_typeof},
     {0},
 };

@@ -175,9 +175,14 @@ static hr_status jaro(hr_call *call, uint32_t row) {
 }
 
 const hr_function hr_distance_functions[] = {
+    /// # matching
+    /// `levenshtein(a, b)`, `damerau_levenshtein(a, b)`, `hamming(a, b)`: The number of edits that
+    ///   turn one string into the other.
     {"levenshtein", "ss:i", .row = edit_distance, .variant = false},
     {"damerau_levenshtein", "ss:i", .row = edit_distance, .variant = true},
     {"hamming", "ss:i", .row = hamming},
+    /// `jaccard(a, b)`, `jaro_similarity(a, b[, cutoff])`, `jaro_winkler_similarity(a, b[,
+    ///   cutoff])`: How alike two strings are, from 0 to 1.
     {"jaccard", "ss:d", .row = jaccard},
     {"jaro_similarity", "ss?d:d", .row = jaro, .variant = false},
     {"jaro_winkler_similarity", "ss?d:d", .row = jaro, .variant = true},

@@ -171,17 +171,28 @@ static hr_status regexp_escape(hr_call *call, uint32_t row) {
 }
 
 const hr_function hr_encoding_functions[] = {
+    /// # encodings
+    /// `hex(x)`, `bin(x)`: An integer, or the bytes of a string or binary value, in base 16 or base
+    ///   2.
     {"hex", ".", .bind = bind_digits, .variant = 4},
     {"bin", ".", .bind = bind_digits, .variant = 1},
+    /// `unhex(s)`, `unbin(s)`: The binary value that such digits spell.
     {"unhex", "s:B", .row = bytes_of_digits, .variant = 4},
     {"unbin", "s:B", .row = bytes_of_digits, .variant = 1},
+    /// `to_base(n, base[, length])`: An integer in that base, padded with zeros to the length.
     {"to_base", "ii?i:s", .row = to_base},
+    /// `to_base64(b)`, `from_base64(s)`: A binary value as base64, and back.
     {"to_base64", "B:s", .row = to_base64},
     {"from_base64", "s:B", .row = from_base64},
+    /// `encode(s)`, `decode(b)`: A string as its UTF-8 bytes, and back.
     {"encode", "s:B", .row = keep_bytes},
     {"decode", "B:s", .row = keep_bytes},
+    /// `url_encode(s)`, `url_decode(s)`: A string with percent escapes, and back. Decoding leaves a
+    ///   `+` as it is.
     {"url_encode", "s:s", .row = url_encode},
     {"url_decode", "s:s", .row = url_decode},
+    /// # regular expressions
+    /// `regexp_escape(s)`: A pattern that matches exactly `s`.
     {"regexp_escape", "s:s", .row = regexp_escape},
     {0},
 };

@@ -215,7 +215,10 @@ static const hr_expr *bind_format(hr_site *site) {
 }
 
 const hr_function hr_format_functions[] = {
+    /// # times as text
+    /// `strftime(t, format)`: The time as text, in English.
     {"strftime", "..", .bind = bind_format},
+    /// `dayname(t)`, `monthname(t)`: The English name of the day or the month.
     {"dayname", "t", .bind = bind_format, .detail = "%A"},
     {"monthname", "t", .bind = bind_format, .detail = "%B"},
     {0},

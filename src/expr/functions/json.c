@@ -159,18 +159,28 @@ static const hr_expr *bind_merge_patch(hr_site *site) {
 }
 
 const hr_function hr_json_functions[] = {
+    /// # json
+    /// `json_valid(text)`: Whether the text is JSON that these functions accept.
     {"json_valid", ".", is_valid, .bind = bind_reading, .variant = HR_TYPE_BOOL},
+    /// `json_contains(j, part)`: Whether any value in `j` has all that `part` has.
     {"json_contains", "..", contains, .bind = bind_reading, .variant = HR_TYPE_BOOL},
+    /// `json_pretty(j)`: The value with a line for each member.
     {"json_pretty", ".", rewrite, .bind = bind_reading,
      .detail = &(const rewriting){hr_json_write_pretty}, .variant = HR_TYPE_STRING},
+    /// `json_structure(j)`: The value's shape, such as `{"id":"UBIGINT","tags":["VARCHAR"]}`.
     {"json_structure", ".", rewrite, .bind = bind_reading,
      .detail = &(const rewriting){hr_json_structure}},
+    /// `json_merge_patch(j, patch, ...)`: The value with the members of each patch. A `null` in a
+    ///   patch removes that member.
     {"json_merge_patch", "..*", merge_patch, .bind = bind_merge_patch},
+    /// `to_json(x)`, `json_quote`, `array_to_json`, `row_to_json`: Any value as JSON. A string gets
+    ///   quotes.
     {"to_json", ".", hr_call_to_json, .bind = bind_writing},
     {"json_quote", ".", hr_call_to_json, .bind = bind_writing},
     {"array_to_json", ".", hr_call_to_json, .bind = bind_writing},
     {"row_to_json", ".", hr_call_to_json, .bind = bind_writing},
     {"json_object of pairs", ".", write_pairs, .bind = bind_writing, .spelling = "json_object($)"},
+    /// `json_array(x, ...)`, `json_object(key, x, ...)`: An array or an object of those values.
     {"json_array", "?.*", .bind = bind_assemble},
     {"json_object", "?.*", .bind = bind_assemble, .variant = true},
     {0},

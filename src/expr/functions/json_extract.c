@@ -233,19 +233,32 @@ static const hr_expr *bind_extraction(hr_site *site) {
 }
 
 const hr_function hr_json_extract_functions[] = {
+    /// # json
+    /// `j -> path`, `json_extract(j, path)`, `json_extract_path`: The value at the path, as JSON.
+    ///   If `j` has the type `JSON`, then `j.key`, `j['key']` and `j[0]` do the same.
     {"->", "..", .bind = bind_extraction, .variant = AS_JSON, .spelling = "$ -> $"},
+    /// `j ->> path`, `json_extract_string(j, path)`, `json_extract_path_text`: The value at the
+    ///   path, as a string without quotes. JSON's `null` gives NULL.
     {"->>", "..", .bind = bind_extraction, .variant = AS_STRING, .spelling = "$ ->> $"},
     {"[] of JSON", "..", .bind = bind_extraction, .variant = AS_JSON, .detail = "by key",
      .spelling = "$[$]"},
+    /// `json(j)`: The value without any space between its parts.
     {"json", ".", .bind = bind_extraction, .variant = AS_JSON},
     {"json_extract", "..", .bind = bind_extraction, .variant = AS_JSON},
     {"json_extract_path", "..", .bind = bind_extraction, .variant = AS_JSON},
     {"json_extract_string", "..", .bind = bind_extraction, .variant = AS_STRING},
     {"json_extract_path_text", "..", .bind = bind_extraction, .variant = AS_STRING},
+    /// `json_value(j, path)`: The text of a string, number or boolean, with any quotes. Other
+    ///   values give NULL.
     {"json_value", "..", .bind = bind_extraction, .variant = AS_SCALAR},
+    /// `json_type(j[, path])`: One of `NULL`, `BOOLEAN`, `UBIGINT`, `BIGINT`, `DOUBLE`, `VARCHAR`,
+    ///   `ARRAY` and `OBJECT`.
     {"json_type", ".?.", .bind = bind_extraction, .variant = TYPE},
+    /// `json_exists(j, path)`: Whether there is a value at the path.
     {"json_exists", "..", .bind = bind_extraction, .variant = EXISTS},
+    /// `json_array_length(j[, path])`: The number of items in an array, or 0 for any other value.
     {"json_array_length", ".?.", .bind = bind_extraction, .variant = ARRAY_LENGTH},
+    /// `json_keys(j[, path])`: A list of an object's keys.
     {"json_keys", ".?.", .bind = bind_extraction, .variant = KEYS},
     {0},
 };

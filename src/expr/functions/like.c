@@ -301,8 +301,14 @@ static const hr_expr *bind_like(hr_site *site) {
 
 // The variant says whether letter case is ignored.
 const hr_function hr_like_functions[] = {
+    /// # matching
+    /// `s LIKE pattern [ESCAPE 'c']`, `like_escape(s, pattern, escape)`: Whether the whole string
+    ///   matches, where `%` is any run of characters and `_` is any one. There is no default
+    ///   escape.
     {"like", "ss?s", .bind = bind_like, .variant = false, .spelling = "$ LIKE $ ESCAPE $",
      .is_strict = true},
+    /// `s ILIKE pattern [ESCAPE 'c']`, `ilike_escape(s, pattern, escape)`: Like `LIKE`, but in any
+    ///   letter case.
     {"ilike", "ss?s", .bind = bind_like, .variant = true, .spelling = "$ ILIKE $ ESCAPE $",
      .is_strict = true},
     {0},

@@ -94,11 +94,19 @@ static const hr_expr *bind_measure(hr_site *site) {
 }
 
 const hr_function hr_list_fold_functions[] = {
+    /// # lists
+    /// `array_to_string(l[, separator])`: The items that are not null, joined into one string.
     {"array_to_string", ".?s", .bind = bind_join},
+    /// # vectors
+    /// `list_distance(a, b)`, `a <-> b`: The Euclidean distance.
     {"list_distance", "..", .bind = bind_measure, .variant = DISTANCE},
+    /// `list_inner_product(a, b)`: The dot product.
     {"list_inner_product", "..", .bind = bind_measure, .variant = PRODUCT},
+    /// `list_negative_inner_product(a, b)`: The dot product, negated.
     {"list_negative_inner_product", "..", .bind = bind_measure, .variant = NEGATIVE_PRODUCT},
+    /// `list_cosine_similarity(a, b)`: The cosine of the angle between the two.
     {"list_cosine_similarity", "..", .bind = bind_measure, .variant = COSINE},
+    /// `list_cosine_distance(a, b)`, `a <=> b`: One minus that cosine.
     {"list_cosine_distance", "..", .bind = bind_measure, .variant = COSINE_DISTANCE},
     {0},
 };

@@ -349,8 +349,13 @@ const hr_expr *hr_expr_quantified(hr_expr_builder *builder, const hr_expr *value
 
 // hr_expr_call reaches these only when there is no lambda.
 const hr_function hr_list_lambda_functions[] = {
+    /// # lambdas
+    /// `list_transform(l, lambda x, i: ...)`: A list of the lambda's value for each item.
     {"list_transform", "?.*", .bind = fail_misused, .variant = TRANSFORM, .takes_lambda = true},
+    /// `list_filter(l, lambda x, i: ...)`: The items for which the lambda is true.
     {"list_filter", "?.*", .bind = fail_misused, .variant = FILTER, .takes_lambda = true},
+    /// `list_reduce(l, lambda sum, x, i: ...[, initial])`: The items folded from the left. Without
+    ///   `initial` it starts at the first item, and an empty list is an error.
     {"list_reduce", "?.*", .bind = fail_misused, .variant = REDUCE, .takes_lambda = true},
     {0},
 };

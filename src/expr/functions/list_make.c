@@ -232,16 +232,28 @@ static const hr_expr *bind_zip(hr_site *site) {
 }
 
 const hr_function hr_list_make_functions[] = {
+    /// # lists
+    /// `list_value(x, ...)`, `array_value(x, ...)`: A list of the values. That of `array_value` has
+    ///   a fixed size.
     {"list_value", "?.*", .bind = bind_list_value},
     {"array_value", ".*", .bind = bind_list_value, .variant = HR_LAYOUT_FIXED},
+    /// `list_concat(a, ...)`, `a || b`: The items of each list in turn. The function skips null
+    ///   lists.
     {"list_concat", ".*", .bind = bind_concat, .variant = true},
     {"|| of lists", "..", .bind = bind_concat, .variant = false, .spelling = "$ || $"},
+    /// `list_append(l, x)`, `list_prepend(x, l)`, `array_push_front(l, x)`: The list with one more
+    ///   item, at its end or its start. A null list counts as empty.
     {"list_append", "..", .bind = bind_add, .detail = &(const addition){0, false}},
     {"list_prepend", "..", .bind = bind_add, .detail = &(const addition){1, true}},
     {"array_push_front", "..", .bind = bind_add, .detail = &(const addition){0, true}},
+    /// `list_repeat(l, n)`, `repeat(l, n)`: The list's items, `n` times over.
     {"list_repeat", ".i", .bind = bind_repeat},
+    /// `list_resize(l, size[, filler])`: The list, cut or padded to that size.
     {"list_resize", "..?.", .bind = bind_resize},
+    /// `flatten(lists)`: The items of a list of lists, as one list.
     {"flatten", ".", .bind = bind_flatten},
+    /// `list_zip(a, b, ...[, truncate])`: A tuple for each position of the longest list, or with
+    ///   `true` of the shortest.
     {"list_zip", ".*", .bind = bind_zip},
     {0},
 };

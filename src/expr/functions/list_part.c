@@ -222,14 +222,28 @@ static const hr_expr *bind_array_length(hr_site *site) {
     }
 
 const hr_function hr_list_part_functions[] = {
+    /// # lists
+    /// `l[i]`, `list_extract(l, i)`, `list_element`, `array_extract`: The item at that position, or
+    ///   null if there is none.
     {"subscript", "..", .bind = bind_subscript, .spelling = "$[$]"},
+    /// `list_slice(l, first, last[, step])`, `l[first:last:step]`: The items from `first` to
+    ///   `last`, inclusive. In brackets any of the three may be left out. A negative step goes
+    ///   backwards. Strings take slices without a step.
     {"list_slice", "...?.", .bind = bind_slice},
+    /// `list_reverse(l)`: The items in the opposite order.
     FIXED_SLICE("list_reverse", "-1", "1", "-1"),
+    /// `array_pop_front(l)`, `array_pop_back(l)`: The list without its first or its last item.
     FIXED_SLICE("array_pop_front", "2", "-1"),
     FIXED_SLICE("array_pop_back", "1", "-2"),
+    /// `list_select(l, positions)`, `list_where(l, booleans)`: The items that the second list
+    ///   chooses.
     {"list_select", "..", .bind = bind_select, .variant = HR_TYPE_INT64},
     {"list_where", "..", .bind = bind_select, .variant = HR_TYPE_BOOL},
+    /// # maps
+    /// `cardinality(m)`: The number of entries.
     {"cardinality", ".", .bind = bind_cardinality},
+    /// # lists
+    /// `array_length(l)`, `len(l)`: The number of items.
     {"array_length", ".?i", .bind = bind_array_length},
     {0},
 };

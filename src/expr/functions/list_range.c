@@ -78,6 +78,9 @@ static const hr_expr *bind_range(hr_site *site) {
 }
 
 const hr_function hr_list_range_functions[] = {
+    /// # lists
+    /// `range([start, ]end[, step])`, `generate_series`: A list of integers, or of timestamps if
+    ///   the step is an interval. Only `generate_series` includes the end.
     {"range", ".?..", .bind = bind_range, .variant = false},
     {"generate_series", ".?..", .bind = bind_range, .variant = true},
     {0},

@@ -211,14 +211,24 @@ static const hr_expr *bind_intersect(hr_site *site) {
 }
 
 const hr_function hr_list_search_functions[] = {
+    /// # lists
+    /// `list_contains(l, x)`: Whether the list has that item.
     {"list_contains", "..", .row = list_contains, .bind = bind_search},
+    /// `list_position(l, x)`: The position of the item, or null if it is absent. It finds a null
+    ///   too.
     {"list_position", "..", .row = list_position, .bind = bind_search},
+    /// `list_has_any(a, b)`, `a && b`: Whether the lists share an item that is not null.
     {"list_has_any", "..", .row = has_any, .bind = bind_has},
+    /// `list_has_all(a, b)`, `a @> b`, `b <@ a`: Whether `a` has every item of `b` that is not
+    ///   null.
     {"list_has_all", "..", .row = has_all, .bind = bind_has},
     {"<@", "..", .bind = bind_mirrored, .detail = "list_has_all", .spelling = "$ <@ $"},
     {"in_list", "..", .bind = bind_mirrored, .detail = "contains", .spelling = "$ IN $"},
+    /// `list_distinct(l)`: The different items, sorted and without nulls.
     {"list_distinct", ".", .bind = bind_distinct},
+    /// `list_unique(l)`: The number of different items that are not null.
     {"list_unique", ".", .bind = bind_unique},
+    /// `list_intersect(a, b)`: The different items of `a` that `b` has too.
     {"list_intersect", "..", .bind = bind_intersect},
     {0},
 };

@@ -160,8 +160,13 @@ static const hr_expr *bind_sort(hr_site *site) {
 }
 
 const hr_function hr_list_sort_functions[] = {
+    /// # lists
+    /// `list_sort(l[, 'desc'[, 'nulls first']])`, `list_reverse_sort(l[, 'nulls first'])`: The
+    ///   items in order, or in descending order. Nulls come last by default.
     {"list_sort", ".?..", .bind = bind_sort, .variant = SORT},
     {"list_reverse_sort", ".?.", .bind = bind_sort, .variant = REVERSE_SORT},
+    /// `list_grade_up(l[, 'desc'[, 'nulls first']])`: The positions of the items, in the order that
+    ///   `list_sort` would give.
     {"list_grade_up", ".?..", .bind = bind_sort, .variant = GRADE},
     {0},
 };

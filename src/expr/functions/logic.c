@@ -144,18 +144,29 @@ static const hr_expr *bind_try(hr_site *site) {
 }
 
 const hr_function hr_logic_functions[] = {
+    /// # logic
+    /// `a AND b`, `a OR b`, `NOT a`: Three-valued logic. Comparisons of a column with a constant
+    ///   run first. The other terms run in written order, each on the rows that are still
+    ///   undecided.
     {"and", "?.*", .bind = bind_junction, .variant = HR_EXPR_AND, .spelling = "$ AND $"},
     {"or", "?.*", .bind = bind_junction, .variant = HR_EXPR_OR, .spelling = "$ OR $"},
     {"not", ".", .bind = bind_form, .variant = HR_FORM_NOT, .spelling = "NOT $", .is_strict = true},
+    /// `x IS [NOT] NULL`, `x IS [NOT] TRUE`, `x IS [NOT] FALSE`: Tests that are never null.
     {"is_null", ".", .bind = bind_form, .variant = HR_FORM_IS_NULL, .spelling = "$ IS NULL"},
     {"is_not_null", ".", .bind = bind_form, .variant = HR_FORM_IS_NOT_NULL,
      .spelling = "$ IS NOT NULL"},
     {"is_true", ".", .bind = bind_is, .variant = true, .spelling = "$ IS TRUE"},
     {"is_false", ".", .bind = bind_is, .variant = false, .spelling = "$ IS FALSE"},
+    /// `coalesce(a, ...)`: The first argument that is not null.
     {"coalesce", ".*", .bind = bind_coalesce},
+    /// `if(condition, a, b)`: Short for `CASE WHEN condition THEN a ELSE b END`.
     {"if", "...", .bind = bind_if},
+    /// `error(message)`: Fails the query. It can stand beside any type in a `CASE`.
     {"error", "s", .bind = bind_error, .never_returns = true},
+    /// `try(x)`: The value, or null in a row where computing it fails, as a cast or an overflow
+    ///   can. It does not guard an aggregate, window function or subquery inside it.
     {"try", ".", .bind = bind_try},
+    /// `nullif(a, b)`: Null if `a = b`, and otherwise `a`.
     {"nullif", "..", .bind = bind_nullif},
     {0},
 };

@@ -304,16 +304,27 @@ static const hr_expr *bind_concat(hr_site *site) {
 }
 
 const hr_function hr_map_functions[] = {
+    /// # maps
+    /// `map(keys, values)`, `map_from_entries(pairs)`: A map from two lists, or from a list of
+    ///   pairs.
     {"map", "?..", .bind = bind_map},
     {"map_from_entries", ".", .bind = bind_from_entries},
+    /// `map_concat(a, b, ...)`: The entries of all the maps that are not null. A key's last value
+    ///   wins.
     {"map_concat", "..*", .bind = bind_concat},
+    /// `map_entries(m)`, `map_keys(m)`, `map_values(m)`: A list of the entries, the keys or the
+    ///   values.
     {"map_entries", ".", .bind = bind_entries},
     {"map_keys", ".", .bind = bind_side, .variant = KEYS},
     {"map_values", ".", .bind = bind_side, .variant = VALUES},
+    /// `map_contains(m, key)`, `map_contains_value(m, value)`, `map_contains_entry(m, key, value)`:
+    ///   Whether the map has that key, value or entry.
     {"map_contains", "..", .bind = bind_contains, .detail = "map_keys"},
     {"map_contains_value", "..", .bind = bind_contains, .detail = "map_values"},
     {"map_contains_entry", "...", .bind = bind_contains, .detail = "map_entries"},
+    /// `map_extract(m, key)`: A list that holds the key's value, or an empty list.
     {"map_extract", "..", .bind = bind_look_up, .variant = true},
+    /// `map_extract_value(m, key)`, `m[key]`, `m.key`: The key's value, or null.
     {"map_extract_value", "..", .bind = bind_look_up, .variant = false},
     {0},
 };

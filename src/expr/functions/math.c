@@ -341,32 +341,56 @@ static const hr_expr *bind_invert_bits(hr_site *site) {
     }
 
 const hr_function hr_math_functions[] = {
+    /// # numbers
+    /// `round(x[, digits])`: The nearest number with so many decimals, where halves round away from
+    ///   zero. Negative digits round to tens, hundreds and so on.
     {"round", ".?i", .bind = bind_round, .variant = ROUND_NEAREST},
+    /// `round_even(x[, digits])`: Like `round`, but halves round to an even digit.
     {"round_even", ".?i", .bind = bind_round, .variant = ROUND_HALF_TO_EVEN},
+    /// `trunc(x[, digits])`: Like `round`, but always towards zero.
     {"trunc", ".?i", .bind = bind_round, .variant = ROUND_TO_ZERO},
+    /// `floor(x)`, `ceil(x)`: The number rounded down or up.
     {"floor", ".", .bind = bind_round, .variant = ROUND_DOWN},
     {"ceil", ".", .bind = bind_round, .variant = ROUND_UP},
+    /// `abs(x)`, `sign(x)`: The absolute value, and the sign as -1, 0 or 1.
     {"abs", ".", .bind = bind_abs},
     {"sign", "d:i", .row = sign},
+    /// `signbit(x)`: Whether a float's sign bit is set, as it is for `-0.0` and may be for NaN.
     {"signbit", "d:b", .row = sign_bit},
+    /// `isnan(x)`, `isinf(x)`, `isfinite(x)`: Whether the number is NaN, infinite, or neither.
     {"isnan", "d:b", .row = classify, .variant = FP_NAN},
     {"isinf", ".", .bind = bind_classify, .variant = FP_INFINITE},
     {"isfinite", ".", .bind = bind_classify, .variant = FP_NORMAL},
+    /// `bit_count(n)`: The number of bits that are set.
     {"bit_count", ".", .bind = bind_bit_count},
+    /// `gcd(a, b)`, `lcm(a, b)`: The greatest common divisor, and the least common multiple.
     {"gcd", "ii:i", .row = common_divisor, .variant = false},
     {"lcm", "ii:i", .row = common_divisor, .variant = true},
+    /// # arithmetic
+    /// `~a`, `bit_not(a)`: The integer with every bit inverted.
     {"bit_not", ".", .bind = bind_invert_bits},
+    /// # numbers
+    /// `factorial(n)`, `binom(n, k)`: The factorial, and the number of ways to choose `k` out of
+    ///   `n`.
     {"factorial", "i", .bind = bind_ways},
     {"binom", "ii", .bind = bind_ways},
+    /// # floats
+    /// `pi()`: The constant 3.14159...
     {"pi", "", .bind = bind_pi},
+    /// `sqrt(x)`, `cbrt(x)`: The square root and the cube root.
     REAL("sqrt", "d", .of_one = sqrt),
     REAL("cbrt", "d", .of_one = cbrt),
+    /// `exp(x)`, `ln(x)`: The exponential, and the natural logarithm.
     REAL("exp", "d", .of_one = exp),
     REAL("ln", "d", .of_one = log),
+    /// `log([base, ]x)`, `log2(x)`, `log10(x)`: The logarithm, by default to base 10.
     REAL("log", "d?d", .of_one = log10, .of_two = log_to_base),
     REAL("log2", "d", .of_one = log2),
     REAL("log10", "d", .of_one = log10),
+    /// `pow(x, y)`, `x ^ y`: The power.
     REAL("pow", "dd", .of_two = pow),
+    /// `sin(x)`, `cos`, `tan`, `cot`, `asin`, `acos`, `atan`, `atan2(y, x)`: The trigonometric
+    ///   functions and their inverses, in radians.
     REAL("sin", "d", .of_one = sin),
     REAL("cos", "d", .of_one = cos),
     REAL("tan", "d", .of_one = tan),
@@ -374,6 +398,8 @@ const hr_function hr_math_functions[] = {
     REAL("acos", "d", .of_one = acos),
     REAL("atan", "d", .of_one = atan),
     REAL("atan2", "dd", .of_two = atan2),
+    /// `sinh(x)`, `cosh`, `tanh`, `asinh`, `acosh`, `atanh`: The hyperbolic functions and their
+    ///   inverses.
     REAL("sinh", "d", .of_one = sinh),
     REAL("cosh", "d", .of_one = cosh),
     REAL("tanh", "d", .of_one = tanh),
@@ -381,12 +407,17 @@ const hr_function hr_math_functions[] = {
     REAL("asinh", "d", .of_one = asinh),
     REAL("acosh", "d", .of_one = acosh),
     REAL("atanh", "d", .of_one = atanh),
+    /// `gamma(x)`, `lgamma(x)`: The gamma function, and its logarithm.
     REAL("gamma", "d", .of_one = tgamma),
     REAL("lgamma", "d", .of_one = log_gamma),
+    /// `even(x)`: The number rounded away from zero to an even number.
     REAL("even", "d", .of_one = away_to_even),
+    /// `nextafter(x, y)`: The next float after `x`, in the direction of `y`.
     REAL("nextafter", "dd", .of_two = nextafter),
+    /// `fdiv(a, b)`, `fmod(a, b)`: The quotient rounded down, and its remainder.
     REAL("fdiv", "dd", .of_two = floor_quotient),
     REAL("fmod", "dd", .of_two = floor_remainder),
+    /// `degrees(x)`, `radians(x)`: An angle converted from radians, or to them.
     REAL("degrees", "d", .of_one = to_degrees),
     REAL("radians", "d", .of_one = to_radians),
     {0},

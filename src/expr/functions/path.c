@@ -168,10 +168,17 @@ static hr_status glob(hr_call *call, uint32_t row) {
 }
 
 const hr_function hr_path_functions[] = {
+    /// # strings
+    /// `parse_path(s)`, `parse_dirname(s)`, `parse_dirpath(s)`, `parse_filename(s[,
+    ///   trim_extension])`: A path's parts, its first folder, its whole folder, and its file's
+    ///   name. A last argument of `'forward_slash'` or `'backslash'` picks one separator.
     {"parse_path", "s?s", .bind = bind_parse_path},
     {"parse_dirname", "s?s:s", .row = top_folder},
     {"parse_dirpath", "s?s:s", .row = folder},
     {"parse_filename", "s?.s", .bind = bind_file_name},
+    /// # matching
+    /// `s GLOB pattern`: Whether the whole string matches, where `*` is any run of characters, `?`
+    ///   is any one, and `[a-c]` or `[!a-c]` is one of a set.
     {"glob", "ss:b", .row = glob, .spelling = "$ GLOB $", .is_strict = true},
     {0},
 };

@@ -334,7 +334,12 @@ static const hr_expr *bind_template(hr_site *site) {
 
 // The variant says whether the syntax is C's.
 const hr_function hr_printf_functions[] = {
+    /// # formatting
+    /// `printf(template, ...)`: The values in a template whose fields are as in C, such as `%-8s`
+    ///   and `%,.2f`.
     {"printf", "s?.*", .bind = bind_template, .variant = true},
+    /// `format(template, ...)`: The values in a template whose fields are as in Python, such as
+    ///   `{}` and `{:>8.2f}`.
     {"format", "s?.*", .bind = bind_template, .variant = false},
     {0},
 };

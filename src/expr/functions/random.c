@@ -61,9 +61,15 @@ static const hr_expr *bind_time_of(hr_site *site) {
 }
 
 const hr_function hr_random_functions[] = {
+    /// # random
+    /// `random()`: A float64 that is at least 0 and below 1.
     {"random", ":d", .row = fraction, .is_volatile = true},
+    /// `uuid()`: A random UUID.
     {"uuid", ":u", .row = make_uuid, .variant = 4, .is_volatile = true},
+    /// `uuidv7()`: A random UUID that starts with the time.
     {"uuidv7", ":u", .row = make_uuid, .variant = 7, .is_volatile = true},
+    /// `uuid_extract_version(u)`, `uuid_extract_timestamp(u)`: A UUID's version, and the time in
+    ///   one of version 7.
     {"uuid_extract_version", "u:i", .row = version_of},
     {"uuid_extract_timestamp", "u", .bind = bind_time_of},
     {0},

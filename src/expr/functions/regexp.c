@@ -535,11 +535,24 @@ static const hr_expr *bind_regexp(hr_site *site) {
 }
 
 const hr_function hr_regexp_functions[] = {
+    /// # regular expressions
+    /// `regexp_matches(s, pattern[, options])`, `s ~ pattern`: Whether the pattern matches anywhere
+    ///   in the string.
     {"regexp_matches", "ss?s", test_row, .bind = bind_regexp, .variant = REGEXP_SEARCH},
+    /// `regexp_full_match(s, pattern[, options])`, `s SIMILAR TO pattern`: Whether the pattern
+    ///   matches the whole string.
     {"regexp_full_match", "ss?s", test_row, .bind = bind_regexp, .variant = REGEXP_FULL},
+    /// `regexp_extract(s, pattern[, group][, options])`: The first match, or its group 1 to 9, or
+    ///   an empty string if there is none. A list of names in place of `group` gives the groups as
+    ///   a struct.
     {"regexp_extract", "ss?.s", extract_row, .bind = bind_regexp, .variant = REGEXP_EXTRACT},
+    /// `regexp_extract_all(s, pattern[, group[, options]])`: A list of what `regexp_extract` gives,
+    ///   for every match.
     {"regexp_extract_all", "ss?.s", .bind = bind_regexp, .variant = REGEXP_EXTRACT_ALL},
+    /// `string_split_regex(s, pattern[, options])`: A list of the text between the matches.
     {"string_split_regex", "ss?s", .bind = bind_regexp, .variant = REGEXP_SPLIT},
+    /// `regexp_replace(s, pattern, replacement[, options])`: The string with the first match
+    ///   replaced. In the replacement, `\0` to `\9` stand for groups.
     {"regexp_replace", "sss?s", replace_row, .bind = bind_regexp, .variant = REGEXP_REPLACE},
     {0},
 };

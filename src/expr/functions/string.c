@@ -469,32 +469,63 @@ static const hr_expr *bind_join(hr_site *site) {
 }
 
 const hr_function hr_string_functions[] = {
+    /// # strings
+    /// `length(s)`: The number of characters.
     {"length", ".", .row = count_characters, .bind = bind_length},
+    /// `octet_length(s)`: The number of bytes.
     {"octet_length", ".", .row = count_bytes, .bind = bind_length},
+    /// `lower(s)`, `upper(s)`: The string in lower or upper case, character by character, in any
+    ///   script.
     {"lower", "s:s", .row = change_case, .variant = false},
     {"upper", "s:s", .row = change_case, .variant = true},
+    /// `substring(s, start[, length])`, `s[i]`: A part of the string. A negative start counts from
+    ///   the end.
     {"substring", "si?i:s", .row = substring},
+    /// `left(s, n)`, `right(s, n)`: The first or last `n` characters. A negative `n` leaves out
+    ///   that many at the other end.
     {"left", "si:s", .row = take_end, .variant = AT_START},
     {"right", "si:s", .row = take_end, .variant = AT_END},
+    /// `trim(s[, characters])`, `ltrim`, `rtrim`: The string without those characters at both ends,
+    ///   its start or its end. By default it loses spaces, but not tabs or newlines.
     {"trim", "s?s:s", .row = trim, .variant = AT_START | AT_END},
     {"ltrim", "s?s:s", .row = trim, .variant = AT_START},
     {"rtrim", "s?s:s", .row = trim, .variant = AT_END},
+    /// `lpad(s, length[, filler])`, `rpad`: The string padded to that length on the left or the
+    ///   right, or cut to it.
     {"lpad", "si?s:s", .row = pad, .variant = AT_START},
     {"rpad", "si?s:s", .row = pad, .variant = AT_END},
+    /// `repeat(s, n)`: The string, `n` times over.
     {"repeat", "si:s", .row = repeat},
+    /// `reverse(s)`: The characters in the opposite order.
     {"reverse", "s:s", .row = reverse},
+    /// `replace(s, old, new)`: The string with every `old` replaced by `new`.
     {"replace", "sss:s", .row = replace},
+    /// `translate(s, from, to)`: The string with each character of `from` replaced by the one at
+    ///   its place in `to`, or dropped if there is none.
     {"translate", "sss:s", .row = translate},
+    /// `string_split(s, separator)`: A list of the fields. An empty separator gives the characters.
     {"string_split", "ss", .bind = bind_split},
+    /// `split_part(s, separator, n)`: Field `n`, or an empty string if there is none. A negative
+    ///   `n` counts from the end.
     {"split_part", "ssi", .bind = bind_split_part},
+    /// # matching
+    /// `starts_with(s, part)`, `ends_with(s, part)`, `contains(s, part)`: Whether the string has
+    ///   that part at its start, at its end, or anywhere.
     {"starts_with", "ss:b", .row = has_part, .variant = AT_START},
     {"ends_with", "ss:b", .row = has_part, .variant = AT_END},
     {"contains", "..", .bind = bind_contains},
+    /// `strpos(s, part)`, `position(part IN s)`: The position of the part, or 0 if it is absent.
     {"strpos", "ss:i", .row = position_of},
+    /// # encodings
+    /// `ascii(s)`, `unicode(s)`: The code point of the first character.
     // The variant is the result for an empty string.
     {"ascii", "s:i", .row = code_point_of, .variant = 0},
     {"unicode", "s:i", .row = code_point_of, .variant = -1},
+    /// `chr(n)`: The character with that code point.
     {"chr", "i:s", .row = character_of},
+    /// # strings
+    /// `concat(a, ...)`, `concat_ws(separator, a, ...)`, `a || b`: The values joined as text. The
+    ///   two functions skip nulls.
     {"||", "..", .bind = bind_join, .variant = JOIN_STRICTLY, .spelling = "$ || $"},
     {"concat", ".*", .bind = bind_join, .variant = JOIN_SKIPPING_NULLS},
     {"concat_ws", "s.*", .bind = bind_join, .variant = JOIN_WITH_SEPARATOR},

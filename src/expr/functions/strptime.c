@@ -88,6 +88,10 @@ static const hr_expr *bind_strptime(hr_site *site) {
 
 // The variant says whether text that does not fit gives null.
 const hr_function hr_strptime_functions[] = {
+    /// # times as text
+    /// `strptime(s, format)`, `try_strptime`: The timestamp that the text spells. For text that
+    ///   does not fit, `try_strptime` gives null. Given a list of formats, both use the first that
+    ///   fits.
     {"strptime", "s.", .bind = bind_strptime, .variant = false},
     {"try_strptime", "s.", .bind = bind_strptime, .variant = true},
     {0},

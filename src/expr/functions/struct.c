@@ -262,15 +262,26 @@ static const hr_expr *bind_values(hr_site *site) {
 }
 
 const hr_function hr_struct_functions[] = {
+    /// # structs
+    /// `struct_pack(name := value, ...)`, `row(value, ...)`: A struct, or a tuple.
     {"row", "?.*", .bind = bind_row},
     {"struct_pack", "?.*", .bind = bind_pack},
+    /// `struct_extract(s, 'field')`, `s.field`, `s['field']`: The field of that name, in any letter
+    ///   case.
     {"struct_extract", "..", .bind = bind_extract},
+    /// `struct_extract_at(s, i)`, `tuple[i]`: The field at a constant position.
     {"struct_extract_at", "..", .bind = bind_extract_at},
+    /// `struct_concat(a, b, ...)`: The fields of each struct in turn.
     {"struct_concat", ".*", .bind = bind_merge, .variant = false},
+    /// `struct_insert(s, name := value, ...)`, `struct_update`: The struct with further fields.
+    ///   Only `struct_update` may replace a field that is there.
     {"struct_insert", "..", .bind = bind_merge, .variant = false},
     {"struct_update", "..", .bind = bind_merge, .variant = true},
+    /// `struct_keys(s)`, `struct_values(s)`: A list of the names, and a tuple of the values.
     {"struct_keys", ".", .bind = bind_keys},
     {"struct_values", ".", .bind = bind_values},
+    /// `struct_contains(s, x)`, `struct_position(s, x)`: Whether a field has that value, and the
+    ///   position of that field.
     {"struct_contains", "..", .bind = bind_search, .detail = "list_contains"},
     {"struct_position", "..", .bind = bind_search, .detail = "list_position"},
     {0},

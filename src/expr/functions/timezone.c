@@ -89,6 +89,9 @@ static const hr_expr *bind_timezone(hr_site *site) {
 }
 
 const hr_function hr_timezone_functions[] = {
+    /// # times
+    /// `timezone(zone, t)`, `t AT TIME ZONE zone`: The time converted to or from that zone's
+    ///   clocks.
     {"timezone", ".?.", .bind = bind_timezone},
     {0},
 };

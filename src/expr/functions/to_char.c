@@ -221,6 +221,9 @@ const hr_expr *hr_bind_text_in_pattern(hr_site *site) {
 }
 
 const hr_function hr_to_char_functions[] = {
+    /// # times as text
+    /// `to_char(t, pattern)`, `to_date(s, pattern)`, `to_timestamp(s, pattern)`: A time as text,
+    ///   and back, with PostgreSQL's patterns.
     {"to_char", "ts", .bind = bind_to_char},
     {"to_date", "ss", .bind = hr_bind_text_in_pattern, .variant = true},
     {0},

@@ -108,8 +108,13 @@ static hr_status of_clusters(hr_call *call, uint32_t row) {
 }
 
 const hr_function hr_unicode_functions[] = {
+    /// # strings
+    /// `nfc_normalize(s)`: The string in Unicode's normal form C.
     {"nfc_normalize", "s:s", .row = normalize},
+    /// `strip_accents(s)`: The string without its accents.
     {"strip_accents", "s:s", .row = normalize, .variant = UTF8PROC_STRIPMARK},
+    /// `length_grapheme(s)`, `left_grapheme`, `right_grapheme`, `substring_grapheme`: Like `length`
+    ///   and so on, but they count what a reader sees as one character.
     {"length_grapheme", "s:i", .row = of_clusters, .variant = LENGTH},
     {"left_grapheme", "si:s", .row = of_clusters, .variant = LEFT},
     {"right_grapheme", "si:s", .row = of_clusters, .variant = RIGHT},

@@ -25,17 +25,24 @@ typedef struct {
 
 static const clock_function *find_clock(const char *name, uint32_t argument_count) {
     static const clock_function clocks[] = {
+        /// # clock
+        /// `now()`, `current_timestamp`, `get_current_timestamp()`, `transaction_timestamp()`: The
+        ///   timestamp, with a zone.
         {"now", HR_TYPE_TIMESTAMP, true, NULL},
         {"current_timestamp", HR_TYPE_TIMESTAMP, true, NULL},
         {"get_current_timestamp", HR_TYPE_TIMESTAMP, true, NULL},
         {"transaction_timestamp", HR_TYPE_TIMESTAMP, true, NULL},
+        /// `localtimestamp`, `current_localtimestamp()`: The timestamp, without a zone.
         {"current_localtimestamp", HR_TYPE_TIMESTAMP, false, NULL},
         {"current_localtime", HR_TYPE_TIME, false, NULL},
         {"localtimestamp", HR_TYPE_TIMESTAMP, false, NULL},
+        /// `ago(interval)`: The same as `now() - interval`.
         {"ago", HR_TYPE_TIMESTAMP, true, "-"},
         {"age", HR_TYPE_DATE32, false, "age"},
+        /// `today()`, `current_date`: The date.
         {"today", HR_TYPE_DATE32, false, NULL},
         {"current_date", HR_TYPE_DATE32, false, NULL},
+        /// `current_time`, `localtime`, `current_localtime()`: The time of day.
         {"current_time", HR_TYPE_TIME, false, NULL},
         {"localtime", HR_TYPE_TIME, false, NULL},
     };

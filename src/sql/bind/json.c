@@ -8,10 +8,15 @@
 #include "sql/parse/parse.h"
 #include "json/reader.h"
 
+/// # json
+/// `json_group_array(x)`, `json_group_object(key, x)`: Aggregates that make an array or an object
+///   from a group's rows. They take the same clauses as `array_agg`.
 static bool is_aggregate(const char *name) {
     return strcmp(name, "json_group_array") == 0 || strcmp(name, "json_group_object") == 0;
 }
 
+/// `from_json(j, structure)`, `json_transform`: The value as structs and lists of a constant shape.
+///   Whatever is missing or does not convert is NULL.
 bool hr_is_json_call(const char *name) {
     return is_aggregate(name) || strcmp(name, "from_json") == 0 ||
            strcmp(name, "json_transform") == 0;

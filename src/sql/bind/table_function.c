@@ -91,6 +91,10 @@ static hr_status add_output(hr_binder *binder, hr_generator_kind kind,
                         : hr_bind_failure(binder);
 }
 
+/// # rows
+/// `json_each(j[, path])`: In `FROM`, a row for each member of a JSON object or item of an array,
+///   and one row for any other value. Its columns are `key`, `value` and `type`. The key of an item
+///   is its index, as a string.
 static hr_status add_json_members(hr_binder *binder, const hr_ast *call,
                                   const hr_expr *const *given, hr_query_tree *query) {
     const hr_expr *lists[HR_JSON_EACH_COLUMNS];
@@ -103,6 +107,8 @@ static hr_status add_json_members(hr_binder *binder, const hr_ast *call,
     return HR_OK;
 }
 
+/// `range([start, ]end[, step])`, `generate_series`: In `FROM`, a row for each integer, or for each
+///   timestamp if the step is an interval. Only `generate_series` includes the end.
 static hr_status find_kind(hr_binder *binder, const hr_ast *call, hr_generator_kind *out) {
     for (*out = HR_GENERATE_ITEMS; *out < HR_GENERATE_ORDINALITY; ++*out) {
         if (strcmp(call->text, hr_generator_name(*out)) == 0) {

@@ -10,6 +10,12 @@
 #include "sql/bind/select.h"
 #include "sql/match.h"
 
+/// # rows
+/// `unnest(list)`, `unlist(list)`: A row for each item. `unnest` may stand among the items or in
+///   `FROM`.
+/// `generate_subscripts(list, 1)`: Among the items, a row for each position in the list, from 1.
+/// `regexp_split_to_table(s, pattern)`: Among the items, short for `unnest(string_split_regex(s,
+///   pattern))`.
 bool hr_is_unnest_call(const char *name) {
     return strcmp(name, "unnest") == 0 || strcmp(name, "unlist") == 0 ||
            strcmp(name, "generate_subscripts") == 0 || strcmp(name, "regexp_split_to_table") == 0;
