@@ -30,7 +30,7 @@ package: all
 
 wheel:
 	@scripts/setup.sh wheel
-	rm -rf build-wheel/plain dist
+	rm -rf build-wheel/plain dist/*.whl
 	$(PYTHON) -m build --wheel --no-isolation --outdir build-wheel/plain -Cbuild-dir=build-wheel \
 	    -Ccmake.define.HEADRACE_PORTABLE_WHEEL=ON
 	$(PYTHON) -m auditwheel repair --wheel-dir dist build-wheel/plain/*.whl
@@ -60,8 +60,8 @@ test-arm:
 	scripts/test_arm.sh $(PYTHON) -DHEADRACE_WERROR=$(WERROR)
 
 test-install:
-	@scripts/setup.sh wheel
-	scripts/test_install.sh
+	@scripts/setup.sh test wheel
+	scripts/test_install.sh $(PYTHON)
 
 fuzz:
 	@scripts/setup.sh fuzz

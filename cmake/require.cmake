@@ -1,22 +1,21 @@
-# Stops with one message that names every Debian package that the build lacks.
+# Stops with one message that names every Debian package that the build lacks, and refuses
+# libraries that are too old.
 set(missing)
 
 find_package(PkgConfig QUIET)
 if(NOT PKG_CONFIG_FOUND)
     list(APPEND missing pkgconf)
 else()
-    foreach(pair liburing:liburing-dev liblz4:liblz4-dev libzstd:libzstd-dev
-                 libxxhash:libxxhash-dev libutf8proc:libutf8proc-dev libpcre2-8:libpcre2-dev
-                 zlib:zlib1g-dev yajl:libyajl-dev expat:libexpat1-dev nettle:nettle-dev
-                 uchardet:libuchardet-dev libbrotlidec:libbrotli-dev
-                 libcurl:libcurl4-openssl-dev libmicrohttpd:libmicrohttpd-dev
-                 gnutls:libgnutls28-dev yaml-0.1:libyaml-dev
-                 libedit:libedit-dev numa:libnuma-dev)
-        string(REPLACE ":" ";" pair ${pair})
-        list(POP_FRONT pair module package)
-        execute_process(COMMAND ${PKG_CONFIG_EXECUTABLE} --exists ${module} RESULT_VARIABLE absent)
-        if(absent)
+    file(STRINGS ${CMAKE_CURRENT_LIST_DIR}/libraries.txt rows REGEX "^[^#]")
+    foreach(row ${rows})
+        separate_arguments(row)
+        list(POP_FRONT row module least package)
+        execute_process(COMMAND ${PKG_CONFIG_EXECUTABLE} --modversion ${module} ERROR_QUIET
+                        OUTPUT_VARIABLE found OUTPUT_STRIP_TRAILING_WHITESPACE)
+        if(found STREQUAL "")
             list(APPEND missing ${package})
+        elseif(found VERSION_LESS least)
+            message(SEND_ERROR "The build needs ${module} ${least} or later, and found ${found}.")
         endif()
     endforeach()
 endif()

@@ -6,9 +6,7 @@
 # HEADRACE_NO_INSTALL=1 installs nothing.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-libraries=(libc6-dev liburing-dev liblz4-dev libzstd-dev libxxhash-dev libutf8proc-dev libpcre2-dev
-    libmicrohttpd-dev libcurl4-openssl-dev libexpat1-dev libyajl-dev nettle-dev zlib1g-dev
-    libgnutls28-dev libyaml-dev libuchardet-dev libbrotli-dev libedit-dev libnuma-dev)
+mapfile -t libraries < <(echo libc6-dev && awk '!/^#/ { print $3 }' cmake/libraries.txt)
 if [[ ${1:-} == --libraries ]]; then
     echo "${libraries[*]}"
     exit
@@ -121,6 +119,8 @@ if ((${#python[@]})) && ! python3 -c 'import ensurepip' 2>/dev/null; then
 fi
 mapfile -t debian < <(printf '%s\n' "${debian[@]}" | sort -u)
 install_debian_packages "${debian[@]}"
+# From Debian 13 on, names such as US/Eastern are in a package of their own.
+[[ -e /usr/share/zoneinfo/US/Eastern ]] || install_debian_packages tzdata-legacy
 if ((${#python[@]})); then
     mapfile -t python < <(printf '%s\n' "${python[@]}" | sort -u)
     install_python_packages "${python[@]}"

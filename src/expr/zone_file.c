@@ -95,7 +95,7 @@ static hr_status load_named(const char *folder, hr_bytes name, char *bytes, hr_a
         return hr_fail(
             err, HR_INVALID_VALUE,
             "unknown time zone \"%.*s\"; give a name such as 'Europe/Paris' or an offset "
-            "such as '+05:30'",
+            "such as '+05:30' (old names such as 'US/Eastern' may need the tzdata-legacy package)",
             shown, name.data);
     }
     const hr_status status = hr_zone_parse((hr_bytes){bytes, size}, arena, out, err);
