@@ -28,7 +28,7 @@ def data_bytes(hr, path, *conditions, **flags):
 
 
 def unpack(path):
-    """By docs/files.md alone: for each column's place, its (flags, min, max) in each range."""
+    """By the documented format alone: for each column, its (flags, min, max) in each range."""
     version, text = pa.ipc.open_file(path).metadata[KEY].split(b":")
     assert version == b"1"
     packed = base64.b64decode(text, validate=True)

@@ -1,5 +1,6 @@
 // footer_statistics.h: min/max for each range of rows, kept in the custom metadata of a file's
-// footer. docs/files.md gives the format, which every later release must go on reading.
+// footer. docs/internals/footer-statistics.md gives the format, which every later release must go
+// on reading.
 //
 // Tools carry metadata along when they rewrite a file, so it proves nothing by being there. The
 // checksum therefore also covers the header of every batch (hr_ipc_digest_header), and each of
