@@ -1,4 +1,4 @@
-"""SQL over Arrow IPC files, in a fixed memory budget."""
+"""SQL over Parquet and Arrow files, in a fixed memory budget."""
 
 import importlib
 from types import ModuleType

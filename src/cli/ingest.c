@@ -54,12 +54,12 @@ static int run_ingest(const cli_arguments *arguments) {
 
 const cli_command cli_ingest_command = {
     .name = "ingest",
-    .summary = "add CSV, JSON Lines or Arrow to a table of Arrow files",
+    .summary = "add CSV, JSON Lines, Arrow or Parquet to a table",
     .help = "Usage: headrace ingest INPUT... -o DIR [options]\n"
             "\n"
-            "Adds CSV, TSV, JSON Lines (plain, gzip or zstd) and Arrow to a table. An INPUT\n"
-            "is a file, a folder, or - for standard input. What is in the table already is\n"
-            "skipped, so after any failure, run the same command again.\n"
+            "Adds CSV, TSV, JSON Lines (plain, gzip or zstd), Arrow or Parquet to a table.\n"
+            "An INPUT is a file, a folder, or - for standard input. What is in the table\n"
+            "already is skipped, so after any failure, run the same command again.\n"
             "\n"
             "Examples:\n"
             "  headrace ingest raw/ -o events --time ts --sort user_id,ts\n"

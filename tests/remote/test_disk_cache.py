@@ -49,7 +49,7 @@ def serving(site, *arguments):
 
 
 def copy_name(site, key, data):
-    """The HASH of a whole object, made with libxxhash as docs/object-storage.md says."""
+    """The HASH of a whole object, by libxxhash, as docs/internals/object-storage.md says."""
 
     class Hash(ctypes.Structure):
         _fields_ = (("low", ctypes.c_uint64), ("high", ctypes.c_uint64))
