@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
-#include "tools/tools.h"
+#include "tools/inspect.h"
 
 // A few bytes can rightly describe billions of nulls, so the result is cut short.
 #define OUTPUT_BYTES_MAX (256 * HR_KIB)

@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 
 #include "base/error.h"
-#include "tools/tools.h"
+#include "tools/generate.h"
 
 #define OUTPUT_BYTES_MAX (256 * HR_KIB)
 #define EVENT_ROWS 50

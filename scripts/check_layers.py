@@ -35,7 +35,7 @@ LAYERS = [
 ]
 DEPTHS = {folder: depth for depth, layer in enumerate(LAYERS) for folder in layer}
 FRONT_ENDS = {"cli", "server"}
-FRONT_END_HEADERS = ("api/tools.h", "tools/tools.h", "tools/prompt.h", "postgres/postgres.h")
+FRONT_END_HEADERS = ("api/tools.h", "postgres/postgres.h", "tools/")
 # These work with every file format, so they see only the interface in format/ itself.
 FORMAT_BLIND = {"provider", "scan", "table", "catalog", "load", "zonemap", "cache", "segment"}
 ONE_FORMAT = re.compile(r"ipc/|format/\w+/")
@@ -52,7 +52,7 @@ def objection(folder: str, header: str) -> str | None:
     if target == folder or target not in DEPTHS:
         return None
     if folder in FRONT_ENDS and target not in FRONT_ENDS:
-        allowed = header in FRONT_END_HEADERS
+        allowed = header.startswith(FRONT_END_HEADERS)
         return None if allowed else f"a front end uses only headrace.h and {FRONT_END_HEADERS}"
     return None if DEPTHS[target] > DEPTHS[folder] else f"{target} is not below {folder}"
 

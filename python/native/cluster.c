@@ -1,4 +1,4 @@
-// _native.outline and _native.run_stage: api/tools/cluster.h, for headrace.dask.
+// _native.outline and _native.run_stage: cluster/cluster.h, for headrace.dask.
 #include "native.h"
 
 // What one stage writes to one part.

@@ -162,7 +162,7 @@ const hr_expr *hr_list_aggregate_call(hr_expr_builder *builder, const char *name
     }
     if (added > 0) {
         name += strlen(PREFIX);
-        site.arguments[1] = hr_expr_string(builder, (hr_bytes){name, strlen(name)}, position);
+        site.arguments[1] = hr_expr_string(builder, hr_bytes_of(name), position);
     }
     return site.arguments[1] != NULL ? bind_aggregate(&site) : NULL;
 }

@@ -1,9 +1,8 @@
 // Intervals add up part by part, in 128 bits, so a sum is exact in any order of rows.
 #include "aggregate/sum.h"
+#include "text/date_part.h"
 
 #define DAYS_PER_MONTH 30
-#define NS_PER_DAY INT64_C(86400000000000)
-
 typedef struct {
     hr_i128 nanoseconds;
     hr_i128 days;
@@ -45,7 +44,7 @@ static bool divide_interval(const sum_state *state, hr_i128 divisor, hr_interval
     const hr_i128 months = state->months / divisor;
     const hr_i128 all_days = state->days + state->months % divisor * DAYS_PER_MONTH;
     const hr_i128 days = all_days / divisor;
-    hr_i128 nanoseconds = (state->nanoseconds + all_days % divisor * NS_PER_DAY) / divisor;
+    hr_i128 nanoseconds = (state->nanoseconds + all_days % divisor * HR_NS_PER_DAY) / divisor;
     // SQL's intervals count microseconds, so an average gains no digits that its values lack.
     if (state->nanoseconds % 1000 == 0) {
         nanoseconds -= nanoseconds % 1000;

@@ -63,7 +63,7 @@ const hr_option_table hr_ingest_file_options = {NULL, file_options, HR_COUNT_OF(
 
 static hr_status set_option(const char *name, const char *value, hr_intake_options *out,
                             hr_error *err) {
-    const hr_bytes wanted = {name, strlen(name)};
+    const hr_bytes wanted = hr_bytes_of(name);
     const hr_option *text = hr_option_find(&hr_ingest_text_options, wanted);
     if (text == NULL || value == NULL) {
         const hr_option_table *table =

@@ -1,4 +1,4 @@
-#include "api/tools/redefine.h"
+#include "api/redefine.h"
 
 #include <string.h>
 

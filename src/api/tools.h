@@ -4,8 +4,9 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "api/tools/ingest.h"
-#include "api/tools/redefine.h"
+#include "api/ingest.h"
+#include "api/redefine.h"
+#include "base/clock.h"
 #include "base/embed.h"
 #include "base/option.h"
 #include "base/rights.h"

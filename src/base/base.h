@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #include "headrace.h"
 
@@ -37,6 +38,23 @@ typedef struct {
     const char *data;
     size_t size;
 } hr_bytes;
+
+static inline hr_bytes hr_bytes_of(const char *text) {
+    return (hr_bytes){text, strlen(text)};
+}
+
+static HR_ALWAYS_INLINE bool hr_bytes_equal(hr_bytes a, hr_bytes b) {
+    return a.size == b.size && memcmp(a.data, b.data, a.size) == 0;
+}
+
+static inline bool hr_bytes_start_with(hr_bytes text, hr_bytes start) {
+    return text.size >= start.size && memcmp(text.data, start.data, start.size) == 0;
+}
+
+static inline bool hr_bytes_end_with(hr_bytes text, hr_bytes end) {
+    return text.size >= end.size &&
+           memcmp(text.data + text.size - end.size, end.data, end.size) == 0;
+}
 
 // `alignment` is a power of two.
 static inline uint64_t hr_align_down(uint64_t value, uint64_t alignment) {

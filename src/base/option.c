@@ -114,7 +114,7 @@ const hr_option *hr_option_find(const hr_option_table *table, hr_bytes name) {
 
 hr_status hr_option_set(const hr_option_table *table, const char *name, const char *value,
                         void *settings, hr_error *err) {
-    const hr_option *option = hr_option_find(table, (hr_bytes){name, strlen(name)});
+    const hr_option *option = hr_option_find(table, hr_bytes_of(name));
     if (value == NULL) {
         return hr_fail(err, HR_INVALID_ARGUMENT, "option \"%.100s\" has no value", name);
     }

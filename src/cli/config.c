@@ -172,7 +172,7 @@ static int read_option(cli_config *config, const cli_command *command, entry eac
     const hr_option *listed = NULL;
     for (size_t i = 0; listed == NULL && command->tables[i] != NULL; i++) {
         table = command->tables[i];
-        listed = hr_option_find(table, (hr_bytes){each.name, strlen(each.name)});
+        listed = hr_option_find(table, hr_bytes_of(each.name));
     }
     if (own->name != NULL ? strcmp(each.name, "config") == 0 || strcmp(each.name, "table") == 0
                           : listed == NULL || listed->has_no_flag) {

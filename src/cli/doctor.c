@@ -1,4 +1,5 @@
 // doctor.c: `headrace doctor`.
+#include "tools/doctor.h"
 #include "cli/command.h"
 #include "cli/report.h"
 #include "cli/sink.h"

@@ -10,6 +10,7 @@
 #include "cli/progress.h"
 #include "cli/report.h"
 #include "cli/sink.h"
+#include "tools/generate.h"
 
 #define FIRST_DAY 20697 // 2026-09-01.
 #define SECONDS_PER_DAY 86400

@@ -1,4 +1,5 @@
 // inspect.c: `headrace inspect`.
+#include "tools/inspect.h"
 #include "cli/command.h"
 #include "cli/report.h"
 #include "cli/sink.h"

@@ -4,18 +4,16 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <time.h>
 #include <unistd.h>
 
+#include "api/tools.h"
 #include "cli/signals.h"
 
 #define DELAY_S 0.5
 #define BAR_CELLS 24
 
 static double now_s(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+    return (double)hr_clock_ns() / HR_NS_PER_SECOND;
 }
 
 cli_progress cli_progress_start(void) {

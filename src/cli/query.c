@@ -8,6 +8,7 @@
 #include "cli/report.h"
 #include "cli/script.h"
 #include "cli/watch.h"
+#include "tools/timeline.h"
 
 typedef struct {
     const cli_arguments *arguments;

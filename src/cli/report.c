@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "cli/command.h"
+#include "tools/terminal.h"
 
 #define MESSAGE_BYTES_MAX 2048
 #define EXCERPT_BYTES 60 // Of a long line of SQL, on each side of the caret.
@@ -67,10 +68,6 @@ int cli_report_usage(const char *command, const char *format, ...) {
     return STATUS_USAGE;
 }
 
-static bool continues_character(char byte) {
-    return ((unsigned char)byte & 0xc0) == 0x80;
-}
-
 // Prints at most EXCERPT_BYTES of SQL, and returns their width.
 static size_t print_excerpt(const char *start, const char *end) {
     char text[EXCERPT_BYTES];
@@ -97,10 +94,10 @@ static void print_place(const char *script, const char *place) {
     const char *line_end = place + strcspn(place, "\r\n");
     const char *start = place - line > EXCERPT_BYTES ? place - EXCERPT_BYTES : line;
     const char *end = line_end - place > EXCERPT_BYTES ? place + EXCERPT_BYTES : line_end;
-    while (start > line && start < place && continues_character(*start)) {
+    while (start > line && start < place && cli_continues_character(*start)) {
         start++;
     }
-    while (end > place && continues_character(*end)) {
+    while (end > place && cli_continues_character(*end)) {
         end--;
     }
     int indent = fprintf(stderr, "LINE %zu: %s", number, start > line ? "..." : "");

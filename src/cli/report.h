@@ -2,7 +2,7 @@
 // files, so they are always made safe for a terminal. Each int is the exit status that fits.
 #pragma once
 
-#include "tools/tools.h"
+#include "api/tools.h"
 
 #define CLI_PRINTF(format_at, values_at) __attribute__((format(printf, format_at, values_at)))
 
@@ -27,3 +27,8 @@ typedef struct {
     char text[16];
 } cli_size_text;
 cli_size_text cli_size(uint64_t size_bytes);
+
+// Whether a byte of UTF-8 is not the first of its character.
+static inline bool cli_continues_character(char byte) {
+    return ((unsigned char)byte & 0xc0) == 0x80;
+}

@@ -16,6 +16,7 @@
 #include "cli/command.h"
 #include "cli/report.h"
 #include "cli/signals.h"
+#include "tools/terminal.h"
 
 #define LINKS_MAX 40 // As in the kernel.
 #define NEW_FILE_MODE 0666

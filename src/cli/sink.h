@@ -7,7 +7,7 @@
 
 #include <limits.h>
 
-#include "tools/tools.h"
+#include "api/tools.h"
 
 typedef struct {
     int fd;

@@ -38,7 +38,7 @@ static hr_status choose_routine(hr_expr_builder *builder, const hr_expr *value, 
                                 hr_cast_mode mode, int32_t position, hr_routine *out) {
     const hr_type *from = hr_type_value(value->type);
     // A string from a file keeps its bytes.
-    const bool has_escapes = value->literal || from == &hr_cast_member_text;
+    const bool has_escapes = value->literal || from->has_escapes;
     const bool keeps_bytes =
         to->kind == HR_TYPE_BINARY && to->layout != HR_LAYOUT_FIXED &&
         (from->kind == HR_TYPE_UUID || (from->kind == HR_TYPE_STRING && !has_escapes));

@@ -33,10 +33,6 @@ HR_MUST_USE hr_status hr_cast_struct_to_map_routine(hr_expr_builder *builder, co
                                                     const hr_type *to, hr_cast_mode mode,
                                                     int32_t position, hr_routine *out);
 
-// The type of the strings that hr_cast_split_text gives. They are spelt as values print, so a cast
-// to binary reads their escapes.
-extern const hr_type hr_cast_member_text;
-
 // A vector function for a cast from text to a nested type. *out has the shape of that type one
 // level deep, with strings for its items, fields, or keys and values.
 HR_MUST_USE hr_status hr_cast_split_text(hr_call *call, hr_vector *out);

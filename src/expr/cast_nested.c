@@ -166,6 +166,8 @@ static const hr_type *rename_entries(hr_expr_builder *builder, const hr_type *fr
 // The type of what hr_cast_split_text makes for a cast to `to`.
 static const hr_type *split_type(hr_expr_builder *builder, const hr_type *to, bool is_json,
                                  bool is_entry) {
+    // Members are spelt as values print.
+    static const hr_type member_text = {.kind = HR_TYPE_STRING, .has_escapes = true};
     hr_type *split = HR_NEW(builder->arena, hr_type, 1, builder->err);
     hr_field *fields = HR_NEW(builder->arena, hr_field, to->field_count, builder->err);
     if (split == NULL || fields == NULL) {
@@ -179,7 +181,7 @@ static const hr_type *split_type(hr_expr_builder *builder, const hr_type *to, bo
         const bool stays_json = is_json && (member->kind != HR_TYPE_STRING || member->is_json);
         fields[i].type = to->kind == HR_TYPE_MAP ? split_type(builder, member, is_json, true)
                          : stays_json && !(is_entry && i == 0) ? hr_type_json()
-                                                               : &hr_cast_member_text;
+                                                               : &member_text;
         if (fields[i].type == NULL) {
             return NULL;
         }
@@ -299,7 +301,7 @@ hr_status hr_cast_struct_to_map_routine(hr_expr_builder *builder, const hr_type 
     }
     for (uint32_t i = 0; i < count; i++) {
         const char *name = from->fields[i].name;
-        parts[i] = hr_expr_string(builder, (hr_bytes){name, strlen(name)}, position);
+        parts[i] = hr_expr_string(builder, hr_bytes_of(name), position);
     }
     parts[count] =
         hr_expr_cast_as(builder, hr_expr_call(builder, "list_value", parts, count, position),

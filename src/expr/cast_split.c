@@ -8,8 +8,6 @@
 #include "expr/json.h"
 #include "text/cursor.h"
 
-const hr_type hr_cast_member_text = {.kind = HR_TYPE_STRING};
-
 static bool is_quote(char byte) {
     return byte == '\'' || byte == '"';
 }

@@ -169,12 +169,11 @@ static hr_status text_to_binary(hr_call *call, uint32_t row) {
             continue;
         }
         const bool has_room = text.size - i >= 4 && text.data[i + 1] == 'x';
-        const int high = has_room ? hr_hex_digit(text.data[i + 2]) : -1;
-        const int low = has_room ? hr_hex_digit(text.data[i + 3]) : -1;
-        if (high < 0 || low < 0) {
+        const int byte = has_room ? hr_hex_byte(text.data + i + 2) : -1;
+        if (byte < 0) {
             return hr_call_fail(call, row, "fails: a backslash must start a byte, as in \\xFF");
         }
-        hr_buffer_append_byte(call->text, (char)(high * 16 + low));
+        hr_buffer_append_byte(call->text, (char)byte);
         i += 3;
     }
     return hr_call_return_text(call, row);

@@ -122,3 +122,5 @@ bool hr_expr_equal(const hr_expr *a, const hr_expr *b);
 void hr_expr_mark_columns(const hr_expr *expr, bool *used);
 // Appends it as SQL, for EXPLAIN.
 void hr_expr_print(const hr_expr *expr, hr_buffer *out);
+// The same as a string in `arena`. NULL with `err` filled on failure.
+const char *hr_expr_text(const hr_expr *expr, hr_arena *arena, hr_error *err);

@@ -97,7 +97,6 @@ hr_status hr_call_keep_json(const hr_call *call, hr_json_reader *reader, hr_byte
     const hr_bytes text = {call->text->data, call->text->size};
     call->text->size = 0;
     *out = hr_json_in_source(reader, value);
-    const bool is_as_written =
-        text.size == value.size && memcmp(text.data, value.data, text.size) == 0;
+    const bool is_as_written = hr_bytes_equal(text, value);
     return is_as_written ? HR_OK : keep(call, reader, text, out);
 }

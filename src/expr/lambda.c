@@ -74,18 +74,6 @@ static hr_status add_capture(closing *job, const hr_expr *expr) {
     return HR_OK;
 }
 
-// For EXPLAIN. NULL on failure.
-static const char *spell(hr_expr_builder *builder, const hr_expr *expr) {
-    hr_buffer text = hr_buffer_make(builder->arena->memory);
-    hr_expr_print(expr, &text);
-    hr_buffer_append_byte(&text, '\0');
-    const char *kept = hr_buffer_check(&text, builder->err) == HR_OK
-                           ? hr_arena_copy_text(builder->arena, text.data, text.size, builder->err)
-                           : NULL;
-    hr_buffer_release(&text);
-    return kept;
-}
-
 static hr_status close_part(void *context, const hr_expr *expr, const hr_expr **out) {
     closing *job = context;
     hr_site *site = job->site;
@@ -102,7 +90,7 @@ static hr_status close_part(void *context, const hr_expr *expr, const hr_expr **
     } else {
         return HR_OK;
     }
-    const char *name = spell(site->builder, expr);
+    const char *name = hr_expr_text(expr, site->builder->arena, site->builder->err);
     *out = name != NULL ? hr_expr_column(site->builder, column, name, expr->type, expr->position)
                         : NULL;
     return *out != NULL ? HR_OK : site->builder->err->status;

@@ -5,7 +5,7 @@
 
 const hr_zone *hr_local_zone(hr_expr_builder *builder) {
     hr_zone *zone = HR_NEW(builder->arena, hr_zone, 1, builder->err);
-    const hr_bytes name = {builder->time_zone, strlen(builder->time_zone)};
+    const hr_bytes name = hr_bytes_of(builder->time_zone);
     return zone != NULL && hr_zone_load(HR_ZONEINFO_FOLDER, name, builder->arena, zone,
                                         builder->err) == HR_OK
                ? zone
@@ -13,7 +13,7 @@ const hr_zone *hr_local_zone(hr_expr_builder *builder) {
 }
 
 static const hr_expr *text_of(hr_expr_builder *builder, const char *text) {
-    return hr_expr_string(builder, (hr_bytes){text, strlen(text)}, -1);
+    return hr_expr_string(builder, hr_bytes_of(text), -1);
 }
 
 const hr_expr *hr_local_zone_name(hr_expr_builder *builder) {

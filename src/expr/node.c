@@ -176,7 +176,7 @@ static const hr_expr *integer_literal(hr_expr_builder *builder, hr_i128 value, i
 }
 
 const hr_expr *hr_expr_number(hr_expr_builder *builder, const char *text, int32_t position) {
-    const hr_bytes bytes = {text, strlen(text)};
+    const hr_bytes bytes = hr_bytes_of(text);
     hr_numeral numeral;
     hr_i128 exact;
     if (hr_numeral_scan(bytes, &numeral) && !numeral.has_exponent &&

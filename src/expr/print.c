@@ -18,16 +18,13 @@ static void print_value(const hr_type *type, const hr_vector *vector, uint32_t r
         hr_text_append_value(out, type, vector, row);
         return;
     }
-    hr_buffer_append_byte(out, '\'');
     if (type->kind == HR_TYPE_STRING) {
         vector = hr_vector_resolve(vector, &row);
-        const hr_bytes text = ((const hr_bytes *)vector->data)[row];
-        for (size_t i = 0; i < text.size; i++) {
-            hr_buffer_append_repeated(out, text.data[i], text.data[i] == '\'' ? 2 : 1);
-        }
-    } else {
-        hr_text_append_value(out, type, vector, row);
+        hr_buffer_append_quoted(out, ((const hr_bytes *)vector->data)[row], '\'');
+        return;
     }
+    hr_buffer_append_byte(out, '\'');
+    hr_text_append_value(out, type, vector, row);
     hr_buffer_append_byte(out, '\'');
 }
 
@@ -188,4 +185,10 @@ void hr_expr_print(const hr_expr *expr, hr_buffer *out) {
         print_list(&to, 0, "coalesce(", ", ", ")");
         break;
     }
+}
+
+const char *hr_expr_text(const hr_expr *expr, hr_arena *arena, hr_error *err) {
+    hr_buffer text = hr_buffer_make(arena->memory);
+    hr_expr_print(expr, &text);
+    return hr_buffer_move_text(&text, arena, err);
 }

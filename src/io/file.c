@@ -17,17 +17,12 @@
 
 #define TICK_MS_MAX 20 // Twice the longest tick of the kernel's coarse clock.
 
-// Wraps for a time that is centuries away, which is harmless in an identity.
-static int64_t to_ns(struct timespec time) {
-    return (int64_t)((uint64_t)time.tv_sec * HR_NS_PER_SECOND + (uint64_t)time.tv_nsec);
-}
-
 static hr_file_id identity_of(const struct stat *status) {
     return (hr_file_id){.device = status->st_dev,
                         .inode = status->st_ino,
                         .size_bytes = (uint64_t)status->st_size,
-                        .changed_ns = to_ns(status->st_ctim),
-                        .modified_ns = to_ns(status->st_mtim)};
+                        .changed_ns = hr_timespec_ns(status->st_ctim),
+                        .modified_ns = hr_timespec_ns(status->st_mtim)};
 }
 
 static hr_file_attributes attributes_of(const struct stat *status, bool is_at_path) {
@@ -65,9 +60,8 @@ hr_status hr_io_file_identify(const char *path, hr_file_id *out, hr_error *err) 
 // tick leaves the identity as it was. Once the tick is over, every write shows.
 static void outwait_tick(const hr_file_id *id) {
     for (int waited_ms = 0; waited_ms < TICK_MS_MAX; waited_ms++) {
-        struct timespec now;
-        clock_gettime(CLOCK_REALTIME_COARSE, &now);
-        const uint64_t ahead_ns = (uint64_t)id->changed_ns - (uint64_t)to_ns(now);
+        const uint64_t ahead_ns =
+            (uint64_t)id->changed_ns - (uint64_t)hr_clock_read_ns(CLOCK_REALTIME_COARSE);
         if (ahead_ns > TICK_MS_MAX * HR_NS_PER_SECOND / 1000) {
             return; // In the past; or so far ahead that it is another machine's clock.
         }
@@ -260,7 +254,7 @@ static bool is_same_inode(const hr_io_file *file, const struct stat *status) {
 // Compares two identities in all but the change time.
 static bool is_same_version(const hr_io_file *file, const struct stat *status) {
     return is_same_inode(file, status) && (uint64_t)status->st_size == file->id.size_bytes &&
-           to_ns(status->st_mtim) == file->id.modified_ns;
+           hr_timespec_ns(status->st_mtim) == file->id.modified_ns;
 }
 
 // A change time that moves alone may be all that shows of a write after which the modification
@@ -272,12 +266,12 @@ static bool explain_change_time(hr_io_file *file, int number) {
     struct stat status;
     const bool is_at_path = stat(file->path, &named) == 0 && is_same_inode(file, &named);
     bool is_explained = fstat(number, &status) == 0 && is_same_version(file, &status);
-    if (is_explained && to_ns(status.st_ctim) != file->accepted_changed_ns) {
+    if (is_explained && hr_timespec_ns(status.st_ctim) != file->accepted_changed_ns) {
         const hr_file_attributes now = attributes_of(&status, is_at_path);
         is_explained = memcmp(&now, &file->attributes, sizeof now) != 0;
         if (is_explained) {
             file->attributes = now;
-            file->accepted_changed_ns = to_ns(status.st_ctim);
+            file->accepted_changed_ns = hr_timespec_ns(status.st_ctim);
         }
     }
     pthread_mutex_unlock(&file->attributes_lock);
@@ -296,8 +290,8 @@ static int compare_identity(hr_io_file *file, int number) {
         return HR_FAILURE_CHANGED;
     }
     // Being deleted or replaced moves the change time, but leaves an open file's bytes alone.
-    if (HR_LIKELY(to_ns(status.st_ctim) == file->accepted_changed_ns) || status.st_nlink == 0 ||
-        explain_change_time(file, number)) {
+    if (HR_LIKELY(hr_timespec_ns(status.st_ctim) == file->accepted_changed_ns) ||
+        status.st_nlink == 0 || explain_change_time(file, number)) {
         return 0;
     }
     usleep(1000); // The kernel moves the time a moment before the attribute, so look again.

@@ -128,7 +128,7 @@ hr_bytes hr_ipc_footer_find(const hr_ipc_footer *footer, const char *key) {
     for (uint32_t i = 0; i < pairs.count && !flat.broken; i++) {
         const hr_flat_table pair = hr_flat_table_at(&pairs, i);
         const hr_bytes name = hr_flat_get_string(&pair, HR_PAIR_KEY);
-        if (name.size == strlen(key) && memcmp(name.data, key, name.size) == 0) {
+        if (hr_bytes_equal(name, hr_bytes_of(key))) {
             return hr_flat_get_string(&pair, HR_PAIR_VALUE);
         }
     }

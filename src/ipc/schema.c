@@ -115,10 +115,6 @@ hr_status hr_ipc_schema_decode(const hr_flat_table *table, hr_arena *arena, hr_i
     return list_dictionaries(out, arena, err);
 }
 
-static bool bytes_equal(hr_bytes a, hr_bytes b) {
-    return a.size == b.size && memcmp(a.data, b.data, a.size) == 0;
-}
-
 // Compares what hr_type_equal may overlook, in fields whose types are equal.
 static bool details_equal(const hr_field *a, const hr_field *b) {
     if (strcmp(a->name, b->name) != 0 || a->nullable != b->nullable ||
@@ -127,8 +123,8 @@ static bool details_equal(const hr_field *a, const hr_field *b) {
         return false;
     }
     for (uint32_t i = 0; i < a->metadata.count; i++) {
-        if (!bytes_equal(a->metadata.pairs[i].key, b->metadata.pairs[i].key) ||
-            !bytes_equal(a->metadata.pairs[i].value, b->metadata.pairs[i].value)) {
+        if (!hr_bytes_equal(a->metadata.pairs[i].key, b->metadata.pairs[i].key) ||
+            !hr_bytes_equal(a->metadata.pairs[i].value, b->metadata.pairs[i].value)) {
             return false;
         }
     }

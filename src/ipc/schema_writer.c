@@ -13,10 +13,6 @@ typedef struct {
     int64_t next_dictionary_id;
 } schema_writer;
 
-static hr_bytes bytes_of(const char *text) {
-    return (hr_bytes){text, strlen(text)};
-}
-
 static hr_ipc_type_tag tag_of(const hr_type *type) {
     static const uint8_t tags[][HR_LAYOUT_COUNT] = {
         [HR_TYPE_NULL] = {HR_IPC_TYPE_NULL},
@@ -122,7 +118,7 @@ static void put_type(hr_buffer *out, size_t link, const hr_type *type) {
     fill_type_slots(type, slots);
     hr_flat_put_table(out, link, slots, TYPE_SLOTS_MAX);
     if (type->kind == HR_TYPE_TIMESTAMP && type->timezone != NULL) {
-        hr_flat_put_string(out, slots[HR_TIMESTAMP_ZONE].position, bytes_of(type->timezone));
+        hr_flat_put_string(out, slots[HR_TIMESTAMP_ZONE].position, hr_bytes_of(type->timezone));
     } else if (type->kind == HR_TYPE_UNION) {
         hr_flat_put_vector(out, slots[HR_UNION_TYPE_IDS].position, type->field_count);
         for (uint32_t i = 0; i < type->field_count; i++) {
@@ -188,7 +184,7 @@ static hr_status put_field(schema_writer *writer, size_t link, const hr_field *f
         [HR_FIELD_METADATA] = hr_flat_slot_reference(field->metadata.count + extension.count > 0),
     };
     hr_flat_put_table(writer->out, link, slots, HR_COUNT_OF(slots));
-    hr_flat_put_string(writer->out, slots[HR_FIELD_NAME].position, bytes_of(field->name));
+    hr_flat_put_string(writer->out, slots[HR_FIELD_NAME].position, hr_bytes_of(field->name));
     put_type(writer->out, slots[HR_FIELD_TYPE].position, type);
     put_pairs(writer->out, slots[HR_FIELD_METADATA].position, field->metadata, extension);
     HR_TRY(put_fields(writer, slots[HR_FIELD_CHILDREN].position, type->fields, type->field_count,

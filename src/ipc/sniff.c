@@ -34,10 +34,6 @@ static const struct {
      "fetch the data with `git lfs pull`"},
 };
 
-static bool starts_with(hr_bytes head, hr_bytes start) {
-    return head.size >= start.size && memcmp(head.data, start.data, start.size) == 0;
-}
-
 static bool is_text(hr_bytes head) {
     for (size_t i = 0; i < head.size; i++) {
         const uint8_t byte = (uint8_t)head.data[i];
@@ -84,19 +80,19 @@ hr_status hr_ipc_sniff(hr_bytes head, uint64_t file_bytes, hr_ipc_container *out
     // A file too short for a whole signature counts as a truncated one.
     const hr_bytes magic = {HR_IPC_MAGIC, HR_MIN(head.size, HR_IPC_MAGIC_BYTES)};
     const hr_bytes continuation = {"\xFF\xFF\xFF\xFF", HR_MIN(head.size, sizeof(uint32_t))};
-    *out = starts_with(head, magic) ? HR_IPC_FILE : HR_IPC_STREAM;
-    if (*out == HR_IPC_FILE || starts_with(head, continuation)) {
+    *out = hr_bytes_start_with(head, magic) ? HR_IPC_FILE : HR_IPC_STREAM;
+    if (*out == HR_IPC_FILE || hr_bytes_start_with(head, continuation)) {
         return HR_OK;
     }
     for (size_t i = 0; i < HR_COUNT_OF(foreign_formats); i++) {
-        if (starts_with(head, foreign_formats[i].signature)) {
+        if (hr_bytes_start_with(head, foreign_formats[i].signature)) {
             return refuse(foreign_formats[i].what, foreign_formats[i].remedy, err);
         }
     }
     if (is_text(head)) {
         return refuse_text(head, err);
     }
-    if (starts_with(head, (hr_bytes)SIGNATURE("ORC"))) {
+    if (hr_bytes_start_with(head, (hr_bytes)SIGNATURE("ORC"))) {
         return refuse("an ORC file", CONVERT("orc.read_table"), err);
     }
     if (is_old_stream(head, file_bytes)) {

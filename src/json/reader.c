@@ -219,5 +219,5 @@ hr_bytes hr_json_string_text(hr_json_reader *reader, hr_json_string string) {
 bool hr_json_strings_equal(hr_json_reader *reader, hr_json_string a, hr_json_string b) {
     const hr_bytes left = text_in(reader, a, &reader->rooms[0]);
     const hr_bytes right = text_in(reader, b, &reader->rooms[1]);
-    return left.size == right.size && memcmp(left.data, right.data, left.size) == 0;
+    return hr_bytes_equal(left, right);
 }

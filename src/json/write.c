@@ -125,7 +125,7 @@ static void write_field(hr_json_reader *reader, const hr_field *field, bool has_
                         const hr_vector *vector, uint32_t row, hr_buffer *out) {
     hr_json_write_comma(out);
     if (has_name) {
-        hr_json_append_value_string(out, (hr_bytes){field->name, strlen(field->name)});
+        hr_json_append_value_string(out, hr_bytes_of(field->name));
         hr_buffer_append_byte(out, ':');
     }
     hr_json_write_row(reader, field->type, vector, row, out);

@@ -7,10 +7,10 @@
 #include <time.h>
 #include <xxhash.h>
 
+#include "text/parse.h"
 #include "text/utf8.h"
 
 #define DIGITS "0123456789"
-#define HEX_DIGITS DIGITS "abcdef"
 #define PLAIN_CHARS DIGITS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ._-"
 #define ENTRY_ENDING ".input"     // Or an input's name might make it match a glob such as *.arrow.
 #define ESCAPED_NAME_CHARS_MAX 32 // The other fields leave this much of NAME_MAX.
@@ -31,7 +31,7 @@ hr_run hr_run_make(struct timespec time, uint32_t noise) {
 }
 
 bool hr_run_parse(const char *text, hr_run *out) {
-    if (strspn(text, HEX_DIGITS "-") != HR_RUN_CHARS) {
+    if (strspn(text, HR_LEDGER_HEX_DIGITS "-") != HR_RUN_CHARS) {
         return false;
     }
     *out = (hr_run){0};
@@ -83,8 +83,8 @@ void hr_name_escape(const char *text, char *out) {
 void hr_name_unescape(char *text) {
     char *out = text;
     while (*text != '\0') {
-        if (*text == '%' && strspn(text + 1, HEX_DIGITS) >= 2) {
-            *out++ = (char)strtoul((char[]){text[1], text[2], '\0'}, NULL, 16);
+        if (*text == '%' && strspn(text + 1, HR_LEDGER_HEX_DIGITS) >= 2) {
+            *out++ = (char)hr_hex_byte(text + 1);
             text += 3;
         } else {
             *out++ = *text++;
@@ -145,7 +145,7 @@ hr_file_name hr_entry_encode(const hr_entry *entry) {
 // Reads up to `digits_max` digits at *at, and passes any dot after them.
 static uint64_t take_number(const char **at, int base, size_t digits_max) {
     char digits[24] = {0};
-    const size_t size = HR_MIN(strspn(*at, base == 10 ? DIGITS : HEX_DIGITS), digits_max);
+    const size_t size = HR_MIN(strspn(*at, base == 10 ? DIGITS : HR_LEDGER_HEX_DIGITS), digits_max);
     memcpy(digits, *at, size);
     *at += size + ((*at)[size] == '.');
     return strtoull(digits, NULL, base);

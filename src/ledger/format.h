@@ -26,6 +26,7 @@
 #define HR_RECORD_BYTES_MAX (256 * HR_MIB)
 #define HR_DATA_FILE_START "part-" // Its run follows.
 #define HR_RUN_CHARS 31
+#define HR_LEDGER_HEX_DIGITS "0123456789abcdef" // A name in upper case is none of ours.
 
 // Names one attempt to add to a table, by its start in UTC and a random number:
 // 20260301-123000-000042-9f86d081. So runs sort by age, and with them their files.

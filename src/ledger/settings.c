@@ -1,6 +1,7 @@
 #include "ledger/settings.h"
 
 #include <inttypes.h>
+#include <nettle/base16.h>
 #include <stdlib.h>
 #include <string.h>
 #include <zstd.h>
@@ -9,9 +10,9 @@
 #include "ipc/schema.h"
 #include "ipc/schema_writer.h"
 #include "ledger/log.h"
+#include "text/parse.h"
 
 #define PIECE_BYTES 112 // In hexadecimal, they leave room in a file's name for the numbers.
-#define HEX_DIGITS "0123456789abcdef"
 #define MARK_START HR_SETTINGS_FOLDER "/"
 
 bool hr_setting_equal(const char *a, const char *b) {
@@ -110,10 +111,8 @@ static hr_status cut_into_marks(const hr_buffer *plain, uint64_t number, hr_aren
     const char **paths = HR_NEW(arena, const char *, *count, err);
     for (size_t i = 0; i < *count && paths != NULL; i++) {
         char hex[2 * PIECE_BYTES + 1] = {0};
-        for (size_t at = 0; at < HR_MIN(PIECE_BYTES, size - i * PIECE_BYTES); at++) {
-            hex[2 * at] = HEX_DIGITS[packed[i * PIECE_BYTES + at] >> 4];
-            hex[2 * at + 1] = HEX_DIGITS[packed[i * PIECE_BYTES + at] & 15];
-        }
+        base16_encode_update(hex, HR_MIN(PIECE_BYTES, size - i * PIECE_BYTES),
+                             packed + i * PIECE_BYTES);
         paths[i] = hr_arena_printf(arena, err, MARK_START "%s.%zu.%zu.%s",
                                    hr_commit_name(number).text, i, *count, hex);
         paths = paths[i] != NULL ? paths : NULL;
@@ -149,7 +148,7 @@ static piece parse_piece(const char *name) {
     found.index = *at == '.' ? strtoul(at + 1, &at, 10) : 0;
     found.count = *at == '.' ? strtoul(at + 1, &at, 10) : 0;
     found.hex = at + (*at == '.');
-    const size_t size = strspn(found.hex, HEX_DIGITS);
+    const size_t size = strspn(found.hex, HR_LEDGER_HEX_DIGITS);
     const bool is_valid = found.index < found.count && found.hex[size] == '\0' && size % 2 == 0 &&
                           size <= (size_t)2 * PIECE_BYTES;
     return is_valid ? found : (piece){0};
@@ -198,10 +197,6 @@ static hr_status unpack(hr_bytes packed, hr_arena *arena, const hr_table_setting
     return get_schema((hr_bytes){plain + at, size - at}, arena, &settings->schema, err);
 }
 
-static int hex_value(char digit) {
-    return (int)(strchr(HEX_DIGITS, digit) - HEX_DIGITS);
-}
-
 // Leaves *out NULL unless all pieces of that commit are among the names.
 static hr_status assemble(const hr_buffer *names, uint64_t number, hr_arena *arena,
                           const hr_table_settings **out, hr_error *err) {
@@ -220,8 +215,7 @@ static hr_status assemble(const hr_buffer *names, uint64_t number, hr_arena *are
             return HR_OK;
         }
         for (size_t at = 0; each.number == number && each.hex[2 * at] != '\0'; at++) {
-            packed[each.index * PIECE_BYTES + at] =
-                (char)(hex_value(each.hex[2 * at]) << 4 | hex_value(each.hex[2 * at + 1]));
+            packed[each.index * PIECE_BYTES + at] = (char)hr_hex_byte(each.hex + 2 * at);
             size++;
         }
     }

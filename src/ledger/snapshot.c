@@ -61,8 +61,7 @@ static hr_location place_of(const hr_snapshot *self, const char *name) {
 
 static bool is_known(const hr_snapshot *self, hr_bytes prefix) {
     for (size_t i = count_tables(self); i-- > 0;) {
-        const char *known = table_at(self, i)->prefix;
-        if (strlen(known) == prefix.size && memcmp(known, prefix.data, prefix.size) == 0) {
+        if (hr_bytes_equal(hr_bytes_of(table_at(self, i)->prefix), prefix)) {
             return true;
         }
     }

@@ -83,6 +83,14 @@ void hr_buffer_append_repeated(hr_buffer *buffer, char byte, size_t count) {
     }
 }
 
+void hr_buffer_append_quoted(hr_buffer *buffer, hr_bytes text, char quote) {
+    hr_buffer_append_byte(buffer, quote);
+    for (size_t i = 0; i < text.size; i++) {
+        hr_buffer_append_repeated(buffer, text.data[i], text.data[i] == quote ? 2 : 1);
+    }
+    hr_buffer_append_byte(buffer, quote);
+}
+
 void hr_buffer_printf(hr_buffer *buffer, const char *format, ...) {
     // If the text does not fit the spare room, the first try gives its size for a second.
     for (size_t wanted = 1; hr_buffer_reserve(buffer, wanted) != NULL;) {
@@ -107,6 +115,15 @@ hr_status hr_buffer_check(const hr_buffer *buffer, hr_error *err) {
                        buffer->refused_bytes);
     }
     return buffer->failed ? hr_memory_fail(buffer->memory, buffer->refused_bytes, err) : HR_OK;
+}
+
+char *hr_buffer_move_text(hr_buffer *buffer, hr_arena *arena, hr_error *err) {
+    const char *data = buffer->size > 0 ? buffer->data : "";
+    char *text = hr_buffer_check(buffer, err) == HR_OK
+                     ? hr_arena_copy_text(arena, data, buffer->size, err)
+                     : NULL;
+    hr_buffer_release(buffer);
+    return text;
 }
 
 void hr_buffer_release(hr_buffer *buffer) {

@@ -4,7 +4,7 @@
 // and hr_buffer_check reports it. Check before using the contents.
 #pragma once
 
-#include "memory/memory.h"
+#include "memory/arena.h"
 
 typedef struct {
     hr_memory *memory;
@@ -32,6 +32,8 @@ HR_MUST_USE void *hr_buffer_extend(hr_buffer *buffer, size_t size);
 void hr_buffer_append(hr_buffer *buffer, const void *data, size_t size);
 void hr_buffer_append_text(hr_buffer *buffer, const char *text);
 void hr_buffer_append_repeated(hr_buffer *buffer, char byte, size_t count);
+// Between two of `quote`, with each one inside it doubled, as SQL has it.
+void hr_buffer_append_quoted(hr_buffer *buffer, hr_bytes text, char quote);
 HR_PRINTF(2, 3) void hr_buffer_printf(hr_buffer *buffer, const char *format, ...);
 
 static inline void hr_buffer_append_byte(hr_buffer *buffer, char byte) {
@@ -46,6 +48,10 @@ HR_MUST_USE hr_status hr_buffer_check(const hr_buffer *buffer, hr_error *err);
 
 // Ends the bytes of a buffer on the heap with a zero, and returns them; or NULL after a failure.
 char *hr_buffer_take_text(hr_buffer *buffer);
+
+// Copies the bytes into `arena` as a string, and releases the buffer. NULL with `err` filled on
+// failure, be it that of an earlier append.
+HR_MUST_USE char *hr_buffer_move_text(hr_buffer *buffer, hr_arena *arena, hr_error *err);
 
 // Frees the bytes. The buffer is then empty, and may be used again.
 void hr_buffer_release(hr_buffer *buffer);

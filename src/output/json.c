@@ -18,16 +18,6 @@ struct json_node {
     json_node *children;
 };
 
-static const char hex_digits[] = "0123456789abcdef";
-
-static void append_hex(hr_buffer *out, hr_bytes value) {
-    for (size_t i = 0; i < value.size; i++) {
-        const uint8_t byte = (uint8_t)value.data[i];
-        hr_buffer_append_byte(out, hex_digits[byte / 16]);
-        hr_buffer_append_byte(out, hex_digits[byte % 16]);
-    }
-}
-
 // The inside of a string that never needs an escape.
 static void append_spelling(hr_buffer *out, const hr_type *type, const hr_vector *flat,
                             uint32_t row) {
@@ -36,7 +26,7 @@ static void append_spelling(hr_buffer *out, const hr_type *type, const hr_vector
     } else if (flat->storage == HR_STORAGE_I256) {
         hr_text_append_decimal256(out, ((const hr_i256 *)flat->data)[row], type->scale);
     } else if (type->kind == HR_TYPE_BINARY) {
-        append_hex(out, ((const hr_bytes *)flat->data)[row]);
+        hr_text_append_hex(out, ((const hr_bytes *)flat->data)[row]);
     } else if (type->kind == HR_TYPE_DATE32) {
         hr_text_append_iso_date(out, ((const int32_t *)flat->data)[row]);
     } else if (type->kind == HR_TYPE_DATE64) {

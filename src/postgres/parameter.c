@@ -76,12 +76,11 @@ static const hr_expr *read_numeric_text(hr_expr_builder *b, hr_bytes text) {
 
 // So many digits in a base up to 16, or -1.
 static int take_digits(hr_pg_reader *in, size_t count, int base) {
-    static const char alphabet[] = "0123456789abcdef";
     const hr_bytes digits = hr_pg_take_bytes(in, count);
     int value = in->is_broken ? -1 : 0;
     for (size_t i = 0; i < digits.size && value >= 0; i++) {
-        const char *found = memchr(alphabet, hr_ascii_lower(digits.data[i]), (size_t)base);
-        value = found != NULL ? value * base + (int)(found - alphabet) : -1;
+        const int digit = hr_hex_digit(digits.data[i]);
+        value = digit >= 0 && digit < base ? value * base + digit : -1;
     }
     return value;
 }
@@ -357,6 +356,6 @@ const hr_expr *hr_pg_sample_parameter(hr_expr_builder *b, hr_pg_column_type type
         return hr_node_null(b, our_type(b, type), -1);
     }
     const char *text = sample_text(type.base);
-    const hr_expr *value = read_text(b, type.base, (hr_bytes){text, strlen(text)});
+    const hr_expr *value = read_text(b, type.base, hr_bytes_of(text));
     return type.is_array ? hr_expr_call(b, "list_value", &value, 1, -1) : value;
 }

@@ -293,8 +293,8 @@ static hr_status set_up(hr_pg_encoder *self, const hr_schema *schema, const char
         self->prepared[i].spelt = hr_buffer_make(self->arena.memory);
         if (self->columns[i].sent_as.base->oid == HR_PG_TIMESTAMPTZ && time_zone != NULL &&
             self->speller.zone == NULL) {
-            HR_TRY(hr_zone_load(HR_ZONEINFO_FOLDER, (hr_bytes){time_zone, strlen(time_zone)},
-                                &self->arena, &self->zone, err));
+            HR_TRY(hr_zone_load(HR_ZONEINFO_FOLDER, hr_bytes_of(time_zone), &self->arena,
+                                &self->zone, err));
             self->speller.zone = &self->zone;
             self->speller.period = hr_zone_period_at(&self->zone, 0, false);
         }

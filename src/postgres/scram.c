@@ -138,7 +138,7 @@ hr_pg_secret_text hr_pg_secret_show(const hr_pg_secret *secret) {
 }
 
 bool hr_pg_secret_parse(const char *text, hr_pg_secret *out) {
-    hr_bytes rest = {text, strlen(text)};
+    hr_bytes rest = hr_bytes_of(text);
     if (!take_prefix(&rest, SECRET_PREFIX)) {
         return false;
     }

@@ -133,7 +133,7 @@ static hr_status assign_zone(char *out, const char *value, hr_memory *memory, hr
     hr_arena arena = hr_arena_make(memory);
     hr_zone unused;
     const hr_status status =
-        hr_zone_load(HR_ZONEINFO_FOLDER, (hr_bytes){name, strlen(name)}, &arena, &unused, err);
+        hr_zone_load(HR_ZONEINFO_FOLDER, hr_bytes_of(name), &arena, &unused, err);
     hr_arena_release(&arena);
     if (status == HR_OK) {
         store(out, name);
@@ -143,7 +143,7 @@ static hr_status assign_zone(char *out, const char *value, hr_memory *memory, hr
 
 // The value as it is stored, or NULL if the setting does not take it.
 static const char *spelling_of(const setting *each, const char *value) {
-    const hr_bytes bytes = {value, strlen(value)};
+    const hr_bytes bytes = hr_bytes_of(value);
     bool is_on;
     uint64_t unused;
     switch (each->kind) {

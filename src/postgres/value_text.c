@@ -70,13 +70,8 @@ static void append_float(const hr_type *type, const hr_vector *flat, uint32_t ro
 }
 
 static void append_bytea(hr_bytes value, hr_buffer *out) {
-    static const char hex[] = "0123456789abcdef";
     hr_buffer_append_text(out, "\\x");
-    char *at = hr_buffer_extend(out, 2 * value.size);
-    for (size_t i = 0; at != NULL && i < value.size; i++) {
-        *at++ = hex[(uint8_t)value.data[i] / 16];
-        *at++ = hex[(uint8_t)value.data[i] % 16];
-    }
+    hr_text_append_hex(out, value);
 }
 
 // Returns what must follow the whole value.

@@ -255,7 +255,7 @@ hr_status hr_table_sample(const hr_table *table, const hr_sampler *sampler, uint
     HR_TRY(hr_table_check_column(table, column, err));
     const design d = choose_stretches(table);
     const hr_file *keeper = hr_table_file(table, d.stretches[0].file);
-    hr_kept_sample sample = {.column = hr_hash_bytes((hr_bytes){field->name, strlen(field->name)}),
+    hr_kept_sample sample = {.column = hr_hash_bytes(hr_bytes_of(field->name)),
                              .version = fingerprint(table, &d, hr_type_value(field->type))};
     if (!hr_samples_find(keeper, &sample)) {
         sample.values = hr_dictionary_create(sampler->store->memory, err);

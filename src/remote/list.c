@@ -1,10 +1,10 @@
 // list.c: ListObjectsV2. A page is parsed only once it is whole, so a retry visits nothing twice.
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "remote/client.h"
 #include "remote/xml.h"
+#include "text/parse.h"
 
 #define ROOT "ListBucketResult"
 #define TEXT_BYTES (4 * HR_KIB)
@@ -45,8 +45,8 @@ static hr_status take_page_field(void *context, uint32_t depth, const char *name
 // In place. Fails on a NUL, which no path can hold.
 static bool decode_key(char *key) {
     for (const char *from = key; *from != '\0'; from++, key++) {
-        if (*from == '%' && isxdigit((uint8_t)from[1]) && isxdigit((uint8_t)from[2])) {
-            *key = (char)strtol((const char[]){from[1], from[2], '\0'}, NULL, 16);
+        if (*from == '%' && hr_hex_byte(from + 1) >= 0) {
+            *key = (char)hr_hex_byte(from + 1);
             from += 2;
         } else {
             *key = (char)(*from == '+' ? ' ' : *from);

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "tools/tools.h"
+#include "tools/terminal.h"
 
 void server_json_string(FILE *out, const char *text) {
     char *quoted = hr_json_text(text);

@@ -14,7 +14,6 @@
 // A connection that has been idle for this long gives back the stack that its queries took.
 #define TRIM_MS 100
 #define MS_PER_SECOND 1000
-#define NS_PER_MS 1000000
 
 static server_client *client_of(hr_pg_host *host) {
     return (server_client *)host;
@@ -155,9 +154,7 @@ void server_client_close(server_client *client) {
 // ---- Receiving ----
 
 static int64_t now_ms(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * MS_PER_SECOND + now.tv_nsec / NS_PER_MS;
+    return (int64_t)(hr_clock_ns() / HR_NS_PER_MS);
 }
 
 // Pools keep idle connections, so there is no limit between messages. A stranger has one limit for

@@ -10,11 +10,10 @@
 #include "server/record.h"
 #include "server/system.h"
 
-#define NS_PER_S INT64_C(1000000000)
 #define BATCH_POSTS_MAX 64
 // The clients that a commit has answered get this share of its time to join the next.
 #define GATHER_SHARE 4
-#define GATHER_NS_MAX (NS_PER_S / 100)
+#define GATHER_NS_MAX (HR_NS_PER_SECOND / 100)
 // A table is compacted after so many commits, and otherwise after so many seconds, since other
 // processes may write to it too, and its days expire.
 #define COMPACT_COMMITS 32
@@ -41,7 +40,7 @@ typedef struct writer {
     STAILQ_HEAD(, post) posts;
     size_t post_count;
     uint32_t commit_count; // Since the last compaction began.
-    int64_t compaction_due_ns;
+    uint64_t compaction_due_ns;
     SLIST_ENTRY(writer) link;
 } writer;
 
@@ -61,15 +60,9 @@ static hr_status fail_stopping(hr_error *err) {
     return server_fail(err, HR_BUSY, "the server is shutting down");
 }
 
-static int64_t now_ns(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * NS_PER_S + now.tv_nsec;
-}
-
 // Returns false once the time has come.
-static bool wait_until(server_writers *self, pthread_cond_t *condition, int64_t time_ns) {
-    const struct timespec until = {time_ns / NS_PER_S, time_ns % NS_PER_S};
+static bool wait_until(server_writers *self, pthread_cond_t *condition, uint64_t time_ns) {
+    const struct timespec until = hr_clock_timespec(time_ns);
     return pthread_cond_clockwait(condition, &self->lock, CLOCK_MONOTONIC, &until) == 0;
 }
 
@@ -122,12 +115,12 @@ static size_t commit_batch(writer *table) {
 // Without the wait, clients that each send again at once would split into two groups, which take
 // turns and so need twice the commits.
 static void commit_and_gather(writer *table) {
-    const int64_t start_ns = now_ns();
+    const uint64_t start_ns = hr_clock_ns();
     const size_t answered_count = commit_batch(table);
     const size_t expected_count = answered_count + table->post_count;
-    const int64_t end_ns = now_ns();
-    const int64_t share_ns = (end_ns - start_ns) / GATHER_SHARE;
-    const int64_t until_ns = end_ns + (share_ns < GATHER_NS_MAX ? share_ns : GATHER_NS_MAX);
+    const uint64_t end_ns = hr_clock_ns();
+    const uint64_t share_ns = (end_ns - start_ns) / GATHER_SHARE;
+    const uint64_t until_ns = end_ns + HR_MIN(share_ns, GATHER_NS_MAX);
     while (table->post_count < expected_count && table->post_count < BATCH_POSTS_MAX &&
            wait_until(table->owner, &table->has_posts, until_ns)) {
     }
@@ -256,10 +249,10 @@ static void compact_if_due(void *context, const char *name, const char *path) {
     pthread_mutex_lock(&self->lock);
     writer *table = find_writer(self, path, &err); // A post would meet a failure too, and tell.
     const bool is_due = table != NULL && (table->commit_count >= COMPACT_COMMITS ||
-                                          now_ns() >= table->compaction_due_ns);
+                                          hr_clock_ns() >= table->compaction_due_ns);
     if (is_due) {
         table->commit_count = 0;
-        table->compaction_due_ns = now_ns() + COMPACT_S * NS_PER_S;
+        table->compaction_due_ns = hr_clock_ns() + COMPACT_S * HR_NS_PER_SECOND;
     }
     pthread_mutex_unlock(&self->lock);
     if (!is_due || !hr_is_ingest_destination(path)) {
@@ -288,7 +281,7 @@ static void *compact_tables(void *context) {
         (void)hr_engine_visit_writable(self->engine, compact_if_due, self, &ignored);
         pthread_mutex_lock(&self->lock);
         if (!self->is_stopping) {
-            wait_until(self, &self->has_chores, now_ns() + NS_PER_S);
+            wait_until(self, &self->has_chores, hr_clock_ns() + HR_NS_PER_SECOND);
         }
         is_stopping = self->is_stopping;
         pthread_mutex_unlock(&self->lock);

@@ -72,8 +72,8 @@ static hr_status read_set(hr_arena *arena, const hr_ast *root, hr_command *out, 
     }
     out->zone = value->text;
     hr_zone unused;
-    const hr_status status = hr_zone_load(
-        HR_ZONEINFO_FOLDER, (hr_bytes){value->text, strlen(value->text)}, arena, &unused, err);
+    const hr_status status =
+        hr_zone_load(HR_ZONEINFO_FOLDER, hr_bytes_of(value->text), arena, &unused, err);
     if (status != HR_OK) {
         err->position = value->position;
     }

@@ -72,14 +72,7 @@ const hr_expr *hr_logical_project(hr_logical *logical, hr_node *projection, cons
     if (value == NULL) {
         return NULL;
     }
-    hr_buffer text = hr_buffer_make(logical->scratch->memory);
-    hr_expr_print(value, &text);
-    hr_buffer_append_byte(&text, '\0');
-    const char *name =
-        hr_buffer_check(&text, logical->err) == HR_OK
-            ? hr_arena_copy_text(logical->builder.arena, text.data, text.size - 1, logical->err)
-            : NULL;
-    hr_buffer_release(&text);
+    const char *name = hr_expr_text(value, logical->builder.arena, logical->err);
     uint32_t column = 0;
     if (name == NULL ||
         hr_logical_define(logical, projection, name, value->type, value, &column) != HR_OK) {
@@ -141,13 +134,8 @@ hr_status hr_conjuncts_add(hr_logical *logical, hr_conjuncts *conjuncts, hr_conj
     return HR_OK;
 }
 
-typedef struct {
-    const hr_logical *logical;
-    const hr_node *node;
-} inlining;
-
-static hr_status substitute(void *context, const hr_expr *expr, const hr_expr **out) {
-    const inlining *at = context;
+hr_status hr_inline_column(void *context, const hr_expr *expr, const hr_expr **out) {
+    const hr_inlining *at = context;
     if (expr->kind == HR_EXPR_COLUMN) {
         const hr_column *column = &at->logical->columns.items[expr->column];
         *out = column->source == at->node ? column->definition : expr;
@@ -156,7 +144,8 @@ static hr_status substitute(void *context, const hr_expr *expr, const hr_expr **
 }
 
 const hr_expr *hr_logical_inline(hr_logical *logical, const hr_node *node, const hr_expr *expr) {
-    return hr_expr_rewrite(&logical->builder, expr, substitute, &(inlining){logical, node});
+    return hr_expr_rewrite(&logical->builder, expr, hr_inline_column,
+                           &(hr_inlining){logical, node});
 }
 
 static void stamp(hr_node *node, uint32_t value) {

@@ -182,6 +182,13 @@ HR_MUST_USE hr_status hr_conjuncts_add(hr_logical *logical, hr_conjuncts *conjun
 // `expr` with the columns that `node` defines replaced by their definitions. NULL on failure.
 const hr_expr *hr_logical_inline(hr_logical *logical, const hr_node *node, const hr_expr *expr);
 
+// The same as a step of a rewrite, whose context is an hr_inlining.
+typedef struct {
+    const hr_logical *logical;
+    const hr_node *node;
+} hr_inlining;
+hr_status hr_inline_column(void *context, const hr_expr *expr, const hr_expr **out);
+
 typedef struct {
     void (*visit)(void *context, uint32_t column, int32_t position);
     void *context;

@@ -1,8 +1,7 @@
 // sql.c: one statement from end to end: what kind it is, and which query is planned for it.
 #include "sql/sql.h"
 
-#include <time.h>
-
+#include "base/clock.h"
 #include "sql/bind/macro.h"
 #include "sql/command.h"
 #include "sql/match.h"
@@ -73,9 +72,7 @@ static hr_status plan(const hr_sql_context *context, hr_memo *memo, const char *
 }
 
 int64_t hr_sql_now_us(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    return (int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
+    return hr_clock_read_ns(CLOCK_REALTIME) / 1000;
 }
 
 // Forgets all that came of the read view. Other tables stay listed, since a pipe is read only once.

@@ -13,7 +13,7 @@
 #define TIME_SHAPE "00:00:00"
 
 static bool is_text(hr_bytes text, const char *word) {
-    return hr_bytes_compare(text, (hr_bytes){word, strlen(word)}) == 0;
+    return hr_bytes_equal(text, hr_bytes_of(word));
 }
 
 static bool is_null_marker(hr_bytes text) {

@@ -28,9 +28,8 @@ static hr_status percent_decode(parser *p, hr_bytes *text) {
     size_t size = 0;
     for (size_t i = 0; i < text->size; i++) {
         const char *at = text->data + i;
-        if (*at == '%' && i + 2 < text->size && hr_hex_digit(at[1]) >= 0 &&
-            hr_hex_digit(at[2]) >= 0) {
-            decoded[size++] = (char)(hr_hex_digit(at[1]) * 16 + hr_hex_digit(at[2]));
+        if (*at == '%' && i + 2 < text->size && hr_hex_byte(at + 1) >= 0) {
+            decoded[size++] = (char)hr_hex_byte(at + 1);
             i += 2;
         } else {
             decoded[size++] = *at;

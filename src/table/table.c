@@ -144,10 +144,6 @@ void hr_table_exclude(hr_table *table, const bool *excluded) {
     undo_pruning(table);
 }
 
-const hr_table_settings *hr_table_settings_of(const hr_table *table) {
-    return table->listing.settings;
-}
-
 const hr_file *hr_table_listed_file(const hr_table *table, uint32_t listed) {
     return table->opened[listed];
 }

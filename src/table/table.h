@@ -44,9 +44,6 @@ void hr_table_exclude(hr_table *table, const bool *excluded);
 // shares its files has opened it.
 const hr_file *hr_table_listed_file(const hr_table *table, uint32_t listed);
 
-// What the table remembers in its ledger; or NULL.
-const hr_table_settings *hr_table_settings_of(const hr_table *table);
-
 // The columns that `key=value` folders make. Their types may change until the table is open.
 const hr_schema *hr_table_partition_schema(const hr_table *table);
 

@@ -2,38 +2,43 @@
 // format_time.c.
 #include "text/format.h"
 
+#include <nettle/base16.h>
 #include <string.h>
 
 #include "text/calendar.h"
+#include "text/parse.h"
 #include "vector/compare.h"
 
-void hr_text_append_binary(hr_buffer *out, hr_bytes value) {
+void hr_text_append_hex(hr_buffer *out, hr_bytes value) {
+    char *digits = hr_buffer_extend(out, BASE16_ENCODE_LENGTH(value.size));
+    if (digits != NULL) {
+        base16_encode_update(digits, value.size, (const uint8_t *)value.data);
+    }
+}
+
+// Printable ASCII as it is, and other bytes as \xFF.
+static void append_binary(hr_buffer *out, hr_bytes value) {
     for (size_t i = 0; i < value.size; i++) {
         const uint8_t byte = (uint8_t)value.data[i];
         if (byte >= ' ' && byte <= '~' && byte != '\\' && byte != '\'' && byte != '"') {
             hr_buffer_append_byte(out, (char)byte);
         } else {
-            static const char hex[] = "0123456789ABCDEF";
-            const char escape[] = {'\\', 'x', hex[byte / 16], hex[byte % 16]};
+            const char escape[] = {'\\', 'x', HR_UPPER_HEX_DIGITS[byte / 16],
+                                   HR_UPPER_HEX_DIGITS[byte % 16]};
             hr_buffer_append(out, escape, sizeof escape);
         }
     }
 }
 
 static void append_uuid(hr_buffer *out, hr_bytes value) {
-    static const char hex[] = "0123456789abcdef";
-    for (size_t i = 0; i < value.size; i++) {
-        if (i == 4 || i == 6 || i == 8 || i == 10) {
+    static const size_t starts[] = {0, 4, 6, 8, 10, HR_UUID_BYTES};
+    for (size_t i = 0; starts[i] < HR_MIN(value.size, HR_UUID_BYTES); i++) {
+        if (i > 0) {
             hr_buffer_append_byte(out, '-');
         }
-        const uint8_t byte = (uint8_t)value.data[i];
-        const char digits[] = {hex[byte / 16], hex[byte % 16]};
-        hr_buffer_append(out, digits, sizeof digits);
+        const size_t end = HR_MIN(starts[i + 1], value.size);
+        hr_text_append_hex(out, (hr_bytes){value.data + starts[i], end - starts[i]});
     }
-}
-
-static bool is_space(char byte) {
-    return byte == ' ' || (byte >= '\t' && byte <= '\r');
 }
 
 static bool spells_null(const char *text, size_t size) {
@@ -46,7 +51,7 @@ static bool spells_null(const char *text, size_t size) {
 
 // Whether text inside a nested value could be taken for its punctuation, or for a null.
 static bool needs_quotes(const char *text, size_t size) {
-    if (is_space(text[0]) || is_space(text[size - 1]) || spells_null(text, size)) {
+    if (hr_is_space(text[0]) || hr_is_space(text[size - 1]) || spells_null(text, size)) {
         return true;
     }
     for (size_t i = 0; i < size; i++) {
@@ -237,7 +242,7 @@ void hr_text_append_value(hr_buffer *out, const hr_type *type, const hr_vector *
         } else if (type->kind == HR_TYPE_UUID) {
             append_uuid(out, value);
         } else {
-            hr_text_append_binary(out, value);
+            append_binary(out, value);
         }
         break;
     }

@@ -32,8 +32,9 @@ void hr_text_append_iso_date(hr_buffer *out, int64_t days);
 void hr_text_append_iso_timestamp(hr_buffer *out, int64_t value, hr_time_unit unit, bool zoned);
 // 1 year 2 months 3 days 04:05:06.5.
 void hr_text_append_interval(hr_buffer *out, hr_interval value);
-// Printable ASCII as it is, and other bytes as \xFF.
-void hr_text_append_binary(hr_buffer *out, hr_bytes value);
+// Two hexadecimal digits for each byte, in lower case.
+void hr_text_append_hex(hr_buffer *out, hr_bytes value);
+#define HR_UPPER_HEX_DIGITS "0123456789ABCDEF"
 
 // One character as a terminal should get it. What a terminal would obey rather than show becomes
 // an escape such as \n, \x1b or \u202e: control codes, marks that reorder or break lines, and

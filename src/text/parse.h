@@ -72,3 +72,10 @@ static inline int hr_hex_digit(char byte) {
     const char letter = hr_ascii_lower(byte);
     return hr_is_digit(byte) ? byte - '0' : letter >= 'a' && letter <= 'f' ? letter - 'a' + 10 : -1;
 }
+
+// The byte that two hexadecimal digits spell, or -1. It does not read past a NUL.
+static inline int hr_hex_byte(const char *digits) {
+    const int high = hr_hex_digit(digits[0]);
+    const int low = high >= 0 ? hr_hex_digit(digits[1]) : -1;
+    return low >= 0 ? high * 16 + low : -1;
+}

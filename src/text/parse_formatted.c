@@ -95,7 +95,7 @@ static bool take_date_field(hr_text_cursor *in, char letter, reading *out) {
 static bool take_field(hr_text_cursor *in, char letter, reading *out) {
     const char *longer = hr_format_shorthand(letter);
     if (longer != NULL) {
-        return take_formatted(in, (hr_bytes){longer, strlen(longer)}, out);
+        return take_formatted(in, hr_bytes_of(longer), out);
     }
     switch (letter) {
     case 'H':

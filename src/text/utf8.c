@@ -2,22 +2,18 @@
 
 #include <string.h>
 
+#include "text/quick.h"
+
 #define HIGH_BITS UINT64_C(0x8080808080808080)
 #define STRIDE_BYTES 256
 #define LOOK_BACK_BYTES 3 // The most that a character has after its first byte.
-
-static uint64_t load_word(const char *at) {
-    uint64_t word;
-    memcpy(&word, at, sizeof word);
-    return word;
-}
 
 bool hr_is_ascii(const char *text, size_t size) {
     size_t at = 0;
     for (; size - at >= STRIDE_BYTES; at += STRIDE_BYTES) {
         uint64_t seen = 0; // No branch within a stride, so that it is vectorised.
         for (size_t i = 0; i < STRIDE_BYTES; i += sizeof seen) {
-            seen |= load_word(text + at + i);
+            seen |= hr_load_word(text + at + i);
         }
         if ((seen & HIGH_BITS) != 0) {
             return false;
@@ -25,7 +21,7 @@ bool hr_is_ascii(const char *text, size_t size) {
     }
     uint64_t seen = 0;
     for (; size - at >= sizeof seen; at += sizeof seen) {
-        seen |= load_word(text + at);
+        seen |= hr_load_word(text + at);
     }
     for (; at < size; at++) {
         seen |= (uint8_t)text[at];
@@ -64,7 +60,7 @@ static bool is_valid_singly(const char *text, size_t size) {
                 return false;
             }
             at += step;
-        } else if (size - at >= sizeof(uint64_t) && (load_word(text + at) & HIGH_BITS) == 0) {
+        } else if (size - at >= sizeof(uint64_t) && (hr_load_word(text + at) & HIGH_BITS) == 0) {
             at += sizeof(uint64_t);
         } else {
             at++;
@@ -98,7 +94,7 @@ static bool is_valid_stride(const char *text) {
         faults |= before == (FLIPPED(0xE0) | ((byte > FLIPPED(0x9F)) & (0xED - 0xE0)));
         faults |= before == (FLIPPED(0xF0) | ((byte > FLIPPED(0x8F)) & (0xF4 - 0xF0)));
     }
-    return (load_word((const char *)&faults) | load_word((const char *)&faults + 8)) == 0;
+    return (hr_load_word((const char *)&faults) | hr_load_word((const char *)&faults + 8)) == 0;
 }
 
 // The start of the character that `at` is in, if the text is valid.

@@ -1,4 +1,6 @@
 // doctor.c: what the machine offers the engine, and what to do about each thing that it lacks.
+#include "tools/doctor.h"
+
 #include <inttypes.h>
 #include <linux/magic.h>
 #include <stdarg.h>
@@ -14,7 +16,7 @@
 #include "memory/buffer.h"
 #include "memory/mapping.h"
 #include "tools/doctor_disk.h"
-#include "tools/tools.h"
+#include "tools/terminal.h"
 
 #define PROBE_BYTES (8 * HR_HUGE_PAGE_BYTES)
 #define MEMORY_BYTES_MIN (256 * HR_MIB)

@@ -4,12 +4,13 @@
 // A file is one record batch, which may be far larger than memory, so it is written a column at a
 // time. Every random number is a hash of what it is for and of its row or session, which lets each
 // column see the same sessions and events without any of them being stored.
+#include "tools/generate.h"
+
 #include <math.h>
 #include <string.h>
 
 #include "arrow/writer.h"
 #include "text/calendar.h"
-#include "tools/tools.h"
 
 #define MEMORY_BYTES (32 * HR_MIB)
 #define PIECE_BYTES (256 * HR_KIB)
@@ -308,7 +309,7 @@ static hr_status write_labels(generator *source, int64_t id, const char *const *
                               uint32_t count, hr_error *err) {
     hr_bytes labels[COUNTRY_COUNT];
     for (uint32_t i = 0; i < count; i++) {
-        labels[i] = (hr_bytes){names[i], strlen(names[i])};
+        labels[i] = hr_bytes_of(names[i]);
     }
     const hr_vector vector = {.storage = HR_STORAGE_BYTES, .length = count, .data = labels};
     hr_arrow_context context = {.arena = hr_arena_make(source->piece.memory),

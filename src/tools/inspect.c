@@ -1,4 +1,6 @@
 // inspect.c: describes the files under a path for a person, from their metadata alone.
+#include "tools/inspect.h"
+
 #include <inttypes.h>
 #include <string.h>
 
@@ -6,7 +8,6 @@
 #include "format/format.h"
 #include "table/table.h"
 #include "text/format.h"
-#include "tools/tools.h"
 
 #define COLUMN_GAP 2
 #define TYPE_WIDTH_MAX 60 // A longer type pushes its own line out, and leaves the others alone.
@@ -36,7 +37,7 @@ static totals add_up(const hr_table *table) {
 }
 
 static size_t append_safely(hr_buffer *out, const char *text) {
-    return hr_text_append_safe(out, (hr_bytes){text, strlen(text)});
+    return hr_text_append_safe(out, hr_bytes_of(text));
 }
 
 static void append_names(hr_buffer *out, const char *before, const hr_name_set *set,

@@ -50,17 +50,9 @@ hr_typed hr_prompt_classify(const char *text) {
                                      : HR_TYPED_PART;
 }
 
-static void append_quoted(hr_buffer *out, const char *text, char quote) {
-    hr_buffer_append_byte(out, quote);
-    for (; *text != '\0'; text++) {
-        hr_buffer_append_repeated(out, *text, *text == quote ? 2 : 1);
-    }
-    hr_buffer_append_byte(out, quote);
-}
-
 static char *quote_name(const char *name) {
     hr_buffer quoted = hr_buffer_make(NULL);
-    append_quoted(&quoted, name, '"');
+    hr_buffer_append_quoted(&quoted, hr_bytes_of(name), '"');
     return hr_buffer_take_text(&quoted);
 }
 
@@ -154,7 +146,7 @@ static void offer_columns_of(completer *self, hr_buffer *source) {
 
 static void offer_table_columns(completer *self, const char *table) {
     hr_buffer source = hr_buffer_make(NULL);
-    append_quoted(&source, table, '"');
+    hr_buffer_append_quoted(&source, hr_bytes_of(table), '"');
     offer_columns_of(self, &source);
 }
 
@@ -218,7 +210,7 @@ static void offer_paths(completer *self) {
         for (size_t i = 0; i < paths.gl_pathc; i++) {
             const char *path = paths.gl_pathv[i];
             hr_buffer quoted = hr_buffer_make(NULL);
-            append_quoted(&quoted, path, '\'');
+            hr_buffer_append_quoted(&quoted, hr_bytes_of(path), '\'');
             quoted.size -= !quoted.failed && path[strlen(path) - 1] == '/';
             add_choice(self, hr_buffer_take_text(&quoted));
         }

@@ -1,5 +1,6 @@
+#include "tools/terminal.h"
+
 #include "text/format.h"
-#include "tools/tools.h"
 #include "json/escape.h"
 
 char *hr_terminal_text(const char *text, size_t size, size_t *width) {

@@ -1,4 +1,6 @@
 // timeline.c: writes a trace as Chrome's JSON while it is being recorded, on a thread of its own.
+#include "tools/timeline.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,7 +9,6 @@
 #include "base/clock.h"
 #include "base/trace.h"
 #include "task/thread.h"
-#include "tools/tools.h"
 #include "json/escape.h"
 
 #define ROUND_NS (20 * HR_NS_PER_MS)

@@ -39,7 +39,7 @@ static const extension extensions[] = {
 
 hr_bytes hr_metadata_find(hr_metadata metadata, const char *key) {
     for (uint32_t i = 0; i < metadata.count; i++) {
-        if (hr_bytes_compare(metadata.pairs[i].key, (hr_bytes){key, strlen(key)}) == 0) {
+        if (hr_bytes_compare(metadata.pairs[i].key, hr_bytes_of(key)) == 0) {
             return metadata.pairs[i].value;
         }
     }

@@ -139,6 +139,7 @@ struct hr_type {
     bool ordered;            // A map's keys are sorted; a dictionary's order has meaning.
     bool is_tuple;           // A struct such as (1, 2), whose fields go by position.
     bool is_json;            // A string that is meant as JSON. A file may hold any text under it.
+    bool has_escapes;        // A string whose cast to binary reads \xFF. Equality ignores it.
     hr_type_kind index_kind; // Dictionary: an integer kind.
     int64_t dictionary_id;   // Dictionary: its number within one file. Equality ignores it.
     const int8_t *union_ids; // Union: the type id of each field.

@@ -12,7 +12,7 @@
 
 #include "arrow/abi.h"
 #include "base/base.h"
-#include "tools/tools.h"
+#include "tools/generate.h"
 
 #define ROWS 200000
 #define CLIENTS 8

@@ -10,7 +10,7 @@
 #include "engine_support.h"
 #include "exec/exchange/parcel.h"
 #include "random_vector.h"
-#include "tools/tools.h"
+#include "tools/generate.h"
 #include "vector/builder.h"
 
 #define SHARES 2 // Of files, and of parts.

@@ -11,7 +11,7 @@
 
 #include "catalog/file_index.h"
 #include "format/record.h"
-#include "tools/tools.h"
+#include "tools/inspect.h"
 
 #define ROWS 100000
 #define GROUP_ROWS 40000

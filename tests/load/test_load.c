@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "arrow/abi.h"
-#include "tools/tools.h"
+#include "tools/generate.h"
 
 #define ROWS 150000
 #define PATIENCE_MS 120000 // Only a failing test waits this long.

@@ -12,6 +12,7 @@ from scripts.check_layers import violations
         ("exec", "exec/plan.h", True),
         ("io", "sys/mman.h", True),
         ("cli", "api/tools.h", True),
+        ("cli", "tools/doctor.h", True),
         ("cli", "headrace.h", True),
         ("cli", "server/server.h", True),
         ("server", "cli/report.h", False),

@@ -7,7 +7,7 @@
 #include "api/engine.h"
 #include "memory/seats.h"
 #include "scan/scan.h"
-#include "tools/tools.h"
+#include "tools/generate.h"
 #include "topology_support.h"
 
 #define ROWS 600000

@@ -9,9 +9,11 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "api/tools.h"
+#include "cli/report.h"
 #include "cli/shell/screen.h"
 #include "tools/prompt.h"
-#include "tools/tools.h"
+#include "tools/terminal.h"
 
 #define HISTORY_FILE ".headrace_history"
 #define HISTORY_ENTRIES 1000
@@ -54,10 +56,6 @@ static void list_choices(const hr_completion *found) {
     putchar('\n');
 }
 
-static bool continues_character(char byte) {
-    return ((unsigned char)byte & 0xc0) == 0x80;
-}
-
 // In bytes. The choices are sorted, so the first and the last differ soonest.
 static size_t shared_size(const hr_completion *found) {
     const char *first = found->choices[0];
@@ -66,7 +64,7 @@ static size_t shared_size(const hr_completion *found) {
     while (first[size] != '\0' && strncasecmp(first + size, last + size, 1) == 0) {
         size++;
     }
-    while (size > 0 && continues_character(first[size])) {
+    while (size > 0 && cli_continues_character(first[size])) {
         size--;
     }
     return size;
@@ -82,7 +80,7 @@ static unsigned char apply_choices(EditLine *line, const hr_completion *found, c
     }
     int characters = 0;
     for (size_t i = 0; i < word_size; i++) {
-        characters += !continues_character(word[i]);
+        characters += !cli_continues_character(word[i]);
     }
     found->choices[0][size] = '\0';
     el_deletestr(line, characters);

@@ -9,6 +9,7 @@
 #include "cli/command.h"
 #include "cli/report.h"
 #include "tools/prompt.h"
+#include "tools/terminal.h"
 
 // The last part of the path that is no wildcard, partition or dot, without its ending and with
 // underscores for signs; or "t". NULL if there is no memory.

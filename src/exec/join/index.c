@@ -100,10 +100,6 @@ void hr_join_index_close(hr_join_index *index) {
     }
 }
 
-static HR_ALWAYS_INLINE bool bytes_equal(hr_bytes a, hr_bytes b) {
-    return a.size == b.size && memcmp(a.data, b.data, a.size) == 0;
-}
-
 // Both are flat.
 static bool values_equal(const hr_vector *a, uint32_t a_row, const hr_vector *b, uint32_t b_row) {
     if (hr_storage_in(a->storage, HR_STORAGES_WORD) && a->validity == NULL && b->validity == NULL) {
@@ -481,7 +477,7 @@ static bool strings_agree(const hr_bytes *built, const hr_bytes *sought, const u
         __builtin_prefetch(built[firsts[i]].data);
     }
     for (uint32_t i = 0; i < count; i++) {
-        if (firsts[i] != HR_JOIN_NO_ROW && !bytes_equal(built[firsts[i]], sought[i])) {
+        if (firsts[i] != HR_JOIN_NO_ROW && !hr_bytes_equal(built[firsts[i]], sought[i])) {
             return false;
         }
     }

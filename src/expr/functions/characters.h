@@ -16,15 +16,6 @@ static inline hr_bytes hr_bytes_after(hr_bytes text, size_t start) {
     return hr_bytes_between(text, start, text.size);
 }
 
-static inline bool hr_bytes_start_with(hr_bytes text, hr_bytes start) {
-    return text.size >= start.size && memcmp(text.data, start.data, start.size) == 0;
-}
-
-static inline bool hr_bytes_end_with(hr_bytes text, hr_bytes end) {
-    return text.size >= end.size &&
-           memcmp(text.data + text.size - end.size, end.data, end.size) == 0;
-}
-
 // The byte at which `needle` first occurs, or HR_NOT_FOUND. Linear in the size of `text`.
 size_t hr_bytes_find(hr_bytes text, hr_bytes needle);
 

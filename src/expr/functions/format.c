@@ -195,7 +195,7 @@ static hr_status format_moment(hr_call *call, uint32_t row) {
     const hr_moment_fields of = hr_moment_fields_at(call, row);
     const char *fixed = call->expr->function->detail;
     const hr_bytes format =
-        fixed != NULL ? (hr_bytes){fixed, strlen(fixed)} : HR_ARGUMENT(call, hr_bytes, 1, row);
+        fixed != NULL ? hr_bytes_of(fixed) : HR_ARGUMENT(call, hr_bytes, 1, row);
     return append_formatted(call->text, format, &of)
                ? hr_call_return_text(call, row)
                : hr_call_fail(call, row, "fails: the format has an unknown % specifier");

@@ -66,7 +66,7 @@ static hr_status extract(hr_call *call, uint32_t row) {
     }
     if (wanted == TYPE) {
         const char *name = hr_json_kind_name(hr_json_kind_at(reader, value.data));
-        HR_RESULT(call, hr_bytes, row) = (hr_bytes){name, strlen(name)};
+        HR_RESULT(call, hr_bytes, row) = hr_bytes_of(name);
         return HR_OK;
     }
     if (wanted == ARRAY_LENGTH) {

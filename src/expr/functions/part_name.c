@@ -4,7 +4,7 @@
 
 const hr_expr *hr_site_part_name(hr_site *site, hr_date_part part) {
     const char *name = hr_date_part_name(part);
-    return hr_expr_string(site->builder, (hr_bytes){name, strlen(name)}, site->position);
+    return hr_expr_string(site->builder, hr_bytes_of(name), site->position);
 }
 
 bool hr_site_date_part(hr_site *site, hr_date_part *out) {

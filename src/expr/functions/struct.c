@@ -40,7 +40,7 @@ const hr_expr *hr_expr_field(hr_expr_builder *builder, const hr_expr *value, con
     const hr_type *type = hr_type_value(value->type);
     if (type->kind == HR_TYPE_MAP || type->is_json) {
         return hr_site_call2(&site, "subscript", value,
-                             hr_expr_string(builder, (hr_bytes){name, strlen(name)}, position));
+                             hr_expr_string(builder, hr_bytes_of(name), position));
     }
     if (type->kind != HR_TYPE_STRUCT) {
         return hr_site_fail(&site, HR_INVALID_SQL, "%s is not a struct, so it has no field \"%s\"",
@@ -221,9 +221,8 @@ static const hr_expr *list_fields(hr_site *site, bool as_names) {
     }
     for (uint32_t i = 0; i < type->field_count; i++) {
         const char *name = type->fields[i].name;
-        items[i] = as_names
-                       ? hr_expr_string(builder, (hr_bytes){name, strlen(name)}, site->position)
-                       : hr_expr_field_at(builder, value, i, site->position);
+        items[i] = as_names ? hr_expr_string(builder, hr_bytes_of(name), site->position)
+                            : hr_expr_field_at(builder, value, i, site->position);
     }
     const hr_expr *choice[] = {
         hr_site_call1(site, "is_null", value), hr_expr_null(builder, site->position),

@@ -28,7 +28,8 @@ typedef struct {
 
 // ---- Where a unit lies ----
 
-hr_arrow_source hr_arrow_column_source(const hr_arrow_file *file, uint32_t column) {
+// A column, with no batches.
+static hr_arrow_source column_source(const hr_arrow_file *file, uint32_t column) {
     static const hr_type validity_alone = {.kind = HR_TYPE_STRUCT};
     const hr_file_column *stored = &file->common.columns[column];
     return (hr_arrow_source){.file = file,
@@ -52,7 +53,7 @@ hr_arrow_source hr_arrow_unit_source(const hr_file *common, const hr_unit *unit)
                                  .batch_count = run.count,
                                  .row_count = UINT64_MAX};
     }
-    hr_arrow_source source = hr_arrow_column_source(file, unit->column);
+    hr_arrow_source source = column_source(file, unit->column);
     source.batches = &file->batches[common->groups[unit->group].first_batch];
     source.batch_count = common->groups[unit->group].batch_count;
     if (unit->row_count != HR_WHOLE_GROUP) {
@@ -68,7 +69,7 @@ hr_arrow_source hr_arrow_unit_source(const hr_file *common, const hr_unit *unit)
     return source;
 }
 
-hr_buffer_span hr_arrow_own_buffers(const hr_arrow_source *source, const hr_ipc_batch *batch) {
+static hr_buffer_span own_buffers(const hr_arrow_source *source, const hr_ipc_batch *batch) {
     const uint32_t first = hr_ipc_batch_locate(batch, source->start).buffer;
     const hr_ipc_cursor end = hr_ipc_skip_field(source->start, source->type);
     return (hr_buffer_span){first, hr_ipc_batch_locate(batch, end).buffer - first};
@@ -76,8 +77,8 @@ hr_buffer_span hr_arrow_own_buffers(const hr_arrow_source *source, const hr_ipc_
 
 hr_ipc_range hr_arrow_column_range(const hr_arrow_file *file, const hr_ipc_batch *batch,
                                    uint32_t column) {
-    const hr_arrow_source source = hr_arrow_column_source(file, column);
-    const hr_buffer_span own = hr_arrow_own_buffers(&source, batch);
+    const hr_arrow_source source = column_source(file, column);
+    const hr_buffer_span own = own_buffers(&source, batch);
     uint64_t low = UINT64_MAX;
     uint64_t high = 0;
     for (uint32_t i = 0; i < own.count; i++) {
@@ -100,7 +101,7 @@ static uint32_t validity_buffer(const hr_arrow_source *source, const hr_ipc_batc
 }
 
 uint32_t hr_arrow_slot_count(const hr_arrow_source *source, const hr_ipc_batch *batch) {
-    uint32_t count = hr_arrow_own_buffers(source, batch).count;
+    uint32_t count = own_buffers(source, batch).count;
     for (uint32_t above = source->parent; above != HR_NO_PARENT; above = parent_of(source, above)) {
         count++;
     }
@@ -113,7 +114,7 @@ uint32_t hr_arrow_slot_of(const hr_arrow_source *source, const hr_ipc_batch *bat
     if (buffer >= first) {
         return buffer - first;
     }
-    uint32_t slot = hr_arrow_own_buffers(source, batch).count;
+    uint32_t slot = own_buffers(source, batch).count;
     for (uint32_t above = source->parent; validity_buffer(source, batch, above) != buffer; slot++) {
         above = parent_of(source, above);
     }
@@ -190,7 +191,7 @@ static hr_status ask_compressed(hr_decoding *decoding, const hr_arrow_source *so
     if (next == NULL) {
         return HR_NO_MEMORY;
     }
-    const hr_buffer_span own = hr_arrow_own_buffers(source, batch);
+    const hr_buffer_span own = own_buffers(source, batch);
     for (uint32_t i = 0; i < own.count; i++) {
         HR_TRY(ask_buffer(decoding, hr_ipc_batch_buffer(batch, own.first + i), next++, err));
     }

@@ -16,8 +16,6 @@ typedef struct {
     uint64_t row_count; // It may reach past the last batch.
 } hr_arrow_source;
 
-// A column, with no batches.
-hr_arrow_source hr_arrow_column_source(const hr_arrow_file *file, uint32_t column);
 hr_arrow_source hr_arrow_unit_source(const hr_file *common, const hr_unit *unit);
 
 typedef struct {
@@ -25,7 +23,6 @@ typedef struct {
     uint32_t count;
 } hr_buffer_span;
 
-hr_buffer_span hr_arrow_own_buffers(const hr_arrow_source *source, const hr_ipc_batch *batch);
 // Where a column's own buffers lie in the body of `batch`, from its start. It may be empty.
 hr_ipc_range hr_arrow_column_range(const hr_arrow_file *file, const hr_ipc_batch *batch,
                                    uint32_t column);

@@ -273,10 +273,6 @@ static hr_status read_groups(footer_reader *self, hr_thrift in) {
 
 // ---- The whole ----
 
-static bool starts_with(hr_bytes text, const char *start) {
-    return text.size >= strlen(start) && memcmp(text.data, start, strlen(start)) == 0;
-}
-
 static hr_parquet_hints read_hints(hr_thrift in) {
     enum { KEY = 1, VALUE };
     hr_parquet_hints hints = {.arrow_schema = {"", 0}};
@@ -289,8 +285,8 @@ static hr_parquet_hints read_hints(hr_thrift in) {
                 hr_thrift_skip(&in);
             }
         }
-        hints.is_from_spark |= starts_with(pair[0], "org.apache.spark.");
-        if (starts_with(pair[0], HR_PARQUET_ARROW_SCHEMA_KEY)) {
+        hints.is_from_spark |= hr_bytes_start_with(pair[0], hr_bytes_of("org.apache.spark."));
+        if (hr_bytes_start_with(pair[0], hr_bytes_of(HR_PARQUET_ARROW_SCHEMA_KEY))) {
             hints.arrow_schema = pair[1];
         }
     }
@@ -371,7 +367,7 @@ static hr_status read_tail(footer_reader *self, size_t size, const char **out) {
 
 static hr_status read_footer(footer_reader *self) {
     const uint64_t file_bytes = self->file->common.size_bytes;
-    if (starts_with(self->opening->head, HR_PARQUET_ENCRYPTED_MAGIC)) {
+    if (hr_bytes_start_with(self->opening->head, hr_bytes_of(HR_PARQUET_ENCRYPTED_MAGIC))) {
         return hr_fail(self->err, HR_UNSUPPORTED,
                        "this Parquet file is encrypted, footer and all, which is not supported");
     }

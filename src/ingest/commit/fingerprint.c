@@ -11,18 +11,15 @@
 #define FINE_STEP_NS (20 * HR_NS_PER_MS)
 #define COARSE_STEP_NS (2 * HR_NS_PER_SECOND)
 
-static uint64_t to_ns(struct timespec time) {
-    return (uint64_t)time.tv_sec * HR_NS_PER_SECOND + (uint64_t)time.tv_nsec;
-}
-
 // A file that changed within the present step could change again, and keep its times.
 static uint64_t stamp_of(const struct stat *status) {
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
     const uint64_t step_ns = status->st_ctim.tv_nsec != 0 ? FINE_STEP_NS : COARSE_STEP_NS;
     const uint64_t marks[] = {status->st_dev, status->st_ino, (uint64_t)status->st_size,
-                              to_ns(status->st_mtim), to_ns(status->st_ctim)};
-    return to_ns(now) > to_ns(status->st_ctim) + step_ns ? XXH3_64bits(marks, sizeof marks) : 0;
+                              (uint64_t)hr_timespec_ns(status->st_mtim),
+                              (uint64_t)hr_timespec_ns(status->st_ctim)};
+    return (uint64_t)hr_clock_read_ns(CLOCK_REALTIME) > marks[4] + step_ns
+               ? XXH3_64bits(marks, sizeof marks)
+               : 0;
 }
 
 static hr_status fail_changed(const hr_fingerprint *print, hr_error *err) {
@@ -164,8 +161,8 @@ hr_status hr_fingerprint_finish(hr_fingerprint *print, bool may_grow, hr_entry *
     if (fstat(print->descriptor, &now) != 0) {
         return hr_fail_errno(err, errno, "cannot read %s", print->path);
     }
-    const bool is_untouched =
-        now.st_size == print->status.st_size && to_ns(now.st_mtim) == to_ns(print->status.st_mtim);
+    const bool is_untouched = now.st_size == print->status.st_size &&
+                              hr_timespec_ns(now.st_mtim) == hr_timespec_ns(print->status.st_mtim);
     if (!is_untouched && !(may_grow && now.st_size > print->status.st_size)) {
         return fail_changed(print, err);
     }

@@ -155,12 +155,10 @@ static hr_status open_column(hr_intake *intake, const char *name, hr_arena *aren
                          : HR_NO_MEMORY);
     HR_TRY(hr_file_set_choose(files, NULL, arena, &table.provider, err));
     hr_buffer text = hr_buffer_make(arena->memory);
-    hr_append_quoted_name(&text, name);
-    const char *sql =
-        hr_buffer_check(&text, err) == HR_OK
-            ? hr_arena_printf(arena, err, "SELECT t.%.*s FROM t", (int)text.size, text.data)
-            : NULL;
-    hr_buffer_release(&text);
+    hr_buffer_append_text(&text, "SELECT t.");
+    hr_buffer_append_quoted(&text, hr_bytes_of(name), '"');
+    hr_buffer_append_text(&text, " FROM t");
+    const char *sql = hr_buffer_move_text(&text, arena, err);
     return sql != NULL
                ? hr_sql_feed_open(intake, (hr_sql_context){0}, &table, 1, sql, 0, arena, out, err)
                : HR_NO_MEMORY;

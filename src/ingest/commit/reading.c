@@ -191,11 +191,3 @@ hr_status hr_sql_feed_open(hr_intake *intake, hr_sql_context context, const hr_n
     }
     return open_plan(intake, statement.plan, dropped_count, arena, out, err);
 }
-
-void hr_append_quoted_name(hr_buffer *sql, const char *name) {
-    hr_buffer_append_byte(sql, '"');
-    for (; *name != '\0'; name++) {
-        hr_buffer_append_repeated(sql, *name, *name == '"' ? 2 : 1);
-    }
-    hr_buffer_append_byte(sql, '"');
-}

@@ -52,6 +52,3 @@ static inline int64_t hr_feed_integer(const hr_chunk *chunk, uint32_t row) {
     const hr_vector *values = hr_vector_resolve(chunk->columns, &row);
     return ((const int64_t *)values->data)[row];
 }
-
-// Appends a name as SQL quotes it.
-void hr_append_quoted_name(hr_buffer *sql, const char *name);

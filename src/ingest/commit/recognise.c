@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "ingest/text/marks.h"
+
 #define SEAM_BYTES 64 // That are looked at, before the place where an earlier input ended.
 
 // ---- Entries that count ----
@@ -165,14 +167,11 @@ static hr_status check_novelty(hr_intake *intake, hr_input *input, hr_fingerprin
 
 // ---- Growth ----
 
-static bool is_line_end(char byte) {
-    return byte == '\n' || byte == '\r';
-}
-
 // Whether a line ends at `seam`, in text of one or two bytes a character.
 static bool ends_line(const char *seam) {
-    return is_line_end(seam[-1]) || is_line_end(seam[0]) ||
-           (seam[-1] == '\0' && is_line_end(seam[-2])) || (seam[0] == '\0' && is_line_end(seam[1]));
+    return hr_raw_is_line_end(seam[-1]) || hr_raw_is_line_end(seam[0]) ||
+           (seam[-1] == '\0' && hr_raw_is_line_end(seam[-2])) ||
+           (seam[0] == '\0' && hr_raw_is_line_end(seam[1]));
 }
 
 // Whether what lies before `seam` cannot be a whole object of JSON.

@@ -93,11 +93,11 @@ static void select_key(const key *k, const hr_schema *schema, hr_buffer *sql) {
         const hr_member *member = &k->members[i];
         const hr_field *field = &schema->fields[member->column];
         hr_buffer_append_text(sql, i > 0 ? ", t." : "t.");
-        hr_append_quoted_name(sql, field->name);
+        hr_buffer_append_quoted(sql, hr_bytes_of(field->name), '"');
         for (uint32_t depth = 0; depth < member->depth; depth++) {
             field = &hr_type_value(field->type)->fields[member->places[depth]];
             hr_buffer_append_byte(sql, '.');
-            hr_append_quoted_name(sql, field->name);
+            hr_buffer_append_quoted(sql, hr_bytes_of(field->name), '"');
         }
         hr_buffer_printf(sql, " AS k%u", i);
     }

@@ -4,6 +4,7 @@
 
 #include "ingest/text/blocks.h"
 #include "io/write.h"
+#include "text/format.h"
 #include "text/utf8.h"
 #include "json/escape.h"
 
@@ -87,15 +88,13 @@ static void append_member(hr_buffer *out, const char *start, hr_bytes value) {
 
 static void append_reject(hr_buffer *out, const char *name, uint64_t line, const char *reason,
                           hr_bytes row) {
-    append_member(out, "{\"file\":", (hr_bytes){name, strlen(name)});
+    append_member(out, "{\"file\":", hr_bytes_of(name));
     hr_buffer_printf(out, ",\"line\":%" PRIu64, line);
-    append_member(out, ",\"reason\":", (hr_bytes){reason, strlen(reason)});
+    append_member(out, ",\"reason\":", hr_bytes_of(reason));
     append_member(out, ",\"row\":", row);
     if (!hr_utf8_is_valid(row.data, row.size)) { // A string of JSON cannot hold such bytes.
         hr_buffer_append_text(out, ",\"hex\":\"");
-        for (size_t i = 0; i < row.size; i++) {
-            hr_buffer_printf(out, "%02x", (uint8_t)row.data[i]);
-        }
+        hr_text_append_hex(out, row);
         hr_buffer_append_byte(out, '"');
     }
     hr_buffer_append_text(out, "}\n");

@@ -35,7 +35,7 @@ hr_raw_shown hr_raw_column_path(const hr_raw_column *column) {
     char path[2 * sizeof(hr_raw_shown) + 1];
     snprintf(path, sizeof path, "%s%s%s", hr_raw_column_path(column->parent).text,
              is_item(column) ? "[]" : ".", is_item(column) ? "" : hr_raw_show(column->name).text);
-    return hr_raw_show((hr_bytes){path, strlen(path)});
+    return hr_raw_show(hr_bytes_of(path));
 }
 
 static bool take_ending(hr_bytes *path, hr_bytes ending) {
@@ -127,9 +127,8 @@ static hr_status apply_rules(const hr_raw_tree *tree, hr_raw_column *column, hr_
     column->preferred = in_table != NULL ? readable_type(in_table) : NULL;
     column->is_time = is_instant(column->forced) || is_instant(column->preferred);
     const char *time = rules->request->time_column;
-    column->needs_time =
-        is_instant(column->forced) ||
-        (time != NULL && hr_raw_column_is_at(column, (hr_bytes){time, strlen(time)}));
+    column->needs_time = is_instant(column->forced) ||
+                         (time != NULL && hr_raw_column_is_at(column, hr_bytes_of(time)));
     if (column->is_time || !column->needs_time) {
         return HR_OK;
     }
@@ -361,7 +360,7 @@ static hr_status adopt_field(hr_raw_tree *tree, hr_raw_column *parent, const hr_
         (is_list && type->layout != HR_LAYOUT_DEFAULT)) {
         return HR_OK;
     }
-    const hr_bytes name = {field->name, strlen(field->name)};
+    const hr_bytes name = hr_bytes_of(field->name);
     hr_raw_column *column;
     HR_TRY(hr_raw_tree_add(tree, parent, as_item ? NULL : &name, &column, err));
     HR_ASSERT(column != NULL); // The table's weight keeps it within the limits.

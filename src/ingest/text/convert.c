@@ -284,8 +284,8 @@ static loop_state state_for_doubles(const job *self) {
     for (size_t i = 0; i < 4; i++) {
         const char *example = examples[i / 2][i % 2];
         hr_raw_value value;
-        if (hr_raw_read_number((hr_bytes){example, strlen(example)}, &self->spelling,
-                               self->column->reading, &value) &&
+        if (hr_raw_read_number(hr_bytes_of(example), &self->spelling, self->column->reading,
+                               &value) &&
             value.fraction_digits > 0) {
             state.marks[i / 2][i % 2] = value.traits;
         }

@@ -138,10 +138,6 @@ static hr_status check_first_row(const char *name, hr_bytes text, const hr_raw_r
     return HR_OK;
 }
 
-static hr_bytes text_of(hr_bytes text, const hr_raw_row *row) {
-    return (hr_bytes){text.data + row->start, row->end - row->start};
-}
-
 static hr_status keep_line(hr_raw_tree *tree, hr_bytes line, hr_bytes *out, hr_error *err) {
     *out = (hr_bytes){hr_arena_copy_text(&tree->arena, line.data, line.size, err), line.size};
     return out->data != NULL ? HR_OK : HR_NO_MEMORY;
@@ -156,10 +152,12 @@ static hr_status find_report_rows(hr_bytes text, const hr_raw_rows *rows, hr_raw
     }
     out->may_have_footer = rows->count > rows->first + 2;
     for (uint32_t i = rows->first + 1; i + 1 < rows->count; i++) {
-        out->may_have_footer &= !hr_raw_may_be_footer(text_of(text, &rows->rows[i]), rows->syntax);
+        out->may_have_footer &=
+            !hr_raw_may_be_footer(hr_raw_row_text(text, &rows->rows[i]), rows->syntax);
     }
     const hr_raw_row *second = hr_raw_find_subheader(text, rows, tree->rules->request->options);
-    return second != NULL ? keep_line(tree, text_of(text, second), &out->subheader, err) : HR_OK;
+    return second != NULL ? keep_line(tree, hr_raw_row_text(text, second), &out->subheader, err)
+                          : HR_OK;
 }
 
 static hr_status add_columns(const char *name, hr_bytes text, const hr_raw_row *header,
@@ -224,7 +222,7 @@ static hr_status take_table(const char *name, hr_bytes text, hr_raw_tree *tree,
                     name, has_header ? "header" : "first row", line);
     }
     if (has_header) {
-        HR_TRY(keep_line(tree, text_of(text, &top), &out->header, err));
+        HR_TRY(keep_line(tree, hr_raw_row_text(text, &top), &out->header, err));
     } else if (!options->has_header) {
         hr_raw_note(request,
                     "%s: the first row looks like data, so the columns are named column0 and on; "

@@ -108,14 +108,10 @@ static bool differ_in_numbers(hr_bytes a, hr_bytes b) {
     return has_number && i == a.size && k == b.size;
 }
 
-static bool are_equal(hr_bytes a, hr_bytes b) {
-    return a.size == b.size && memcmp(a.data, b.data, a.size) == 0;
-}
-
 static void compare_field(column *self, hr_bytes text, kind found) {
     self->below[found]++;
     if (found == WORD && self->top_kind == WORD) {
-        self->recurs |= are_equal(text, self->top);
+        self->recurs |= hr_bytes_equal(text, self->top);
         self->alike +=
             differ_in_numbers(text, self->top) || (is_no_name(text) && is_no_name(self->top));
     }
@@ -160,10 +156,6 @@ static hr_raw_header count_votes(votes cast) {
     return cast.years > 0 || cast.recurs ? HR_RAW_HEADER_IN_DOUBT : HR_RAW_ASSUMED_HEADER;
 }
 
-static hr_bytes text_of(hr_bytes text, const hr_raw_row *row) {
-    return (hr_bytes){text.data + row->start, row->end - row->start};
-}
-
 // Whether a line that is kept whole has too many words, with a number among them, to be a name.
 static bool may_be_message(hr_bytes line) {
     size_t words = 1;
@@ -182,7 +174,8 @@ hr_raw_header hr_raw_judge_header(hr_bytes text, const hr_raw_rows *rows,
     const uint32_t width = HR_MIN(top->count, COLUMNS_MAX);
     for (const hr_raw_row *row = top; row < rows->rows + rows->count; row++) {
         // Files that were joined end to end repeat their header.
-        if (row != top && width > 1 && are_equal(text_of(text, row), text_of(text, top))) {
+        if (row != top && width > 1 &&
+            hr_bytes_equal(hr_raw_row_text(text, row), hr_raw_row_text(text, top))) {
             continue;
         }
         hr_raw_marks marks = hr_raw_field_marks(rows->syntax, text, row->start);
@@ -204,7 +197,8 @@ hr_raw_header hr_raw_judge_header(hr_bytes text, const hr_raw_rows *rows,
         vote(&columns[i], rows->first + 1 < rows->count, &cast);
     }
     const hr_raw_header verdict = count_votes(cast);
-    return verdict == HR_RAW_ASSUMED_HEADER && width == 1 && may_be_message(text_of(text, top))
+    return verdict == HR_RAW_ASSUMED_HEADER && width == 1 &&
+                   may_be_message(hr_raw_row_text(text, top))
                ? HR_RAW_HEADER_IN_DOUBT
                : verdict;
 }
@@ -225,7 +219,7 @@ const hr_raw_row *hr_raw_find_subheader(hr_bytes text, const hr_raw_rows *rows,
         return NULL;
     }
     const hr_raw_row *second = &rows->rows[rows->first + 1];
-    if (draws_line(text_of(text, second), rows->syntax.delimiter)) {
+    if (draws_line(hr_raw_row_text(text, second), rows->syntax.delimiter)) {
         return second;
     }
     uint64_t typed = 0;
@@ -246,7 +240,7 @@ const hr_raw_row *hr_raw_find_subheader(hr_bytes text, const hr_raw_rows *rows,
             hr_text_trim_space((hr_bytes){text.data + field.start, field.end - field.start});
         at = field.stop + 1;
         if (((typed & ~worded) >> i & 1) != 0 && kind_of(value, options) == WORD) {
-            if (unit.data != NULL && !are_equal(unit, value)) {
+            if (unit.data != NULL && !hr_bytes_equal(unit, value)) {
                 return second;
             }
             unit = value;

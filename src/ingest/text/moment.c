@@ -168,8 +168,7 @@ static bool read_formatted(hr_bytes text, const hr_raw_spelling *spelling, hr_ra
     hr_numeral numeral;
     // A format such as %Y%m%d would fit other columns by chance.
     if (format == NULL || (!spelling->is_time && hr_numeral_scan(text, &numeral)) ||
-        !hr_text_to_moment_as(text, (hr_bytes){format, strlen(format)}, &written) ||
-        written.zone.size > 0) {
+        !hr_text_to_moment_as(text, hr_bytes_of(format), &written) || written.zone.size > 0) {
         return false;
     }
     out->traits = (has_specifier(format, "HIMSTXczZ") ? HR_RAW_TIME_OF_DAY : 0) |

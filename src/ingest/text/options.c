@@ -146,7 +146,7 @@ hr_status hr_raw_rules_make(const hr_raw_request *request, hr_arena *arena, hr_r
 // ---- One function for each option. Each returns false for a wrong value. ----
 
 static int choose(const char *words, const char *value) {
-    return find_word(words, (hr_bytes){value, strlen(value)});
+    return find_word(words, hr_bytes_of(value));
 }
 
 static bool set_format(void *settings, const char *value) {
@@ -208,7 +208,7 @@ static bool set_skip_rows(void *settings, const char *value) {
 
 static bool set_header(void *settings, const char *value) {
     hr_raw_options *options = settings;
-    options->has_header = hr_text_to_bool((hr_bytes){value, strlen(value)}, &options->header);
+    options->has_header = hr_text_to_bool(hr_bytes_of(value), &options->header);
     return options->has_header;
 }
 

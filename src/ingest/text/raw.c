@@ -134,7 +134,7 @@ static const hr_raw_column *find_column(const raw_feed *self, hr_bytes path) {
 
 static const hr_raw_column *find_time(const raw_feed *self) {
     const char *name = self->request.time_column;
-    return find_column(self, (hr_bytes){name, strlen(name)});
+    return find_column(self, hr_bytes_of(name));
 }
 
 static hr_status fail_no_column(const raw_feed *self, const char *input, const char *flag,
@@ -153,7 +153,7 @@ static hr_status fail_no_column(const raw_feed *self, const char *input, const c
 
 static hr_status fail_no_time(const raw_feed *self, const char *input, hr_error *err) {
     const char *name = self->request.time_column;
-    return fail_no_column(self, input, "--time", (hr_bytes){name, strlen(name)}, err);
+    return fail_no_column(self, input, "--time", hr_bytes_of(name), err);
 }
 
 // Right after the source's header has been read.

@@ -30,6 +30,10 @@ typedef struct {
     bool follows_blank;
 } hr_raw_row;
 
+static inline hr_bytes hr_raw_row_text(hr_bytes text, const hr_raw_row *row) {
+    return (hr_bytes){text.data + row->start, row->end - row->start};
+}
+
 typedef struct {
     hr_raw_syntax syntax;
     hr_raw_row rows[HR_RAW_ROWS_MAX]; // Those that are not blank.

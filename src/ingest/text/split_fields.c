@@ -52,13 +52,9 @@ static bool may_be_several_rows(const hr_raw_dialect *dialect, hr_bytes text) {
     return delimiter == '\t' || always_numeric != 0;
 }
 
-static bool is_line(hr_bytes text, hr_bytes line) {
-    return text.size == line.size && memcmp(text.data, line.data, text.size) == 0;
-}
-
 // A log may name its fields again, as one does after each restart of the server.
 static void judge_directive(hr_raw_parser *parser, hr_bytes text) {
-    if (hr_raw_field_list(text).data != NULL && !is_line(text, parser->dialect->header)) {
+    if (hr_raw_field_list(text).data != NULL && !hr_bytes_equal(text, parser->dialect->header)) {
         hr_raw_stop_at_row(parser, parser->row_count,
                            "the log goes on with other fields; split the file at this line");
     }
@@ -94,9 +90,9 @@ static void judge_row(hr_raw_parser *parser, split found, hr_bytes text) {
                           found.count, found.count == 1 ? "" : "s", dialect->width,
                           dialect->header.size > 0 ? "header" : "first",
                           row == 0 ? "; see --delimiter, or --skip-rows if there is a title" : "");
-    } else if (dialect->width > 1 && is_line(text, dialect->header)) {
+    } else if (dialect->width > 1 && hr_bytes_equal(text, dialect->header)) {
         hr_raw_reject_row(parser, row, "the row repeats the header");
-    } else if (is_line(text, dialect->subheader)) {
+    } else if (hr_bytes_equal(text, dialect->subheader)) {
         hr_raw_reject_row(parser, row, "the row seems to give units or draw a line" IF_DATA);
     } else if (is_footer(parser, text)) {
         hr_raw_reject_row(parser, row, "the last row seems to be a total or a remark" IF_DATA);

@@ -64,14 +64,11 @@ static hr_status open_rows(deleter *self, question asked, hr_arena *arena, hr_fe
     HR_TRY(hr_file_set_choose(&self->files, self->excluded, arena, &target.provider, err));
     hr_buffer text = hr_buffer_make(arena->memory);
     hr_buffer_printf(&text, "SELECT %s FROM \"" TARGET "\" AS ", forms[asked].columns);
-    hr_append_quoted_name(&text, deletion->alias);
+    hr_buffer_append_quoted(&text, hr_bytes_of(deletion->alias), '"');
     hr_buffer_append_text(&text, " WHERE (");
     const int32_t start = (int32_t)text.size;
     hr_buffer_printf(&text, "%s) %s", deletion->condition, forms[asked].ending);
-    const char *sql = hr_buffer_check(&text, err) == HR_OK
-                          ? hr_arena_copy_text(arena, text.data, text.size, err)
-                          : NULL;
-    hr_buffer_release(&text);
+    const char *sql = hr_buffer_move_text(&text, arena, err);
     const uint32_t dropped_count =
         asked == OTHER_ROWS ? hr_provider_partition_count(target.provider) : 0;
     const hr_status status = sql != NULL ? hr_sql_feed_open(self->intake, self->context, &target, 1,

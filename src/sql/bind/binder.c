@@ -83,17 +83,10 @@ hr_status hr_bind_count_join(hr_binder *binder, int32_t position) {
 }
 
 const char *hr_bind_print(hr_binder *binder, const hr_expr *value, const hr_aggregate *call) {
-    hr_buffer text = hr_buffer_make(binder->scratch->memory);
-    if (call != NULL) {
-        hr_aggregate_print(call, &text);
-    } else {
-        hr_expr_print(value, &text);
+    if (call == NULL) {
+        return hr_expr_text(value, binder->builder->arena, binder->err);
     }
-    hr_buffer_append_byte(&text, '\0');
-    const char *name =
-        hr_buffer_check(&text, binder->err) == HR_OK
-            ? hr_arena_copy_text(binder->builder->arena, text.data, text.size - 1, binder->err)
-            : NULL;
-    hr_buffer_release(&text);
-    return name;
+    hr_buffer text = hr_buffer_make(binder->scratch->memory);
+    hr_aggregate_print(call, &text);
+    return hr_buffer_move_text(&text, binder->builder->arena, binder->err);
 }

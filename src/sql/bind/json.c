@@ -171,7 +171,7 @@ const hr_expr *hr_bind_json_call(const hr_place *place, const hr_ast *node) {
 }
 
 static const hr_expr *text_at(hr_binder *binder, const char *text, int32_t position) {
-    return hr_expr_string(binder->builder, (hr_bytes){text, strlen(text)}, position);
+    return hr_expr_string(binder->builder, hr_bytes_of(text), position);
 }
 
 // One of three lists, as `kind`, the result of json_type, is an object, an array or a scalar.

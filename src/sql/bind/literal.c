@@ -8,7 +8,7 @@
 #include "sql/bind/template.h"
 
 static const hr_expr *bind_string(hr_binder *binder, const char *text, int32_t position) {
-    return hr_expr_string(binder->builder, (hr_bytes){text, strlen(text)}, position);
+    return hr_expr_string(binder->builder, hr_bytes_of(text), position);
 }
 
 // As in DuckDB, seconds and milliseconds keep a fraction, and other units drop it.

@@ -14,15 +14,14 @@ static hr_status rename_repeats(hr_binder *binder, hr_outputs *outputs, hr_strin
     for (uint32_t i = 0; i < outputs->count; i++) {
         const char *name = outputs->items[i].name;
         uint32_t first;
-        HR_TRY(hr_string_table_intern(taken, (hr_bytes){name, strlen(name)}, &first, binder->err));
+        HR_TRY(hr_string_table_intern(taken, hr_bytes_of(name), &first, binder->err));
         for (uint32_t holder = first; holder != i;) {
             name = hr_arena_printf(binder->builder->arena, binder->err, "%s_%" PRIu32,
                                    outputs->items[first].name, ++last_suffixes[first]);
             if (name == NULL) {
                 return HR_NO_MEMORY;
             }
-            HR_TRY(hr_string_table_intern(taken, (hr_bytes){name, strlen(name)}, &holder,
-                                          binder->err));
+            HR_TRY(hr_string_table_intern(taken, hr_bytes_of(name), &holder, binder->err));
         }
         outputs->items[i].name = name;
     }

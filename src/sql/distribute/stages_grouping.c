@@ -21,18 +21,9 @@ typedef struct {
 } grouping_left;
 
 static const char *name_of(hr_cutter *cutter, const hr_expr *value, const hr_aggregate *aggregate) {
-    hr_buffer text = hr_buffer_make(cutter->arena->memory);
-    if (aggregate != NULL) {
-        hr_buffer_printf(&text, "partial %s", aggregate->name);
-    } else {
-        hr_expr_print(value, &text);
-    }
-    hr_buffer_append_byte(&text, '\0');
-    const char *name = hr_buffer_check(&text, cutter->err) == HR_OK
-                           ? hr_arena_copy_text(cutter->arena, text.data, text.size, cutter->err)
-                           : NULL;
-    hr_buffer_release(&text);
-    return name;
+    return aggregate != NULL
+               ? hr_arena_printf(cutter->arena, cutter->err, "partial %s", aggregate->name)
+               : hr_expr_text(value, cutter->arena, cutter->err);
 }
 
 // Adds a field, and sets *out to its column.

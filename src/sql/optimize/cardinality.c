@@ -49,6 +49,14 @@ static double count_named(const hr_expr *condition, uint32_t column) {
 
 static double count_distinct(hr_logical *logical, const hr_expr *expr, uint32_t *steps_left);
 
+// What an estimated node would give if the table below it were not filtered.
+static double unfiltered_rows(const hr_node *node) {
+    while (node->kind == HR_PLAN_FILTER || node->kind == HR_PLAN_PROJECT) {
+        node = node->input;
+    }
+    return node->kind == HR_PLAN_SCAN ? (double)hr_provider_rows(node->scan.table) : node->rows;
+}
+
 static double count_in_column(hr_logical *logical, uint32_t column, uint32_t *steps_left) {
     const hr_column *known = &logical->columns.items[column];
     const hr_node *source = known->source;
@@ -60,7 +68,7 @@ static double count_in_column(hr_logical *logical, uint32_t column, uint32_t *st
     if (known->definition != NULL) {
         count = count_distinct(logical, known->definition, steps_left);
     } else if (source->kind == HR_PLAN_SCAN) {
-        const double rows = HR_MAX(hr_estimate_unfiltered_rows(source), 1);
+        const double rows = HR_MAX(unfiltered_rows(source), 1);
         count = (double)hr_trial_sample(logical, column).distinct_count;
         count = count > 0 ? count
                           : (double)hr_provider_column_statistics(source->scan.table,
@@ -117,17 +125,10 @@ double hr_estimate_column_values(hr_logical *logical, uint32_t column) {
     return count_in_column(logical, column, &(uint32_t){DEFINITIONS_MAX});
 }
 
-double hr_estimate_unfiltered_rows(const hr_node *node) {
-    while (node->kind == HR_PLAN_FILTER || node->kind == HR_PLAN_PROJECT) {
-        node = node->input;
-    }
-    return node->kind == HR_PLAN_SCAN ? (double)hr_provider_rows(node->scan.table) : node->rows;
-}
-
 void hr_estimate_distinct(hr_logical *logical, hr_equated *values, uint32_t count) {
     double key_count = INFINITY;
     for (uint32_t i = 0; i < count; i++) {
-        key_count = HR_MIN(key_count, hr_estimate_unfiltered_rows(values[i].node));
+        key_count = HR_MIN(key_count, unfiltered_rows(values[i].node));
     }
     for (uint32_t i = 0; i < count; i++) {
         const double known = distinct_values(logical, values[i].value);
@@ -138,7 +139,7 @@ void hr_estimate_distinct(hr_logical *logical, hr_equated *values, uint32_t coun
 
 double hr_estimate_compound_key(double product, double largest, const hr_node *a,
                                 const hr_node *b) {
-    const double rows = HR_MIN(hr_estimate_unfiltered_rows(a), hr_estimate_unfiltered_rows(b));
+    const double rows = HR_MIN(unfiltered_rows(a), unfiltered_rows(b));
     return HR_MIN(product, HR_MAX(largest, rows));
 }
 
@@ -362,7 +363,7 @@ static double estimate(hr_logical *logical, hr_node *node) {
     }
     switch (node->kind) {
     case HR_PLAN_SCAN:
-        return hr_estimate_unfiltered_rows(node) * share_scanned(logical, node);
+        return unfiltered_rows(node) * share_scanned(logical, node);
     case HR_PLAN_VALUES:
         return node->values.row_count;
     case HR_PLAN_RANGE:

@@ -9,8 +9,6 @@
 
 // Sets node->rows from those of its inputs. A join must have its keys, and its sides as written.
 void hr_estimate_rows(hr_logical *logical, hr_node *node);
-// What an estimated node would give if the table below it were not filtered.
-double hr_estimate_unfiltered_rows(const hr_node *node);
 // The distinct values of a column whose node is estimated; or 0, if nothing is known.
 double hr_estimate_column_values(hr_logical *logical, uint32_t column);
 // The share of rows, or of pairs of rows, that a conjunct outside a scan keeps.

@@ -155,7 +155,8 @@ bool hr_domain_is_read(const hr_domain *domain, hr_node *node) {
     return search_tree(domain->logical, domain, node).reads_domain;
 }
 
-bool hr_join_is_dependent(hr_logical *logical, hr_node *join) {
+// Whether the build side of a join reads columns of its other side. Marks the sides.
+static bool is_dependent(hr_logical *logical, hr_node *join) {
     hr_logical_mark_sides(logical, join->input, join->join.build);
     return search_tree(logical, NULL, join->join.build).reads_left;
 }
@@ -430,7 +431,7 @@ static hr_status merge_copies(const hr_domain *domain, hr_node **link, const uin
 static hr_status push_into_join(const hr_domain *domain, hr_node **link, const uint32_t **copies) {
     hr_logical *logical = domain->logical;
     hr_node *join = *link;
-    if (hr_join_is_dependent(logical, join)) { // Its own domain will take the copies in.
+    if (is_dependent(logical, join)) { // Its own domain will take the copies in.
         HR_TRY(hr_domain_push(domain, &join->input, copies));
         HR_TRY(hr_rename_in_tree(logical, to_copies(domain, *copies), join->join.build));
         return hr_rename_in_node(logical, to_copies(domain, *copies), join);

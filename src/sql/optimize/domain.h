@@ -27,6 +27,3 @@ HR_MUST_USE hr_status hr_domain_match(const hr_domain *domain, const uint32_t *l
 // Has each correlated CTE in the tree that reads only these outer columns compute its rows for
 // all their values. Its uses then pick their own rows with a filter that reads the outer columns.
 HR_MUST_USE hr_status hr_domain_enter_ctes(const hr_domain *domain, hr_node **link);
-
-// Whether the build side of a join reads columns of its other side. Marks the sides.
-bool hr_join_is_dependent(hr_logical *logical, hr_node *join);

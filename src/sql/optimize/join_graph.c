@@ -88,29 +88,15 @@ static hr_status gather(hr_join_graph *graph, hr_node **link) {
     return is_join ? gather(graph, &node->join.build) : HR_OK;
 }
 
-typedef struct {
-    const hr_logical *logical;
-    const hr_node *projection;
-} lifting;
-
-static hr_status read_below(void *context, const hr_expr *expr, const hr_expr **out) {
-    const lifting *l = context;
-    if (expr->kind == HR_EXPR_COLUMN) {
-        const hr_column *column = &l->logical->columns.items[expr->column];
-        *out = column->source == l->projection ? column->definition : expr;
-    }
-    return HR_OK;
-}
-
 // Leaves no read of the projection's columns in the graph.
 static hr_status lift(hr_join_graph *graph, const hr_node *projection) {
-    lifting l = {graph->logical, projection};
+    hr_inlining l = {graph->logical, projection};
     hr_node all = {.kind = HR_PLAN_FILTER, .conjuncts = graph->conjuncts};
-    HR_TRY(hr_rewrite_node(graph->logical, &all, read_below, &l));
+    HR_TRY(hr_rewrite_node(graph->logical, &all, hr_inline_column, &l));
     graph->conjuncts = all.conjuncts;
     for (uint32_t i = 0; i < graph->relations.count; i++) {
         hr_node *join = graph->relations.items[i].join;
-        HR_TRY(join != NULL ? hr_rewrite_node(graph->logical, join, read_below, &l) : HR_OK);
+        HR_TRY(join != NULL ? hr_rewrite_node(graph->logical, join, hr_inline_column, &l) : HR_OK);
     }
     return HR_OK;
 }

@@ -265,3 +265,12 @@ hr_status hr_logical_push_filters(hr_logical *logical, hr_query_tree *query) {
     }
     return HR_OK;
 }
+
+bool hr_conjuncts_contain(const hr_conjuncts *conjuncts, const hr_expr *condition) {
+    for (uint32_t i = 0; i < conjuncts->count; i++) {
+        if (hr_expr_equal(conjuncts->items[i].condition, condition)) {
+            return true;
+        }
+    }
+    return false;
+}

@@ -26,3 +26,5 @@ HR_MUST_USE hr_status hr_pushdown_note_use(hr_logical *logical, const hr_node *u
 // Once all its uses are noted: adds to *out conditions that keep every row that some use wants.
 HR_MUST_USE hr_status hr_pushdown_merge_uses(hr_logical *logical, const hr_cte *cte,
                                              hr_conjuncts *out);
+
+bool hr_conjuncts_contain(const hr_conjuncts *conjuncts, const hr_expr *condition);

@@ -38,15 +38,6 @@ hr_status hr_pushdown_note_use(hr_logical *logical, const hr_node *use,
     return HR_APPEND(logical->scratch, &use->cte->uses, logical->err, wanted);
 }
 
-static bool contains(const hr_conjuncts *conjuncts, const hr_expr *condition) {
-    for (uint32_t i = 0; i < conjuncts->count; i++) {
-        if (hr_expr_equal(conjuncts->items[i].condition, condition)) {
-            return true;
-        }
-    }
-    return false;
-}
-
 // The AND of the conditions in `own` but not in `common`; or NULL if there are none.
 static hr_status join_rest(hr_logical *logical, const hr_conjuncts *own, const hr_conjuncts *common,
                            const hr_expr **out) {
@@ -57,7 +48,7 @@ static hr_status join_rest(hr_logical *logical, const hr_conjuncts *own, const h
     }
     uint32_t count = 0;
     for (uint32_t i = 0; i < own->count; i++) {
-        if (!contains(common, own->items[i].condition)) {
+        if (!hr_conjuncts_contain(common, own->items[i].condition)) {
             terms[count++] = own->items[i].condition;
         }
     }
@@ -74,7 +65,7 @@ hr_status hr_pushdown_merge_uses(hr_logical *logical, const hr_cte *cte, hr_conj
     for (uint32_t i = 0; i < uses[0].count; i++) {
         bool is_common = true;
         for (uint32_t use = 1; is_common && use < cte->uses.count; use++) {
-            is_common = contains(&uses[use], uses[0].items[i].condition);
+            is_common = hr_conjuncts_contain(&uses[use], uses[0].items[i].condition);
         }
         HR_TRY(is_common ? hr_conjuncts_add(logical, out, uses[0].items[i]) : HR_OK);
     }

@@ -139,15 +139,6 @@ static hr_status replace_column(void *context, const hr_expr *expr, const hr_exp
     return HR_OK;
 }
 
-static bool contains(const hr_conjuncts *conjuncts, const hr_expr *condition) {
-    for (uint32_t i = 0; i < conjuncts->count; i++) {
-        if (hr_expr_equal(conjuncts->items[i].condition, condition)) {
-            return true;
-        }
-    }
-    return false;
-}
-
 // From a = b and a > 5 in `from`, adds b > 5 to `to`.
 static hr_status carry_over(hr_logical *logical, hr_join_key pair, const hr_conjuncts *from,
                             hr_conjuncts *to) {
@@ -165,7 +156,7 @@ static hr_status carry_over(hr_logical *logical, hr_join_key pair, const hr_conj
         if (copy.condition == NULL) {
             return hr_logical_failure(logical);
         }
-        if (!contains(to, copy.condition)) {
+        if (!hr_conjuncts_contain(to, copy.condition)) {
             HR_TRY(hr_conjuncts_add(logical, to, copy));
         }
     }

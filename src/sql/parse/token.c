@@ -4,6 +4,7 @@
 #include <string.h>
 #include <utf8proc.h>
 
+#include "text/parse.h"
 #include "text/utf8.h"
 
 // Only words that could not be told from a column's name where an expression may begin or end.
@@ -19,17 +20,13 @@ static const char *const long_signs[] = {
 };
 
 // Not <ctype.h>, whose answers depend on the host program's locale.
-static bool is_digit(char c) {
-    return c >= '0' && c <= '9';
-}
-
 static int upper(char c) {
     return c >= 'a' && c <= 'z' ? c - 'a' + 'A' : c;
 }
 
 // Text that is pasted from a page or saved by an editor has no-break spaces and byte order marks.
 static size_t space_size(const char *at) {
-    if (*at == ' ' || (*at >= '\t' && *at <= '\r')) {
+    if (hr_is_space(*at)) {
         return 1;
     }
     if ((unsigned char)*at < 0x80) {
@@ -42,12 +39,11 @@ static size_t space_size(const char *at) {
 }
 
 static bool is_letter(const char *at) {
-    return (upper(*at) >= 'A' && upper(*at) <= 'Z') || *at == '_' ||
-           ((unsigned char)*at >= 0x80 && space_size(at) == 0);
+    return hr_is_letter(*at) || *at == '_' || ((unsigned char)*at >= 0x80 && space_size(at) == 0);
 }
 
 static const char *skip_word(const char *at, bool takes_dollars) {
-    while (is_letter(at) || is_digit(*at) || (takes_dollars && *at == '$')) {
+    while (is_letter(at) || hr_is_digit(*at) || (takes_dollars && *at == '$')) {
         at++;
     }
     return at;
@@ -104,7 +100,7 @@ static const char *skip_quoted(const char *at, bool has_escapes) {
 
 // The size of the $tag$ at a dollar sign, or 0.
 static size_t tag_size(const char *at) {
-    const char *end = is_digit(at[1]) ? at + 1 : skip_word(at + 1, false);
+    const char *end = hr_is_digit(at[1]) ? at + 1 : skip_word(at + 1, false);
     return *end == '$' ? (size_t)(end + 1 - at) : 0;
 }
 
@@ -118,8 +114,8 @@ static const char *skip_dollar_quoted(const char *tag, size_t size) {
 }
 
 static const char *skip_digits(const char *at) {
-    while (is_digit(*at)) {
-        at += at[1] == '_' && is_digit(at[2]) ? 2 : 1;
+    while (hr_is_digit(*at)) {
+        at += at[1] == '_' && hr_is_digit(at[2]) ? 2 : 1;
     }
     return at;
 }
@@ -133,7 +129,7 @@ static const char *skip_number(const char *at) {
         return at;
     }
     const char *exponent = at + 1 + (at[1] == '+' || at[1] == '-');
-    return is_digit(*exponent) ? skip_digits(exponent) : at;
+    return hr_is_digit(*exponent) ? skip_digits(exponent) : at;
 }
 
 static const char *skip_sign(const char *at) {
@@ -165,11 +161,11 @@ static const char *skip_token(const char *at, hr_token_kind *kind) {
         *kind = HR_TOKEN_WORD;
         return skip_word(at, true);
     }
-    if (is_digit(*at) || (*at == '.' && is_digit(at[1]))) {
+    if (hr_is_digit(*at) || (*at == '.' && hr_is_digit(at[1]))) {
         *kind = HR_TOKEN_NUMBER;
         return skip_number(at);
     }
-    if (*at == '?' || (*at == '$' && (is_digit(at[1]) || is_letter(at + 1)))) {
+    if (*at == '?' || (*at == '$' && (hr_is_digit(at[1]) || is_letter(at + 1)))) {
         *kind = HR_TOKEN_PARAMETER;
         return *at == '?' ? at + 1 + strspn(at + 1, "0123456789") : skip_word(at + 1, false);
     }
@@ -221,13 +217,10 @@ hr_status hr_sql_check_encoding(const char *sql, size_t size, hr_error *err) {
 
 // Reads up to `count_max` digits in a base up to 16, and returns how many there were.
 static int read_digits(const char **at, uint32_t base, int count_max, uint32_t *value) {
-    static const char digits[] = "0123456789ABCDEF";
     *value = 0;
     int count = 0;
-    for (const char *digit;
-         count < count_max && (digit = memchr(digits, upper(**at), base)) != NULL;
-         count++, (*at)++) {
-        *value = *value * base + (uint32_t)(digit - digits);
+    for (; count < count_max && (uint32_t)hr_hex_digit(**at) < base; count++, (*at)++) {
+        *value = *value * base + (uint32_t)hr_hex_digit(**at);
     }
     return count;
 }
