@@ -33,7 +33,7 @@ static int run_inspect(const cli_arguments *arguments) {
 
 const cli_command cli_inspect_command = {
     .name = "inspect",
-    .summary = "describe Arrow files: schema, rows, batches, sizes",
+    .summary = "describe files: schema, rows, batches, sizes",
     .help = "Usage: headrace inspect [options] PATH\n"
             "\n"
             "Describes a file, folder or glob from its metadata: schema, rows, batches, bytes\n"

@@ -333,11 +333,11 @@ static const cli_option options[] = {
 
 const cli_command cli_query_command = {
     .name = "query",
-    .summary = "run SQL over Arrow files",
+    .summary = "run SQL over Parquet and Arrow files",
     .help = "Usage: headrace query [options] 'SQL[; SQL...]'\n"
             "\n"
-            "Runs SQL over Arrow IPC files. Without an argument or -f, the SQL is read from\n"
-            "standard input. Statements run in order, up to the first error.\n"
+            "Runs SQL over Parquet and Arrow files. Without an argument or -f, the SQL is\n"
+            "read from standard input. Statements run in order, up to the first error.\n"
             "\n"
             "Examples:\n"
             "  headrace query \"SELECT count(*) FROM 'events/'\"\n"

@@ -10,7 +10,7 @@
 
 // Goes up from the file, for as long as a listing would come down the same way.
 static bool is_reached_from(const struct stat *folder, const char *path) {
-    char above[PATH_MAX];
+    char above[2 * PATH_MAX];
     snprintf(above, sizeof above, "%s", path);
     for (char *slash; (slash = strrchr(above, '/')) != NULL && !hr_is_hidden_name(slash + 1);) {
         struct stat status;
