@@ -190,9 +190,11 @@ static void start(hr_pipeline *pipeline) {
     hr_pipeline_set *set = pipeline->set;
     hr_pipeline_set_enter(set);
     pipeline->running_lanes = lane_count(pipeline);
+    hr_task_batch_begin();
     for (uint32_t i = 0; i < lane_count(pipeline); i++) {
         hr_task_start(set->context->store->workers, &pipeline->lanes[i].task);
     }
+    hr_task_batch_end();
 }
 
 static hr_status output_poll(hr_source *output, hr_lane *lane, hr_source_state *state,

@@ -47,6 +47,8 @@ static inline bool hr_wake_one(hr_wait_list *list) {
 }
 
 static inline void hr_wake_all(hr_wait_list *list) {
+    hr_task_batch_begin();
     while (hr_wake_one(list)) {
     }
+    hr_task_batch_end();
 }

@@ -21,7 +21,7 @@
 // gets its bytes from a decoder that carries on from the unit before (decoders.h).
 //
 // A slice's gate is tried, never waited for, so a load may hold several. Allocating is allowed
-// while it does. The mutex inside a gate comes before the scan's lock, since a watcher is woken
+// while it does. The mutex inside a gate comes before a scan's locks, since a watcher is woken
 // under it.
 //
 // Add units, advance until READY, use the slices, clear. More units may be added at any point. A

@@ -175,6 +175,7 @@ static hr_status cut_group(cutter *self, uint32_t group, bool *needs_headers, hr
     if (is_sequential && self->request->only != NULL && self->request->only->rows.first_row > 0) {
         return hr_fail(err, HR_UNSUPPORTED, "%s can only be decoded in order", self->file->path);
     }
+    self->list->has_sequential |= is_sequential;
     for (size_t at = start; is_sequential && at < self->list->storage.size; at += sizeof morsel) {
         ((hr_morsel *)(self->list->storage.data + at))->is_sequential = true;
     }

@@ -38,6 +38,7 @@ typedef struct {
     uint64_t total_bytes;      // Of the costs.
     uint64_t largest_bytes;    // The most that the units of one morsel take, counted whole.
     uint32_t column_count_max; // The most columns that are read of one file.
+    bool has_sequential;       // Whether any morsel is sequential.
     hr_unit_limits limits;
     hr_buffer storage;
 } hr_morsel_list;

@@ -182,8 +182,12 @@ static hr_status index_files(hr_order *order, hr_arena *arena, hr_error *err) {
 
 hr_status hr_order_open(hr_order *order, const hr_store *store, const hr_scan_request *request,
                         const hr_morsel_list *list, hr_arena *arena, hr_error *err) {
-    *order = (hr_order){
-        .claim = {.needs = needs_unit}, .store = store, .request = request, .list = list};
+    *order = (hr_order){.claim = {.needs = needs_unit},
+                        .store = store,
+                        .request = request,
+                        .list = list,
+                        .unreserved_count = list->count,
+                        .join_lock = PTHREAD_MUTEX_INITIALIZER};
     order->marks = HR_NEW(arena, _Atomic uint8_t, list->count, err);
     if (order->marks == NULL) {
         return HR_NO_MEMORY;
@@ -200,7 +204,7 @@ hr_status hr_order_open(hr_order *order, const hr_store *store, const hr_scan_re
             return HR_NO_MEMORY;
         }
         order->is_free = true;
-        order->seen_count = store->scans->reported_count;
+        order->followed_count = order->seen_count = store->scans->reported_count;
         HR_TRY(list_present(order, MARK_IN_MEMORY, err));
         if (may_overflow_disk(order)) {
             HR_TRY(list_present(order, MARK_ON_DISK, err));
@@ -212,6 +216,7 @@ hr_status hr_order_open(hr_order *order, const hr_store *store, const hr_scan_re
 void hr_order_close(hr_order *order) {
     if (order->has_claim) {
         hr_cache_remove_claim(order->store->cache, &order->claim);
+        pthread_mutex_destroy(&order->join_lock);
         order->has_claim = false;
     }
 }
@@ -220,7 +225,7 @@ static bool is_taken(const hr_order *order, uint64_t index) {
     return (order->marks[index] & MARK_TAKEN) != 0;
 }
 
-// This runs under the scan's lock, so the cache is asked again only if its answer may have changed.
+// This runs under a shard's lock, so the cache is asked again only if its answer may have changed.
 static bool can_share(const hr_order *order, uint64_t index) {
     const uint8_t marks = order->marks[index];
     const bool has_stayed = (marks & MARK_ON_DISK) != 0 ||
@@ -229,17 +234,28 @@ static bool can_share(const hr_order *order, uint64_t index) {
            (has_stayed || is_present(order, index, MARK_IN_MEMORY, false));
 }
 
-static bool find_shared(hr_order *order, uint64_t *index) {
-    for (; order->present_taken < order->present_count; order->present_taken++) {
-        *index = order->present[order->present_taken];
-        if (can_share(order, *index)) {
+// False if it was taken already.
+static bool try_take(hr_order *order, uint64_t index) {
+    return (atomic_fetch_or(&order->marks[index], MARK_TAKEN) & MARK_TAKEN) == 0;
+}
+
+static bool take_present(hr_order *order, uint64_t *index) {
+    while (order->present_taken < order->present_count) {
+        const uint64_t place = order->present_taken++;
+        if (place < order->present_count && can_share(order, order->present[place]) &&
+            try_take(order, order->present[place])) {
+            *index = order->present[place];
             return true;
         }
     }
+    return false;
+}
+
+static bool follow_reports(hr_order *order, uint64_t *index) {
     for (;;) {
-        for (; order->join_index < order->join_end; order->join_index++) {
-            *index = order->join_index;
-            if (can_share(order, *index)) {
+        while (order->join_index < order->join_end) {
+            *index = order->join_index++;
+            if (can_share(order, *index) && try_take(order, *index)) {
                 return true;
             }
         }
@@ -256,24 +272,48 @@ static bool find_shared(hr_order *order, uint64_t *index) {
     }
 }
 
-static bool find_next(hr_order *order, uint64_t *index) {
-    while (order->next_index < order->list->count && is_taken(order, order->next_index)) {
-        order->next_index++;
+// A scan that is alone has only its own reports, and takes no lock to pass over them.
+static bool take_joined(hr_order *order, uint64_t *index) {
+    const uint64_t own_count = order->own_report_count;
+    const uint64_t others_count = order->store->scans->reported_count - own_count;
+    if (others_count == order->followed_count) {
+        return false;
     }
-    *index = order->next_index;
+    pthread_mutex_lock(&order->join_lock);
+    const bool is_taken = follow_reports(order, index);
+    if (!is_taken) {
+        order->followed_count = others_count;
+    }
+    pthread_mutex_unlock(&order->join_lock);
+    return is_taken;
+}
+
+static bool take_next(hr_order *order, uint64_t *index) {
+    do {
+        *index = order->next_index++;
+    } while (*index < order->list->count && !try_take(order, *index));
     return *index < order->list->count;
 }
 
+bool hr_order_reserve(hr_order *order) {
+    uint64_t count = order->unreserved_count;
+    while (count > 0 &&
+           !atomic_compare_exchange_weak(&order->unreserved_count, &count, count - 1)) {
+    }
+    return count > 0;
+}
+
 void hr_order_take(hr_order *order, uint64_t *index, uint64_t *count) {
-    *count = 0;
-    if (!(order->is_free && find_shared(order, index)) && !find_next(order, index)) {
+    *count = (order->is_free && (take_present(order, index) || take_joined(order, index))) ||
+             take_next(order, index);
+    if (*count == 0) {
         return;
     }
     const hr_morsel *first = &order->list->morsels[*index];
-    do {
+    while (first->is_sequential && *index + *count < order->list->count &&
+           first[*count].rows.first_row > 0) {
         order->marks[*index + (*count)++] |= MARK_TAKEN;
-    } while (first->is_sequential && *index + *count < order->list->count &&
-             first[*count].rows.first_row > 0);
+    }
 }
 
 void hr_order_note_pinned(hr_order *order, uint64_t index, const hr_row_range *new_rows) {
@@ -282,5 +322,6 @@ void hr_order_note_pinned(hr_order *order, uint64_t index, const hr_row_range *n
         const hr_file *file =
             hr_table_file(order->request->table, order->list->morsels[index].file);
         hr_scan_sync_report(order->store->scans, (hr_scan_position){file->id, *new_rows});
+        order->own_report_count++;
     }
 }

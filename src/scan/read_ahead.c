@@ -1,4 +1,5 @@
-// read_ahead.c: the decisions of a scan: what to take up, what to do next, what to give back.
+// read_ahead.c: the decisions of a scan's shard: what to take up, what to do next, what to give
+// back.
 #include "scan/state.h"
 
 #include "base/clock.h"
@@ -11,12 +12,12 @@
 // How long to wait for other queries to free memory, once this one has nothing left to give.
 #define PATIENCE_NS HR_NS_PER_SECOND
 
-static void wake_lanes(hr_scan *scan, uint32_t count) {
-    scan->owed_wake_count = HR_MAX(scan->owed_wake_count, count);
+static void wake_lanes(hr_scan_shard *shard, uint32_t count) {
+    shard->owed_wake_count = HR_MAX(shard->owed_wake_count, count);
 }
 
-static hr_slot *oldest_slot(const hr_scan *scan) {
-    return TAILQ_FIRST(&scan->window);
+static hr_slot *oldest_slot(const hr_scan_shard *shard) {
+    return TAILQ_FIRST(&shard->window);
 }
 
 static hr_slot *younger(const hr_slot *slot) {
@@ -30,17 +31,17 @@ static void leave_queue(hr_slot *slot) {
     }
 }
 
-static hr_slot_list *queue_for(hr_scan *scan, hr_slot_stage stage) {
+static hr_slot_list *queue_for(hr_scan_shard *shard, hr_slot_stage stage) {
     switch (stage) {
     case HR_SLOT_NEW:
     case HR_SLOT_WOKEN:
-        return &scan->queues[HR_QUEUE_ADVANCE];
+        return &shard->queues[HR_QUEUE_ADVANCE];
     case HR_SLOT_MATCHED:
-        return &scan->queues[HR_QUEUE_MATCHED];
+        return &shard->queues[HR_QUEUE_MATCHED];
     case HR_SLOT_ARRIVED:
-        return &scan->queues[HR_QUEUE_ARRIVED];
+        return &shard->queues[HR_QUEUE_ARRIVED];
     case HR_SLOT_READY:
-        return &scan->queues[HR_QUEUE_READY];
+        return &shard->queues[HR_QUEUE_READY];
     default:
         return NULL;
     }
@@ -48,9 +49,9 @@ static hr_slot_list *queue_for(hr_scan *scan, hr_slot_stage stage) {
 
 // For a slot that has no job, and so is in no queue. Slots mostly move on in the order of their
 // age, so one belongs at the end of its queue or near it, unless it is the oldest there.
-static void enter_stage(hr_scan *scan, hr_slot *slot, hr_slot_stage stage) {
+static void enter_stage(hr_scan_shard *shard, hr_slot *slot, hr_slot_stage stage) {
     slot->stage = stage;
-    hr_slot_list *queue = slot->queue = queue_for(scan, stage);
+    hr_slot_list *queue = slot->queue = queue_for(shard, stage);
     if (queue == NULL) {
         return;
     }
@@ -65,113 +66,118 @@ static void enter_stage(hr_scan *scan, hr_slot *slot, hr_slot_stage stage) {
     TAILQ_INSERT_AFTER(queue, older, slot, in_queue);
 }
 
-void hr_read_ahead_note_woken(hr_scan *scan, hr_slot *slot) {
+void hr_read_ahead_note_woken(hr_scan_shard *shard, hr_slot *slot) {
     if (slot->job_count > 0) {
         slot->was_woken = true;
     } else if (slot->stage == HR_SLOT_WAITING) {
-        enter_stage(scan, slot, HR_SLOT_WOKEN);
+        enter_stage(shard, slot, HR_SLOT_WOKEN);
     }
 }
 
-static void fail(hr_scan *scan, const hr_error *err) {
-    if (!scan->has_failed) {
-        scan->has_failed = true;
-        scan->failure = *err;
-        wake_lanes(scan, HR_ALL_LANES);
+static void fail(hr_scan_shard *shard, const hr_error *err) {
+    if (!shard->has_failed) {
+        shard->has_failed = true;
+        shard->failure = *err;
+        wake_lanes(shard, HR_ALL_LANES);
     }
 }
 
-static void charge(hr_scan *scan, hr_slot *slot, uint64_t bytes) {
-    scan->held_bytes += bytes - slot->charged_bytes;
+static void charge(hr_scan_shard *shard, hr_slot *slot, uint64_t bytes) {
+    shard->held_bytes += bytes - slot->charged_bytes;
     slot->charged_bytes = bytes;
     // Every scan writes the engine's total, so each does it only when its own has moved by some
     // way.
-    if (scan->held_bytes > scan->posted_bytes || scan->held_bytes < scan->posted_bytes / 8 * 7) {
-        const uint64_t posted_bytes = scan->held_bytes + scan->held_bytes / 16;
-        scan->store->scans->held_bytes += posted_bytes - scan->posted_bytes;
-        scan->posted_bytes = posted_bytes;
+    if (shard->held_bytes > shard->posted_bytes ||
+        shard->held_bytes < shard->posted_bytes / 8 * 7) {
+        const uint64_t posted_bytes = shard->held_bytes + shard->held_bytes / 16;
+        shard->scan->store->scans->held_bytes += posted_bytes - shard->posted_bytes;
+        shard->posted_bytes = posted_bytes;
     }
 }
 
-static void note_release(hr_scan *scan) {
-    scan->release_count++;
-    scan->is_starved = false;
+static void note_release(hr_scan_shard *shard) {
+    shard->release_count++;
+    shard->is_starved = false;
 }
 
 // ---- Taking up morsels ----
 
 // Twice what may be in flight keeps the disk busy while the lanes each work on a morsel.
-static uint64_t limit_bytes(const hr_scan *scan) {
+static uint64_t limit_bytes(const hr_scan_shard *shard) {
+    const hr_scan *scan = shard->scan;
     const uint64_t wanted = 2 * (uint64_t)hr_io_in_flight_bytes_max(scan->store->io) +
                             scan->request.lane_count * scan->list.largest_bytes;
     const uint32_t scan_count = scan->store->scans->scan_count;
     return HR_MIN(wanted + (scan->remote != NULL ? HR_REMOTE_AHEAD_BYTES : 0),
-                  hr_scan_allowance_bytes(scan->store) / HR_MAX(scan_count, 1));
+                  hr_scan_allowance_bytes(scan->store) / HR_MAX(scan_count, 1)) /
+           scan->shard_count;
 }
 
 // It costs a second wait for each morsel that matches, so it pays while at most half of them do.
-static bool should_be_late(const hr_scan *scan) {
-    const uint32_t matched = (uint32_t)__builtin_popcount(scan->match_history);
-    return scan->can_be_late && 2 * matched <= scan->history_count;
+static bool should_be_late(const hr_scan_shard *shard) {
+    const uint32_t matched = (uint32_t)__builtin_popcount(shard->match_history);
+    return shard->scan->can_be_late && 2 * matched <= shard->history_count;
 }
 
-static bool has_room(const hr_scan *scan) {
-    const bool is_starting = scan->request.may_stop_early && scan->slot_count > scan->handed_count;
-    if (scan->slot_count >= scan->depth || is_starting) {
+static bool has_room(const hr_scan_shard *shard) {
+    const bool is_starting =
+        shard->scan->request.may_stop_early && shard->slot_count > shard->handed_count;
+    if (shard->slot_count >= shard->depth || is_starting) {
         return false;
     }
     // Under late materialisation, half of the room is kept for the other columns of the slots that
     // turn out to match.
-    const bool is_late = should_be_late(scan) && scan->history_count == HISTORY_COUNT;
-    const uint64_t limit = limit_bytes(scan) / (is_late ? 2 : 1);
-    if (scan->slot_count + scan->lane_slot_count == 0) {
+    const bool is_late = should_be_late(shard) && shard->history_count == HISTORY_COUNT;
+    const uint64_t limit = limit_bytes(shard) / (is_late ? 2 : 1);
+    if (shard->slot_count + shard->lane_slot_count == 0) {
         return true;
     }
     // A scan that stalls keeps the share that it had when there were fewer, so shares can add up.
     // Twice the allowance is half of the budget, which leaves operators theirs. A morsel is let in
     // if half of the largest would fit, so that the limit is missed as often from above as below.
-    const uint64_t all_bytes = scan->store->scans->held_bytes;
-    return scan->held_bytes + scan->list.largest_bytes / 2 <= limit &&
-           all_bytes < 2 * hr_scan_allowance_bytes(scan->store);
+    const uint64_t all_bytes = shard->scan->store->scans->held_bytes;
+    return shard->held_bytes + shard->scan->list.largest_bytes / 2 <= limit &&
+           all_bytes < 2 * hr_scan_allowance_bytes(shard->scan->store);
 }
 
-static hr_sequence *open_sequence(hr_scan *scan, uint64_t index, uint64_t count, hr_error *err) {
+static hr_sequence *open_sequence(hr_scan_shard *shard, uint64_t index, uint64_t count,
+                                  hr_error *err) {
     hr_sequence *sequence =
-        hr_alloc_zeroed(scan->request.memory, hr_sequence_size_bytes(scan), err);
+        hr_alloc_zeroed(shard->scan->request.memory, hr_sequence_size_bytes(shard->scan), err);
     if (sequence != NULL) {
-        *sequence =
-            (hr_sequence){.next_index = index, .end_index = index + count, .next = scan->sequences};
-        for (uint32_t i = 0; i < scan->list.column_count_max; i++) {
+        *sequence = (hr_sequence){
+            .next_index = index, .end_index = index + count, .next = shard->sequences};
+        for (uint32_t i = 0; i < shard->scan->list.column_count_max; i++) {
             sequence->columns[i] =
-                (hr_sequence_column){.lease.watcher.wake = hr_wake_column, .scan = scan};
+                (hr_sequence_column){.lease.watcher.wake = hr_wake_column, .shard = shard};
         }
-        scan->sequences = sequence;
+        shard->sequences = sequence;
     }
     return sequence;
 }
 
 // Gives `slot` its morsel. Sequences take turns, so that several row groups decode at once.
-static hr_status choose_morsel(hr_scan *scan, hr_slot *slot, hr_error *err) {
+static hr_status choose_morsel(hr_scan_shard *shard, hr_slot *slot, hr_error *err) {
     hr_sequence *chosen = NULL;
     uint32_t open_count = 0;
-    for (hr_sequence *sequence = scan->sequences; sequence != NULL; sequence = sequence->next) {
+    for (hr_sequence *sequence = shard->sequences; sequence != NULL; sequence = sequence->next) {
         if (sequence->next_index < sequence->end_index) {
             open_count++;
             if (chosen == NULL || sequence->slot_count <= chosen->slot_count ||
-                scan->sequence_count_max == 1) {
+                shard->sequence_count_max == 1) {
                 chosen = sequence;
             }
         }
     }
     uint64_t count = 0;
-    if (open_count < scan->sequence_count_max) {
-        hr_order_take(&scan->order, &slot->index, &count);
+    if (open_count < shard->sequence_count_max) {
+        hr_order_take(&shard->scan->order, &slot->index, &count);
     }
     const bool is_taken = count > 0;
     if (is_taken) {
         chosen = NULL;
-        if (scan->list.morsels[slot->index].is_sequential) {
-            chosen = open_sequence(scan, slot->index, count, err);
+        if (shard->scan->list.morsels[slot->index].is_sequential) {
+            chosen = open_sequence(shard, slot->index, count, err);
             if (chosen == NULL) {
                 return HR_NO_MEMORY;
             }
@@ -193,47 +199,50 @@ static uint32_t node_of(const hr_scan *scan, const hr_morsel *morsel) {
     return (uint32_t)((file_id + morsel->rows.group + stretch) % scan->node_count);
 }
 
-static void add_slot(hr_scan *scan, hr_slot *slot) {
-    const hr_morsel *morsel = &scan->list.morsels[slot->index];
-    slot->serial = scan->handed_count + scan->slot_count;
-    slot->node = scan->node_count > 1 ? node_of(scan, morsel) : 0;
-    enter_stage(scan, slot, HR_SLOT_NEW);
-    slot->is_late = slot->sequence == NULL && should_be_late(scan);
-    const bool is_proven = slot->is_late && scan->history_count == HISTORY_COUNT;
-    charge(scan, slot, is_proven ? morsel->filter_bytes : morsel->cost_bytes);
-    TAILQ_INSERT_TAIL(&scan->window, slot, in_window);
-    scan->slot_count++;
+static void add_slot(hr_scan_shard *shard, hr_slot *slot) {
+    const hr_morsel *morsel = &shard->scan->list.morsels[slot->index];
+    slot->serial = shard->handed_count + shard->slot_count;
+    slot->node = shard->scan->node_count > 1 ? node_of(shard->scan, morsel) : 0;
+    enter_stage(shard, slot, HR_SLOT_NEW);
+    slot->is_late = slot->sequence == NULL && should_be_late(shard);
+    const bool is_proven = slot->is_late && shard->history_count == HISTORY_COUNT;
+    charge(shard, slot, is_proven ? morsel->filter_bytes : morsel->cost_bytes);
+    TAILQ_INSERT_TAIL(&shard->window, slot, in_window);
+    shard->slot_count++;
 }
 
-static bool add_spare_slot(hr_scan *scan, hr_error *err) {
-    const size_t size = sizeof(hr_slot) + scan->list.column_count_max * sizeof(uint32_t);
-    hr_slot *slot = hr_arena_array(&scan->arena, 1, size, err);
+static bool add_spare_slot(hr_scan_shard *shard, hr_error *err) {
+    const size_t size = sizeof(hr_slot) + shard->scan->list.column_count_max * sizeof(uint32_t);
+    hr_slot *slot = hr_arena_array(&shard->arena, 1, size, err);
     if (slot != NULL) {
-        slot->scan = scan;
-        hr_load_init(&slot->load, &scan->loading);
+        slot->shard = shard;
+        hr_load_init(&slot->load, &shard->scan->loading);
         slot->load.watcher.wake = hr_wake_slot;
-        TAILQ_INSERT_HEAD(&scan->spare_slots, slot, in_window);
+        TAILQ_INSERT_HEAD(&shard->spare_slots, slot, in_window);
     }
     return slot != NULL;
 }
 
-void hr_read_ahead_fill(hr_scan *scan) {
-    while (!scan->has_failed && scan->handed_count + scan->slot_count < scan->list.count &&
-           has_room(scan)) {
+void hr_read_ahead_fill(hr_scan_shard *shard) {
+    hr_order *order = &shard->scan->order;
+    while (!shard->has_failed && hr_order_has_more(order) && has_room(shard)) {
         hr_error err;
-        if (TAILQ_EMPTY(&scan->spare_slots) && !add_spare_slot(scan, &err)) {
-            if (scan->slot_count + scan->lane_slot_count == 0) {
-                fail(scan, &err);
+        if (TAILQ_EMPTY(&shard->spare_slots) && !add_spare_slot(shard, &err)) {
+            if (shard->slot_count + shard->lane_slot_count == 0) {
+                fail(shard, &err);
             }
             return;
         }
-        hr_slot *slot = TAILQ_FIRST(&scan->spare_slots);
-        if (choose_morsel(scan, slot, &err) != HR_OK) {
-            fail(scan, &err);
+        if (!hr_order_reserve(order)) {
             return;
         }
-        TAILQ_REMOVE(&scan->spare_slots, slot, in_window);
-        add_slot(scan, slot);
+        hr_slot *slot = TAILQ_FIRST(&shard->spare_slots);
+        if (choose_morsel(shard, slot, &err) != HR_OK) {
+            fail(shard, &err);
+            return;
+        }
+        TAILQ_REMOVE(&shard->spare_slots, slot, in_window);
+        add_slot(shard, slot);
     }
 }
 
@@ -244,42 +253,42 @@ static bool is_decoded(const hr_slot *slot, uint32_t column) {
 }
 
 // Another scan may have decoded the columns, so this is asked in each search too.
-static void count_decoded(hr_scan *scan, hr_slot *slot) {
-    const uint32_t count = scan->list.column_count_max;
+static void count_decoded(hr_scan_shard *shard, hr_slot *slot) {
+    const uint32_t count = shard->scan->list.column_count_max;
     while (slot->decoded_count < count && is_decoded(slot, slot->decoded_count)) {
         slot->decoded_count++;
     }
     if (slot->decoded_count == count && slot->job_count == 0) {
-        enter_stage(scan, slot, HR_SLOT_READY);
+        enter_stage(shard, slot, HR_SLOT_READY);
     }
 }
 
 // A column can be decoded if it is free, and no older slot of the sequence still needs it.
-static hr_job find_column(hr_scan *scan, hr_slot *slot) {
-    count_decoded(scan, slot);
-    for (uint32_t i = slot->decoded_count; i < scan->list.column_count_max; i++) {
+static hr_job find_column(hr_scan_shard *shard, hr_slot *slot) {
+    count_decoded(shard, slot);
+    for (uint32_t i = slot->decoded_count; i < shard->scan->list.column_count_max; i++) {
         hr_sequence_column *column = &slot->sequence->columns[i];
-        if (slot->sequence->blocked_at == scan->search_count || is_decoded(slot, i)) {
+        if (slot->sequence->blocked_at == shard->search_count || is_decoded(slot, i)) {
             continue;
         }
         const bool is_waiting = column->is_waiting && !column->was_woken;
-        if (!column->is_busy && !is_waiting && column->seen_at != scan->search_count) {
+        if (!column->is_busy && !is_waiting && column->seen_at != shard->search_count) {
             return (hr_job){.kind = HR_JOB_DECODE, .slot = slot, .column = i};
         }
-        column->seen_at = scan->search_count;
+        column->seen_at = shard->search_count;
     }
     return (hr_job){.kind = HR_JOB_NONE};
 }
 
-static hr_job find_decode_job(hr_scan *scan, uint64_t end_serial) {
+static hr_job find_decode_job(hr_scan_shard *shard, uint64_t end_serial) {
     hr_job job = {.kind = HR_JOB_NONE};
-    for (hr_slot *slot = scan->sequences != NULL ? oldest_slot(scan) : NULL;
+    for (hr_slot *slot = shard->sequences != NULL ? oldest_slot(shard) : NULL;
          slot != NULL && slot->serial < end_serial && job.kind == HR_JOB_NONE;
          slot = younger(slot)) {
         if (slot->stage == HR_SLOT_DECODING) {
-            job = find_column(scan, slot);
+            job = find_column(shard, slot);
         } else if (slot->sequence != NULL && slot->stage != HR_SLOT_READY) {
-            slot->sequence->blocked_at = scan->search_count;
+            slot->sequence->blocked_at = shard->search_count;
         }
     }
     return job;
@@ -287,10 +296,10 @@ static hr_job find_decode_job(hr_scan *scan, uint64_t end_serial) {
 
 // Of the slots that are younger than `depth` allows, the oldest that holds memory and has no job.
 // Sets *end_serial to that of the first of them.
-static hr_slot *find_excess(hr_scan *scan, uint64_t *end_serial) {
+static hr_slot *find_excess(hr_scan_shard *shard, uint64_t *end_serial) {
     hr_slot *found = NULL;
-    hr_slot *slot = TAILQ_LAST(&scan->window, hr_slot_list);
-    for (uint32_t count = scan->slot_count; count > scan->depth; count--) {
+    hr_slot *slot = TAILQ_LAST(&shard->window, hr_slot_list);
+    for (uint32_t count = shard->slot_count; count > shard->depth; count--) {
         found = slot->job_count == 0 && slot->stage != HR_SLOT_NEW ? slot : found;
         *end_serial = slot->serial;
         slot = TAILQ_PREV(slot, hr_slot_list, in_window);
@@ -298,16 +307,16 @@ static hr_slot *find_excess(hr_scan *scan, uint64_t *end_serial) {
     return found;
 }
 
-static hr_slot *first_in(const hr_scan *scan, hr_slot_queue queue, uint64_t end_serial) {
-    hr_slot *slot = TAILQ_FIRST(&scan->queues[queue]);
+static hr_slot *first_in(const hr_scan_shard *shard, hr_slot_queue queue, uint64_t end_serial) {
+    hr_slot *slot = TAILQ_FIRST(&shard->queues[queue]);
     return slot != NULL && slot->serial < end_serial ? slot : NULL;
 }
 
 // The first slot of the thread's own node among the first few, or else the first.
-static hr_slot *nearest_in(const hr_scan *scan, hr_slot_queue queue, uint64_t end_serial) {
-    hr_slot *first = first_in(scan, queue, end_serial);
+static hr_slot *nearest_in(const hr_scan_shard *shard, hr_slot_queue queue, uint64_t end_serial) {
+    hr_slot *first = first_in(shard, queue, end_serial);
     hr_slot *slot = first;
-    for (uint32_t left = NEAR_SLOT_COUNT * (scan->node_count - 1);
+    for (uint32_t left = NEAR_SLOT_COUNT * (shard->scan->node_count - 1);
          left > 0 && slot != NULL && slot->serial < end_serial; left--) {
         if (slot->node == hr_seat_of_thread().node) {
             return slot;
@@ -321,44 +330,46 @@ static bool is_older(const hr_slot *slot, const hr_slot *other) {
     return slot != NULL && (other == NULL || slot->serial < other->serial);
 }
 
-static bool can_grow(const hr_scan *scan, const hr_slot *slot) {
-    const uint64_t growth = scan->list.morsels[slot->index].cost_bytes - slot->charged_bytes;
-    return slot == oldest_slot(scan) || growth == 0 ||
-           scan->held_bytes + growth <= limit_bytes(scan);
+static bool can_grow(const hr_scan_shard *shard, const hr_slot *slot) {
+    const uint64_t growth = shard->scan->list.morsels[slot->index].cost_bytes - slot->charged_bytes;
+    return slot == oldest_slot(shard) || growth == 0 ||
+           shard->held_bytes + growth <= limit_bytes(shard);
 }
 
-static hr_slot *find_slot_to_advance(const hr_scan *scan, uint64_t end_serial) {
-    hr_slot *slot = nearest_in(scan, HR_QUEUE_ADVANCE, end_serial);
-    hr_slot *matched = first_in(scan, HR_QUEUE_MATCHED, end_serial);
-    return is_older(matched, slot) && can_grow(scan, matched) ? matched : slot;
+static hr_slot *find_slot_to_advance(const hr_scan_shard *shard, uint64_t end_serial) {
+    hr_slot *slot = nearest_in(shard, HR_QUEUE_ADVANCE, end_serial);
+    hr_slot *matched = first_in(shard, HR_QUEUE_MATCHED, end_serial);
+    return is_older(matched, slot) && can_grow(shard, matched) ? matched : slot;
 }
 
-static bool can_hand_out(const hr_scan *scan, const hr_slot *slot, uint64_t end_serial) {
-    return slot != NULL && slot->queue == &scan->queues[HR_QUEUE_READY] &&
-           slot->serial < end_serial && (!scan->request.ordered || slot == oldest_slot(scan));
+static bool can_hand_out(const hr_scan_shard *shard, const hr_slot *slot, uint64_t end_serial) {
+    return slot != NULL && slot->queue == &shard->queues[HR_QUEUE_READY] &&
+           slot->serial < end_serial &&
+           (!shard->scan->request.ordered || slot == oldest_slot(shard));
 }
 
 // Giving back memory comes first, and then keeping the disk busy. But a slot that this lane has
 // just decoded is handed out before any read is started, while its bytes are in the CPU's cache.
-static hr_job find_slot_job(hr_scan *scan, hr_slot *fresh) {
+static hr_job find_slot_job(hr_scan_shard *shard, hr_slot *fresh) {
     uint64_t end_serial = UINT64_MAX;
-    hr_slot *slot = find_excess(scan, &end_serial);
-    if (slot != NULL || scan->is_starved) {
+    hr_slot *slot = find_excess(shard, &end_serial);
+    if (slot != NULL || shard->is_starved) {
         return (hr_job){.kind = slot != NULL ? HR_JOB_SHED : HR_JOB_NONE, .slot = slot};
     }
-    if (can_hand_out(scan, fresh, end_serial)) {
+    if (can_hand_out(shard, fresh, end_serial)) {
         return (hr_job){.kind = HR_JOB_HAND_OUT, .slot = fresh};
     }
-    slot = find_slot_to_advance(scan, end_serial);
+    slot = find_slot_to_advance(shard, end_serial);
     if (slot != NULL) {
         return (hr_job){.kind = HR_JOB_ADVANCE, .slot = slot};
     }
-    const hr_job decoding = find_decode_job(scan, end_serial);
-    slot = scan->request.ordered ? oldest_slot(scan) : nearest_in(scan, HR_QUEUE_READY, end_serial);
-    if (can_hand_out(scan, slot, end_serial)) {
+    const hr_job decoding = find_decode_job(shard, end_serial);
+    slot = shard->scan->request.ordered ? oldest_slot(shard)
+                                        : nearest_in(shard, HR_QUEUE_READY, end_serial);
+    if (can_hand_out(shard, slot, end_serial)) {
         return (hr_job){.kind = HR_JOB_HAND_OUT, .slot = slot};
     }
-    slot = nearest_in(scan, HR_QUEUE_ARRIVED, end_serial);
+    slot = nearest_in(shard, HR_QUEUE_ARRIVED, end_serial);
     return is_older(slot, decoding.slot) ? (hr_job){.kind = HR_JOB_FINISH, .slot = slot} : decoding;
 }
 
@@ -366,58 +377,54 @@ static bool is_spent(const hr_sequence *sequence) {
     return sequence->slot_count == 0 && sequence->next_index == sequence->end_index;
 }
 
-static hr_job find_job(hr_scan *scan, hr_slot *fresh) {
-    scan->search_count++;
-    for (hr_sequence *sequence = scan->sequences; sequence != NULL; sequence = sequence->next) {
+static hr_job find_job(hr_scan_shard *shard, hr_slot *fresh) {
+    shard->search_count++;
+    for (hr_sequence *sequence = shard->sequences; sequence != NULL; sequence = sequence->next) {
         if (sequence->is_shedding) {
-            sequence->blocked_at = scan->search_count;
+            sequence->blocked_at = shard->search_count;
         } else if (sequence->must_shed || is_spent(sequence)) {
             return (hr_job){.kind =
                                 sequence->must_shed ? HR_JOB_SHED_SEQUENCE : HR_JOB_CLOSE_SEQUENCE,
                             .sequence = sequence};
         }
     }
-    return find_slot_job(scan, fresh);
+    return find_slot_job(shard, fresh);
 }
 
-static void hand_out(hr_scan *scan, hr_slot *slot) {
+static void hand_out(hr_scan_shard *shard, hr_slot *slot) {
     leave_queue(slot);
-    TAILQ_REMOVE(&scan->window, slot, in_window);
-    scan->slot_count--;
-    scan->lane_slot_count++;
-    scan->handed_count++;
-    scan->starved_since_ns = 0;
+    TAILQ_REMOVE(&shard->window, slot, in_window);
+    shard->slot_count--;
+    shard->lane_slot_count++;
+    shard->handed_count++;
     if (slot->sequence != NULL) {
         slot->sequence->slot_count--;
     }
-    if (scan->depth < scan->depth_max && ++scan->calm_count >= CALM_COUNT) {
-        scan->depth++;
-        scan->calm_count = 0;
-    }
-    if (scan->handed_count == scan->list.count) {
-        wake_lanes(scan, HR_ALL_LANES);
+    if (shard->depth < shard->depth_max && ++shard->calm_count >= CALM_COUNT) {
+        shard->depth++;
+        shard->calm_count = 0;
     }
 }
 
-hr_job hr_read_ahead_start_job(hr_scan *scan, hr_slot *fresh) {
-    hr_job job = find_job(scan, fresh);
+hr_job hr_read_ahead_start_job(hr_scan_shard *shard, hr_slot *fresh) {
+    hr_job job = find_job(shard, fresh);
     if (job.kind == HR_JOB_NONE) {
         return job;
     }
     if (job.kind == HR_JOB_HAND_OUT) {
-        hand_out(scan, job.slot);
+        hand_out(shard, job.slot);
         return job;
     }
-    scan->job_count++;
-    job.release_count = scan->release_count;
-    job.had_reads = scan->store->scans->fetch_count > 0;
+    shard->job_count++;
+    job.release_count = shard->release_count;
+    job.had_reads = shard->scan->store->scans->fetch_count > 0;
     if (job.kind == HR_JOB_SHED_SEQUENCE) {
         job.sequence->must_shed = false;
         job.sequence->is_shedding = true;
         return job;
     }
     if (job.kind == HR_JOB_CLOSE_SEQUENCE) {
-        hr_sequence **link = &scan->sequences;
+        hr_sequence **link = &shard->sequences;
         while (*link != job.sequence) {
             link = &(*link)->next;
         }
@@ -436,38 +443,46 @@ hr_job hr_read_ahead_start_job(hr_scan *scan, hr_slot *fresh) {
     } else if (job.kind == HR_JOB_SHED) {
         slot->stage = HR_SLOT_NEW; // So that no search looks at a load that is being cleared.
     } else if (job.stage == HR_SLOT_MATCHED || slot->charged_bytes == 0) {
-        charge(scan, slot, scan->list.morsels[slot->index].cost_bytes);
+        charge(shard, slot, shard->scan->list.morsels[slot->index].cost_bytes);
     }
     return job;
 }
 
-hr_job hr_read_ahead_start_shedding(hr_scan *scan) {
-    if (TAILQ_EMPTY(&scan->window)) {
+hr_job hr_read_ahead_start_shedding(hr_scan_shard *shard) {
+    if (TAILQ_EMPTY(&shard->window)) {
         return (hr_job){.kind = HR_JOB_NONE};
     }
-    scan->depth = 1;
-    scan->calm_count = 0;
-    for (hr_slot *slot = younger(oldest_slot(scan)); slot != NULL; slot = younger(slot)) {
-        charge(scan, slot, 0);
+    shard->depth = 1;
+    shard->calm_count = 0;
+    for (hr_slot *slot = younger(oldest_slot(shard)); slot != NULL; slot = younger(slot)) {
+        charge(shard, slot, 0);
     }
-    return find_job(scan, NULL).kind == HR_JOB_SHED ? hr_read_ahead_start_job(scan, NULL)
-                                                    : (hr_job){.kind = HR_JOB_NONE};
+    return find_job(shard, NULL).kind == HR_JOB_SHED ? hr_read_ahead_start_job(shard, NULL)
+                                                     : (hr_job){.kind = HR_JOB_NONE};
 }
 
-void hr_read_ahead_share_work(hr_scan *scan) {
+bool hr_read_ahead_is_over(const hr_scan_shard *shard) {
+    return shard->slot_count == 0 && !hr_order_has_more(&shard->scan->order);
+}
+
+void hr_read_ahead_share_work(hr_scan_shard *shard) {
     uint32_t lane = 0;
-    if (hr_idle_find(&scan->idle_lanes, scan->request.lane_count, 0, &lane) &&
-        find_job(scan, NULL).kind != HR_JOB_NONE) {
-        wake_lanes(scan, 1);
+    if (!hr_idle_find(&shard->idle_lanes, shard->scan->request.lane_count, 0, &lane)) {
+        return;
+    }
+    if (hr_read_ahead_is_over(shard)) {
+        wake_lanes(shard, HR_ALL_LANES);
+    } else if (find_job(shard, NULL).kind != HR_JOB_NONE) {
+        wake_lanes(shard, 1);
     }
 }
 
 // ---- Outcomes ----
 
 // Whether anything but the oldest slot holds memory that it will give back unasked.
-static bool others_hold_memory(const hr_scan *scan) {
-    bool holds = scan->lane_slot_count > 0 || scan->job_count > 0;
-    for (const hr_slot *slot = younger(oldest_slot(scan)); slot != NULL; slot = younger(slot)) {
+static bool others_hold_memory(const hr_scan_shard *shard) {
+    bool holds = shard->lane_slot_count > 0 || shard->job_count > 0;
+    for (const hr_slot *slot = younger(oldest_slot(shard)); slot != NULL; slot = younger(slot)) {
         holds |= slot->stage != HR_SLOT_NEW;
     }
     return holds;
@@ -475,11 +490,12 @@ static bool others_hold_memory(const hr_scan *scan) {
 
 // Marks the sequences that hold decoders, except the oldest slot's, to give them up. Returns
 // whether there are any. No job may be running.
-static bool shed_other_sequences(hr_scan *scan) {
+static bool shed_other_sequences(hr_scan_shard *shard) {
     bool found = false;
-    for (hr_sequence *sequence = scan->sequences; sequence != NULL; sequence = sequence->next) {
+    for (hr_sequence *sequence = shard->sequences; sequence != NULL; sequence = sequence->next) {
         for (uint32_t i = 0;
-             sequence != oldest_slot(scan)->sequence && i < scan->list.column_count_max; i++) {
+             sequence != oldest_slot(shard)->sequence && i < shard->scan->list.column_count_max;
+             i++) {
             sequence->must_shed |= sequence->columns[i].lease.pin.entry != NULL;
         }
         found |= sequence->must_shed;
@@ -487,30 +503,42 @@ static bool shed_other_sequences(hr_scan *scan) {
     return found;
 }
 
+static uint64_t count_all_handed(const hr_scan *scan) {
+    uint64_t count = 0;
+    for (uint32_t i = 0; i < scan->shard_count; i++) {
+        count += scan->shards[i].handed_count;
+    }
+    return count;
+}
+
 // A job found no memory. The window is cut short at its slot, so that the younger slots are shed.
-// If it is the oldest, it waits for whatever may still be freed: by this scan, by reads that are
-// under way, or for a while by other scans. Returns true if the lane should yield and try again.
-static bool handle_shortage(hr_scan *scan, const hr_job *job, const hr_error *err) {
+// If it is the oldest, it waits for whatever may still be freed: by this shard, by reads that are
+// under way, or for a while by other shards and scans. Returns true if the lane should yield and
+// try again.
+static bool handle_shortage(hr_scan_shard *shard, const hr_job *job, const hr_error *err) {
     uint32_t position = 0;
-    for (const hr_slot *slot = oldest_slot(scan); slot != job->slot; slot = younger(slot)) {
+    for (const hr_slot *slot = oldest_slot(shard); slot != job->slot; slot = younger(slot)) {
         position++;
     }
-    scan->depth = HR_MAX(HR_MIN(scan->depth, position), 1);
-    scan->calm_count = 0;
-    scan->sequence_count_max = 1;
-    if (position > 0 || scan->release_count != job->release_count) {
+    shard->depth = HR_MAX(HR_MIN(shard->depth, position), 1);
+    shard->calm_count = 0;
+    shard->sequence_count_max = 1;
+    if (position > 0 || shard->release_count != job->release_count) {
         return false;
     }
-    if (others_hold_memory(scan) || shed_other_sequences(scan)) {
-        scan->is_starved = true;
+    if (others_hold_memory(shard) || shed_other_sequences(shard)) {
+        shard->is_starved = true;
         return false;
     }
     const uint64_t now_ns = hr_clock_ns();
-    if (scan->starved_since_ns == 0) {
-        scan->starved_since_ns = now_ns;
+    const hr_scan *scan = shard->scan;
+    const uint64_t handed_count = count_all_handed(scan);
+    if (shard->starved_since_ns == 0 || shard->starved_at_count != handed_count) {
+        shard->starved_since_ns = now_ns;
+        shard->starved_at_count = handed_count;
     }
-    const bool is_alone = scan->store->scans->scan_count == 1;
-    if (is_alone ? job->had_reads : now_ns - scan->starved_since_ns < PATIENCE_NS) {
+    const bool is_alone = scan->store->scans->scan_count == 1 && scan->shard_count == 1;
+    if (is_alone ? job->had_reads : now_ns - shard->starved_since_ns < PATIENCE_NS) {
         return true;
     }
     hr_error failure = *err;
@@ -519,53 +547,54 @@ static bool handle_shortage(hr_scan *scan, const hr_job *job, const hr_error *er
     hr_error_prefix(&failure, "%s: reading %u row%s at once",
                     hr_table_file(scan->request.table, morsel->file)->path, row_count,
                     row_count == 1 ? "" : "s");
-    fail(scan, &failure);
+    fail(shard, &failure);
     return false;
 }
 
-bool hr_read_ahead_end_job(hr_scan *scan, const hr_job *job, hr_status status,
+bool hr_read_ahead_end_job(hr_scan_shard *shard, const hr_job *job, hr_status status,
                            const hr_error *err) {
-    hr_scan_read_news(scan); // While the slot has its job, so that no old wake outlasts it.
-    scan->job_count--;
-    scan->is_starved = false; // The oldest slot may have been waiting for this job to end.
+    hr_shard_read_news(shard); // While the slot has its job, so that no old wake outlasts it.
+    shard->job_count--;
+    shard->is_starved = false; // The oldest slot may have been waiting for this job to end.
     hr_slot *slot = job->slot;
     if (job->kind == HR_JOB_DECODE) {
         hr_sequence_column *column = &job->sequence->columns[job->column];
         column->is_busy = false;
         column->is_waiting = job->is_waiting;
         slot->job_count--;
-        count_decoded(scan, slot);
+        count_decoded(shard, slot);
     } else if (job->kind == HR_JOB_SHED_SEQUENCE) {
         job->sequence->is_shedding = false;
-        for (uint32_t i = 0; i < scan->list.column_count_max; i++) {
+        for (uint32_t i = 0; i < shard->scan->list.column_count_max; i++) {
             job->sequence->columns[i].is_waiting = false;
         }
     } else if (slot != NULL) {
         const bool is_over = job->stage == HR_SLOT_WAITING && slot->was_woken;
         slot->job_count--;
         slot->decoded_count = 0;
-        enter_stage(scan, slot, is_over ? HR_SLOT_WOKEN : job->stage);
+        enter_stage(shard, slot, is_over ? HR_SLOT_WOKEN : job->stage);
     }
     if (status == HR_NO_MEMORY && slot != NULL) {
-        const bool should_yield = handle_shortage(scan, job, err);
-        scan->release_count += slot != oldest_slot(scan);
+        const bool should_yield = handle_shortage(shard, job, err);
+        shard->release_count += slot != oldest_slot(shard);
         return should_yield;
     }
     if (status != HR_OK) {
-        fail(scan, err);
+        fail(shard, err);
     } else if (job->kind != HR_JOB_ADVANCE) {
-        note_release(scan);
+        note_release(shard);
     }
     // Other queries get their turn between one heavy job and the next.
     return job->kind == HR_JOB_DECODE ||
-           (job->kind == HR_JOB_FINISH && scan->request.ordered && slot != oldest_slot(scan));
+           (job->kind == HR_JOB_FINISH && shard->scan->request.ordered &&
+            slot != oldest_slot(shard));
 }
 
-void hr_read_ahead_retire(hr_scan *scan, hr_slot *slot, bool has_matched) {
-    charge(scan, slot, 0);
-    TAILQ_INSERT_HEAD(&scan->spare_slots, slot, in_window);
-    scan->lane_slot_count--;
-    scan->match_history = (scan->match_history << 1 | has_matched) & ((1U << HISTORY_COUNT) - 1);
-    scan->history_count = HR_MIN(scan->history_count + 1, HISTORY_COUNT);
-    note_release(scan);
+void hr_read_ahead_retire(hr_scan_shard *shard, hr_slot *slot, bool has_matched) {
+    charge(shard, slot, 0);
+    TAILQ_INSERT_HEAD(&shard->spare_slots, slot, in_window);
+    shard->lane_slot_count--;
+    shard->match_history = (shard->match_history << 1 | has_matched) & ((1U << HISTORY_COUNT) - 1);
+    shard->history_count = HR_MIN(shard->history_count + 1, HISTORY_COUNT);
+    note_release(shard);
 }

@@ -4,7 +4,8 @@
 #include "memory/seats.h"
 #include "scan/summary.h"
 
-#define DEPTH_MIN 128 // Enough slots for small morsels to fill the disk's queue.
+#define SHARD_LANES 16 // So many share a lock, where there are several.
+#define DEPTH_MIN 128  // Enough slots for small morsels to fill the disk's queue.
 // The blocks in which a sequential column is read. Smaller ones waste the disk.
 #define BLOCK_BYTES_MIN (16 * HR_KIB)
 #define BLOCK_BYTES_MAX HR_MIB
@@ -12,7 +13,8 @@
 
 // Enough row groups are decoded at once for every lane to have two columns to choose from, as far
 // as half of the allowance holds their decoders. The other half is for the units that they give.
-static void size_sequences(hr_scan *scan) {
+// Returns how many that is.
+static uint32_t size_sequences(hr_scan *scan) {
     const hr_scan_request *request = &scan->request;
     const size_t allowance = hr_scan_allowance_bytes(scan->store) / 2;
     const size_t columns = HR_MAX(scan->list.column_count_max, 1);
@@ -22,7 +24,63 @@ static void size_sequences(hr_scan *scan) {
     const size_t group_bytes = columns * (CODEC_BYTES + 3 * scan->loading.block_bytes);
     const size_t wanted = hr_divide_up(2 * (size_t)request->lane_count, columns) + 1;
     const size_t count = request->ordered ? 1 : HR_MIN(wanted, allowance / group_bytes);
-    scan->sequence_count_max = (uint32_t)HR_MAX(count, 1);
+    return (uint32_t)HR_MAX(count, 1);
+}
+
+// A shard must have room for a morsel on each of its lanes. Where the order of morsels matters, or
+// few may be wanted, there is one window.
+static uint32_t count_shards(const hr_scan *scan) {
+    const hr_scan_request *request = &scan->request;
+    if (request->ordered || request->may_stop_early || scan->list.has_sequential) {
+        return 1;
+    }
+    const uint64_t fitting =
+        hr_scan_allowance_bytes(scan->store) / HR_MAX(scan->list.largest_bytes, 1);
+    return (uint32_t)HR_MAX(HR_MIN(request->lane_count, fitting) / SHARD_LANES, 1);
+}
+
+static hr_status open_shards(hr_scan *scan, hr_error *err) {
+    const uint32_t count = count_shards(scan);
+    scan->shards = HR_NEW(&scan->arena, hr_scan_shard, count, err);
+    if (scan->shards == NULL) {
+        return HR_NO_MEMORY;
+    }
+    scan->shard_count = count;
+    const uint32_t depth = HR_MAX(2 * scan->request.lane_count, DEPTH_MIN) / count;
+    const uint32_t sequence_count_max = size_sequences(scan);
+    for (hr_scan_shard *shard = scan->shards; shard < scan->shards + count; shard++) {
+        *shard = (hr_scan_shard){.scan = scan,
+                                 .lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
+                                 .arena = hr_arena_make(scan->request.memory),
+                                 .depth = depth,
+                                 .depth_max = depth,
+                                 .sequence_count_max = sequence_count_max};
+        TAILQ_INIT(&shard->window);
+        TAILQ_INIT(&shard->spare_slots);
+        for (uint32_t i = 0; i < HR_QUEUE_COUNT; i++) {
+            TAILQ_INIT(&shard->queues[i]);
+        }
+    }
+    // Neighbouring lanes start on one NUMA node, and a shard has the morsels of every node.
+    for (uint32_t i = 0; i < scan->request.lane_count; i++) {
+        scan->lanes[i].shard = &scan->shards[i % count];
+    }
+    return HR_OK;
+}
+
+static void close_shard(hr_scan_shard *shard) {
+    for (hr_slot *slot = TAILQ_FIRST(&shard->window); slot != NULL;
+         slot = TAILQ_NEXT(slot, in_window)) {
+        hr_load_clear(&slot->load);
+    }
+    while (shard->sequences != NULL) {
+        hr_sequence *sequence = shard->sequences;
+        shard->sequences = sequence->next;
+        hr_sequence_free(shard->scan, sequence);
+    }
+    shard->scan->store->scans->held_bytes -= shard->posted_bytes;
+    hr_arena_release(&shard->arena);
+    pthread_mutex_destroy(&shard->lock);
 }
 
 static hr_status open_remote(hr_scan *scan, hr_error *err) {
@@ -57,30 +115,37 @@ static hr_status prepare(hr_scan *scan, hr_error *err) {
     HR_TRY(hr_scan_probe(scan, &may_match, err));
     HR_TRY(hr_morsels_cut(scan->store, request, scan->in_filter, may_match, &scan->list, err));
     scan->loading.scan_bytes = scan->list.total_bytes;
-    scan->depth = scan->depth_max = HR_MAX(2 * request->lane_count, DEPTH_MIN);
-    size_sequences(scan);
+    HR_TRY(open_shards(scan, err));
     HR_TRY(hr_summary_open(scan, err));
     HR_TRY(open_remote(scan, err));
     return hr_order_open(&scan->order, scan->store, request, &scan->list, &scan->arena, err);
 }
 
+// Returns the bytes that it still holds.
+static uint64_t shed_shard(hr_scan_shard *shard) {
+    pthread_mutex_lock(&shard->lock);
+    for (hr_job job = hr_read_ahead_start_shedding(shard); job.kind != HR_JOB_NONE;
+         job = hr_read_ahead_start_shedding(shard)) {
+        hr_shard_unlock(shard);
+        hr_error err;
+        const hr_status status = hr_job_run(shard->scan, NULL, &job, &err);
+        pthread_mutex_lock(&shard->lock);
+        (void)hr_read_ahead_end_job(shard, &job, status, &err);
+    }
+    hr_read_ahead_share_work(shard);
+    const uint64_t held_bytes = shard->held_bytes;
+    hr_shard_unlock(shard);
+    return held_bytes;
+}
+
 // Until its next poll the scan also leaves its share of the read-ahead to the others.
 static uint64_t shed_read_ahead(hr_shrinker *shrinker) {
     hr_scan *scan = HR_CONTAINER_OF(shrinker, hr_scan, shrinker);
-    pthread_mutex_lock(&scan->lock);
-    scan->store->scans->scan_count -= scan->is_counted;
-    scan->is_counted = false;
-    for (hr_job job = hr_read_ahead_start_shedding(scan); job.kind != HR_JOB_NONE;
-         job = hr_read_ahead_start_shedding(scan)) {
-        hr_scan_unlock(scan);
-        hr_error err;
-        const hr_status status = hr_job_run(scan, NULL, &job, &err);
-        pthread_mutex_lock(&scan->lock);
-        (void)hr_read_ahead_end_job(scan, &job, status, &err);
+    scan->store->scans->scan_count -= atomic_exchange(&scan->is_counted, false);
+    uint64_t held_bytes = 0;
+    for (uint32_t i = 0; i < scan->shard_count; i++) {
+        held_bytes += shed_shard(&scan->shards[i]);
     }
-    hr_read_ahead_share_work(scan);
-    const uint64_t held_bytes = scan->held_bytes;
-    hr_scan_unlock(scan);
     return held_bytes;
 }
 
@@ -100,13 +165,7 @@ hr_status hr_scan_open(const hr_store *store, const hr_scan_request *request, hr
                                              .activity = request->activity,
                                              .unfinished_count = &store->scans->fetch_count},
                                   .scan_id = ++store->scans->last_scan_id},
-                      .list = {.storage = hr_buffer_make(request->memory)},
-                      .lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP};
-    TAILQ_INIT(&scan->window);
-    TAILQ_INIT(&scan->spare_slots);
-    for (uint32_t i = 0; i < HR_QUEUE_COUNT; i++) {
-        TAILQ_INIT(&scan->queues[i]);
-    }
+                      .list = {.storage = hr_buffer_make(request->memory)}};
     for (uint32_t i = 0; i < request->runtime_filter_count; i++) {
         hr_runtime_filter_retain(request->runtime_filters[i].filter);
     }
@@ -129,78 +188,107 @@ void hr_scan_close(hr_scan *scan) {
     }
     hr_activity_remove_shrinker(scan->request.activity, &scan->shrinker);
     hr_order_close(&scan->order);
-    for (hr_slot *slot = TAILQ_FIRST(&scan->window); slot != NULL;
-         slot = TAILQ_NEXT(slot, in_window)) {
-        hr_load_clear(&slot->load);
-    }
-    while (scan->sequences != NULL) {
-        hr_sequence *sequence = scan->sequences;
-        scan->sequences = sequence->next;
-        hr_sequence_free(scan, sequence);
+    for (uint32_t i = 0; i < scan->shard_count; i++) {
+        close_shard(&scan->shards[i]);
     }
     hr_remote_reader_close(scan->remote);
     hr_read_queue_close(&scan->loading.reader.queue);
     scan->store->scans->scan_count -= scan->is_counted;
-    scan->store->scans->held_bytes -= scan->posted_bytes;
     for (uint32_t i = 0; i < scan->request.runtime_filter_count; i++) {
         hr_runtime_filter_release(scan->request.runtime_filters[i].filter);
     }
     hr_morsels_release(&scan->list);
     hr_arena_release(&scan->arena);
-    pthread_mutex_destroy(&scan->lock);
     hr_free(scan->request.memory, scan, sizeof *scan);
 }
 
-static void end_morsel(hr_scan *scan, hr_scan_lane *lane) {
+static void end_morsel(hr_scan_lane *lane) {
     hr_slot *slot = lane->slot;
     if (slot == NULL) {
         return;
     }
     lane->slot = NULL;
     hr_load_clear(&slot->load);
-    pthread_mutex_lock(&scan->lock);
-    hr_read_ahead_retire(scan, slot, lane->has_matched);
-    hr_read_ahead_fill(scan);
-    hr_read_ahead_share_work(scan);
-    hr_scan_unlock(scan);
+    hr_scan_shard *shard = slot->shard;
+    pthread_mutex_lock(&shard->lock);
+    hr_read_ahead_retire(shard, slot, lane->has_matched);
+    hr_read_ahead_fill(shard);
+    hr_read_ahead_share_work(shard);
+    hr_shard_unlock(shard);
+}
+
+static void move_on(const hr_scan *scan, hr_scan_lane *lane) {
+    const bool is_last = lane->shard == &scan->shards[scan->shard_count - 1];
+    lane->shard = is_last ? scan->shards : lane->shard + 1;
 }
 
 // Does jobs until the lane has a slot, or should stop. Called and returns with the lock held.
-static hr_scan_state work(hr_scan *scan, uint32_t lane_index, hr_task *task) {
-    hr_scan_lane *lane = &scan->lanes[lane_index];
+static hr_scan_state work(hr_scan_shard *shard, uint32_t lane_index, hr_task *task) {
+    hr_scan_lane *lane = &shard->scan->lanes[lane_index];
     hr_slot *fresh = NULL;
     bool should_yield = false;
     for (;;) {
-        hr_scan_read_news(scan);
-        hr_read_ahead_fill(scan);
-        if (scan->has_failed || scan->handed_count == scan->list.count) {
+        hr_shard_read_news(shard);
+        hr_read_ahead_fill(shard);
+        if (shard->has_failed || hr_read_ahead_is_over(shard)) {
+            hr_read_ahead_share_work(shard);
             return HR_SCAN_DONE;
         }
         if (should_yield) {
-            hr_read_ahead_share_work(scan);
+            hr_read_ahead_share_work(shard);
+            move_on(shard->scan, lane); // Another shard may hold the memory that this one lacks.
             hr_task_wake(task);
             return HR_SCAN_PENDING;
         }
-        hr_job job = hr_read_ahead_start_job(scan, fresh);
+        hr_job job = hr_read_ahead_start_job(shard, fresh);
         if (job.kind == HR_JOB_NONE) {
-            if (hr_lane_sleep(scan, lane_index, task)) {
+            if (hr_lane_sleep(shard, lane_index, task)) {
                 return HR_SCAN_PENDING;
             }
             continue;
         }
         if (job.kind == HR_JOB_HAND_OUT) {
             lane->slot = job.slot;
-            hr_read_ahead_fill(scan);
-            hr_read_ahead_share_work(scan);
+            hr_read_ahead_fill(shard);
+            hr_read_ahead_share_work(shard);
             return HR_SCAN_READY;
         }
-        hr_read_ahead_share_work(scan);
-        hr_scan_unlock(scan);
+        hr_read_ahead_share_work(shard);
+        hr_shard_unlock(shard);
         hr_error err;
-        const hr_status status = hr_job_run(scan, lane, &job, &err);
-        pthread_mutex_lock(&scan->lock);
-        should_yield = hr_read_ahead_end_job(scan, &job, status, &err);
+        const hr_status status = hr_job_run(shard->scan, lane, &job, &err);
+        pthread_mutex_lock(&shard->lock);
+        should_yield = hr_read_ahead_end_job(shard, &job, status, &err);
         fresh = job.kind == HR_JOB_FINISH ? job.slot : NULL;
+    }
+}
+
+// DONE only if every shard is over.
+static hr_status work_in_shards(hr_scan *scan, uint32_t lane_index, hr_task *task,
+                                hr_scan_state *state, hr_error *err) {
+    hr_scan_lane *lane = &scan->lanes[lane_index];
+    for (uint32_t i = 0; i < scan->shard_count; i++, move_on(scan, lane)) {
+        hr_scan_shard *shard = lane->shard;
+        pthread_mutex_lock(&shard->lock);
+        *state = work(shard, lane_index, task);
+        const bool has_failed = *state == HR_SCAN_DONE && shard->has_failed;
+        hr_shard_unlock(shard);
+        if (has_failed) {
+            *err = shard->failure;
+            return err->status;
+        }
+        if (*state != HR_SCAN_DONE) {
+            break;
+        }
+    }
+    return HR_OK;
+}
+
+// The engine's count rises first, so that one who sheds meanwhile never takes it below zero.
+static void count_as_running(hr_scan *scan) {
+    if (!scan->is_counted) {
+        scan->store->scans->scan_count++;
+        scan->store->scans->scan_count -= atomic_exchange(&scan->is_counted, true);
     }
 }
 
@@ -218,20 +306,10 @@ static void count_scanned(const hr_scan *scan, const hr_slot *slot) {
 hr_status hr_scan_poll(hr_scan *scan, uint32_t lane_index, hr_task *task, hr_scan_state *state,
                        uint64_t *morsel, hr_error *err) {
     hr_scan_lane *lane = &scan->lanes[lane_index];
-    end_morsel(scan, lane);
-    (void)hr_idle_remove(&scan->idle_lanes, lane_index);
-    pthread_mutex_lock(&scan->lock);
-    if (!scan->is_counted) {
-        scan->is_counted = true;
-        scan->store->scans->scan_count++;
-    }
-    *state = work(scan, lane_index, task);
-    const bool has_failed = *state == HR_SCAN_DONE && scan->has_failed;
-    hr_scan_unlock(scan);
-    if (has_failed) {
-        *err = scan->failure;
-        return err->status;
-    }
+    end_morsel(lane);
+    (void)hr_idle_remove(&lane->shard->idle_lanes, lane_index);
+    count_as_running(scan);
+    HR_TRY(work_in_shards(scan, lane_index, task, state, err));
     if (*state != HR_SCAN_READY) {
         return HR_OK;
     }
@@ -271,7 +349,7 @@ hr_status hr_scan_next_chunk(hr_scan *scan, uint32_t lane_index, const hr_chunk 
         return HR_OK;
     }
     const hr_status status = check_mapped(scan, lane->slot, err);
-    end_morsel(scan, lane);
+    end_morsel(lane);
     return status;
 }
 
@@ -283,10 +361,11 @@ const hr_masked_chunk *hr_scan_masked_chunk(const hr_scan *scan, uint32_t lane) 
 void hr_scan_leave(hr_scan *scan, uint32_t lane_index) {
     hr_scan_lane *lane = &scan->lanes[lane_index];
     hr_lane_stop_wakes(scan, lane_index);
-    pthread_mutex_lock(&scan->lock);
-    hr_scan_read_news(scan);
-    hr_read_ahead_share_work(scan); // It may have been woken for a job that it will not do.
-    hr_scan_unlock(scan);
-    end_morsel(scan, lane);
+    hr_scan_shard *shard = lane->shard;
+    pthread_mutex_lock(&shard->lock);
+    hr_shard_read_news(shard);
+    hr_read_ahead_share_work(shard); // It may have been woken for a job that it will not do.
+    hr_shard_unlock(shard);
+    end_morsel(lane);
     hr_lane_release(scan, lane);
 }

@@ -8,6 +8,11 @@
 //   [ morsel | morsel | ... ] -> [ slot | slot | ... | slot ] -> lane 0, lane 1, ...
 //                                 newest             oldest
 //
+// A window, with its lock, makes a shard. Most scans have one. A scan with many lanes, whose order
+// is free, has several, so that no lock serves more than a few lanes. They take up morsels from one
+// order, and divide the scan's memory. A lane moves on to the next shard when its own is over or
+// short of memory.
+//
 // A morsel that has been taken up has a slot, which holds its pins. A scan has no thread of its
 // own. Each lane that polls picks a job under the lock (read_ahead.c), does it without the lock
 // (jobs.c), and records the outcome under the lock. A slot goes through these stages:
@@ -36,11 +41,11 @@
 // When memory runs short, the younger slots give everything back and become NEW again. Only the
 // oldest, with nothing else held, can fail for lack of it.
 //
-// Whoever ends a wait, such as an I/O thread, takes no lock of the scan's: it posts news, and wakes
-// an idle lane (wakes.c). The next lane to hold the lock reads the news. No lane is woken under the
-// lock either, since that may take a system call.
+// Whoever ends a wait, such as an I/O thread, takes no lock of the shard's: it posts news, and
+// wakes an idle lane (wakes.c). The next lane to hold the lock reads the news. No lane is woken
+// under the lock either, since that may take a system call.
 //
-// Under the scan's lock come the cache's and hr_scan_sync's. Nothing that touches
+// Under a shard's lock come the order's, the cache's and hr_scan_sync's. Nothing that touches
 // a gate (io/gate.h) runs under it, and that is why even giving memory back is a job.
 #pragma once
 
@@ -56,6 +61,8 @@
 
 #define HR_ALL_LANES HR_WORKER_COUNT_MAX
 
+typedef struct hr_scan_shard hr_scan_shard;
+
 typedef enum {
     HR_SLOT_NEW,      // Holds nothing.
     HR_SLOT_WAITING,  // For reads, or for another lane that is decoding one of its units.
@@ -68,7 +75,7 @@ typedef enum {
 
 typedef struct {
     hr_decoder_lease lease;
-    hr_scan *scan;
+    hr_scan_shard *shard;
     bool is_busy;
     bool is_waiting;       // Unless it was woken.
     atomic_bool was_woken; // Since its last job began.
@@ -106,8 +113,8 @@ struct hr_slot {
     atomic_bool is_in_news; // Whoever sets it may write the next member.
     hr_slot *next_woken;
 
-    // Guarded by the scan's lock.
-    hr_scan *scan;
+    // Guarded by the shard's lock.
+    hr_scan_shard *shard;
     TAILQ_ENTRY(hr_slot) in_window; // Or among the spares.
     TAILQ_ENTRY(hr_slot) in_queue;
     hr_slot_list *queue; // Or NULL.
@@ -150,12 +157,13 @@ typedef struct {
     hr_sequence *sequence;
     uint32_t column;        // DECODE: its ordinal.
     bool is_waiting;        // DECODE, after.
-    uint64_t release_count; // The scan's, before.
+    uint64_t release_count; // The shard's, before.
     bool had_reads;         // Whether the engine had any under way, before.
 } hr_job;
 
 typedef struct {
     hr_task *_Atomic task; // To wake, if the lane is among the idle ones.
+    hr_scan_shard *shard;  // Where it looks for work.
     hr_slot *slot;
     hr_chunker *chunker; // These two are made when they are first needed.
     hr_bounds *bounds;
@@ -163,29 +171,15 @@ typedef struct {
     char own_cache_line[HR_CACHE_LINE_BYTES];
 } hr_scan_lane;
 
-struct hr_scan {
-    const hr_store *store;
-    hr_scan_request request;
-    hr_arena arena; // Used under the lock once the scan is open.
-    hr_load_context loading;
-    hr_morsel_list list;
-    hr_remote_reader *remote; // Or NULL.
-    hr_scan_summary *summary; // Or NULL.
-    bool *in_filter;
-    bool can_be_late;
-    hr_scan_lane *lanes;
-    hr_shrinker shrinker;
-    uint32_t node_count;
-
-    // Lanes read the members above for every chunk, so those that change are kept away from them.
-    char apart[HR_CACHE_LINE_BYTES];
+struct hr_scan_shard {
+    hr_scan *scan;
     hr_idle_set idle_lanes;
     _Atomic uint32_t waker_count; // Threads that may be about to wake a lane.
     atomic_bool has_news;
     hr_slot *_Atomic woken_slots;
 
     pthread_mutex_t lock; // Guards what follows.
-    hr_order order;
+    hr_arena arena;       // For its slots.
     hr_slot_list window;
     hr_slot_list queues[HR_QUEUE_COUNT];
     hr_slot_list spare_slots;
@@ -197,20 +191,43 @@ struct hr_scan {
     uint32_t sequence_count_max;
     uint32_t lane_slot_count; // Slots that lanes hold.
     uint32_t job_count;
-    uint32_t owed_wake_count; // Lanes to wake when the lock is dropped.
-    uint64_t held_bytes;      // Charged for the window and the lanes.
-    uint64_t posted_bytes;    // That, rounded up, as the other scans know it.
-    uint64_t handed_count;
+    uint32_t owed_wake_count;      // Lanes to wake when the lock is dropped.
+    uint64_t held_bytes;           // Charged for the window and the lanes.
+    uint64_t posted_bytes;         // That, rounded up, as the other scans know it.
+    _Atomic uint64_t handed_count; // Other shards may read it.
     uint64_t search_count;
     uint32_t match_history; // A bit for each of the latest morsels: whether any row passed.
     uint32_t history_count;
-    bool is_counted; // Among the engine's running scans.
 
     uint64_t release_count;
     bool is_starved; // The oldest slot waits for a release.
     uint64_t starved_since_ns;
+    uint64_t starved_at_count; // Of the morsels that all shards had handed out by then.
     bool has_failed;
     hr_error failure;
+    char own_cache_line[HR_CACHE_LINE_BYTES];
+};
+
+struct hr_scan {
+    const hr_store *store;
+    hr_scan_request request;
+    hr_arena arena;
+    hr_load_context loading;
+    hr_morsel_list list;
+    hr_remote_reader *remote; // Or NULL.
+    hr_scan_summary *summary; // Or NULL.
+    bool *in_filter;
+    bool can_be_late;
+    hr_scan_lane *lanes;
+    hr_shrinker shrinker;
+    uint32_t node_count;
+    hr_scan_shard *shards;
+    uint32_t shard_count;
+    atomic_bool is_counted; // Among the engine's running scans.
+
+    // Lanes read the members above for every chunk, so those that change are kept away from them.
+    char apart[HR_CACHE_LINE_BYTES];
+    hr_order order;
 };
 
 // ---- wakes.c ----
@@ -219,30 +236,33 @@ struct hr_scan {
 void hr_wake_slot(hr_watcher *watcher);
 void hr_wake_column(hr_watcher *watcher);
 // Drops the lock, and wakes the lanes that are owed it.
-void hr_scan_unlock(hr_scan *scan);
+void hr_shard_unlock(hr_scan_shard *shard);
 // With the lock held, before any decision that a wait's end bears on.
-void hr_scan_read_news(hr_scan *scan);
+void hr_shard_read_news(hr_scan_shard *shard);
 // With the lock held since the news was read. False if more has come, and the lane must look again.
-bool hr_lane_sleep(hr_scan *scan, uint32_t lane, hr_task *task);
+bool hr_lane_sleep(hr_scan_shard *shard, uint32_t lane, hr_task *task);
 // Without the lock. The lane's task is not woken after this returns.
 void hr_lane_stop_wakes(hr_scan *scan, uint32_t lane);
 
 // ---- read_ahead.c: with the lock held ----
 
-void hr_read_ahead_note_woken(hr_scan *scan, hr_slot *slot);
+void hr_read_ahead_note_woken(hr_scan_shard *shard, hr_slot *slot);
 // Takes up as many morsels as there is room for.
-void hr_read_ahead_fill(hr_scan *scan);
+void hr_read_ahead_fill(hr_scan_shard *shard);
 // Picks and starts a job, or gives HR_JOB_NONE. `fresh` is a slot that this lane just worked on.
-hr_job hr_read_ahead_start_job(hr_scan *scan, hr_slot *fresh);
+hr_job hr_read_ahead_start_job(hr_scan_shard *shard, hr_slot *fresh);
 // Cuts the read-ahead to one slot, from where it recovers as after a shortage. Then starts a job
 // that gives back another's memory, or gives HR_JOB_NONE. That job needs no lane.
-hr_job hr_read_ahead_start_shedding(hr_scan *scan);
+hr_job hr_read_ahead_start_shedding(hr_scan_shard *shard);
 // Returns true if the lane should let other tasks run before it tries again.
-bool hr_read_ahead_end_job(hr_scan *scan, const hr_job *job, hr_status status, const hr_error *err);
+bool hr_read_ahead_end_job(hr_scan_shard *shard, const hr_job *job, hr_status status,
+                           const hr_error *err);
 // Takes back a slot that was handed out, and whose load is cleared.
-void hr_read_ahead_retire(hr_scan *scan, hr_slot *slot, bool has_matched);
-// Wakes a lane if there is anything for it to do.
-void hr_read_ahead_share_work(hr_scan *scan);
+void hr_read_ahead_retire(hr_scan_shard *shard, hr_slot *slot, bool has_matched);
+// Whether the shard has handed out its last morsel.
+bool hr_read_ahead_is_over(const hr_scan_shard *shard);
+// Wakes a lane if there is anything for it to do, or all of them if the shard is over.
+void hr_read_ahead_share_work(hr_scan_shard *shard);
 
 // ---- jobs.c, skip.c and probe.c: without it ----
 

@@ -9,7 +9,8 @@ typedef struct {
 } summary_rows;
 
 struct hr_scan_summary {
-    hr_extremes *extremes; // By column. Guarded by the scan's lock.
+    pthread_mutex_t lock;
+    hr_extremes *extremes; // By column. Guarded by the lock.
     summary_rows *lanes;
 };
 
@@ -41,7 +42,7 @@ hr_status hr_summary_open(hr_scan *scan, hr_error *err) {
         }
         rows->chunk = (hr_chunk){rows->vectors, count, 2, hr_rows_all(2)};
     }
-    *summary = (hr_scan_summary){extremes, lanes};
+    *summary = (hr_scan_summary){PTHREAD_MUTEX_INITIALIZER, extremes, lanes};
     scan->summary = summary;
     return HR_OK;
 }
@@ -77,9 +78,9 @@ bool hr_summary_take(hr_scan *scan, const hr_morsel *morsel) {
         if (!find_extremes(scan, morsel, i, &found)) {
             return false;
         }
-        pthread_mutex_lock(&scan->lock);
+        pthread_mutex_lock(&scan->summary->lock);
         hr_extremes_merge(&scan->summary->extremes[i], &found, hr_type_storage(type_of(scan, i)));
-        pthread_mutex_unlock(&scan->lock);
+        pthread_mutex_unlock(&scan->summary->lock);
     }
     return true;
 }
@@ -87,7 +88,7 @@ bool hr_summary_take(hr_scan *scan, const hr_morsel *morsel) {
 const hr_chunk *hr_summary_rows(hr_scan *scan, uint32_t lane) {
     static const uint64_t all_null = 0;
     const summary_rows *rows = &scan->summary->lanes[lane];
-    pthread_mutex_lock(&scan->lock);
+    pthread_mutex_lock(&scan->summary->lock);
     for (uint32_t i = 0; i < scan->request.column_count; i++) {
         const hr_extremes *seen = &scan->summary->extremes[i];
         const hr_storage storage = hr_type_storage(type_of(scan, i));
@@ -101,6 +102,6 @@ const hr_chunk *hr_summary_rows(hr_scan *scan, uint32_t lane) {
                         .data = values,
                         .validity = seen->has_value ? NULL : (const uint8_t *)&all_null};
     }
-    pthread_mutex_unlock(&scan->lock);
+    pthread_mutex_unlock(&scan->summary->lock);
     return &rows->chunk;
 }

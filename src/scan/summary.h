@@ -10,7 +10,7 @@
 // Sets scan->summary if the request and its types allow one. It lives in the scan's arena.
 HR_MUST_USE hr_status hr_summary_open(hr_scan *scan, hr_error *err);
 
-// These two take the scan's lock. Whether the morsel need not be read:
+// These two are for any lane. Whether the morsel need not be read:
 bool hr_summary_take(hr_scan *scan, const hr_morsel *morsel);
 // Lends the two rows until the lane's next call.
 const hr_chunk *hr_summary_rows(hr_scan *scan, uint32_t lane);

@@ -99,10 +99,12 @@ static shared_loop *start_helpers(hr_workers *workers, size_t count, hr_visit_fu
                           .lock = PTHREAD_MUTEX_INITIALIZER,
                           .failed_index = count};
     sem_init(&loop->all_finished, 0, 0);
+    hr_task_batch_begin();
     for (helper *each = loop->helpers; each < loop->helpers + hand_count - 1; each++) {
         *each = (helper){.task = {.run = help, .finished = stop_helping}, .loop = loop};
         hr_task_start(group, &each->task);
     }
+    hr_task_batch_end();
     return loop;
 }
 

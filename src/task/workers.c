@@ -78,6 +78,11 @@ struct worker_pool {
 
 static const hr_topology unseated = {.node_count = 1};
 static _Thread_local hr_worker *this_worker;
+static _Thread_local struct {
+    bool is_open;
+    hr_worker *first_owner; // The thread stays among its adders until the batch ends.
+    uint32_t task_count;
+} this_batch;
 
 static uint32_t index_of(const hr_worker *worker) {
     return (uint32_t)(worker - worker->pool->workers);
@@ -119,7 +124,37 @@ static void enqueue(hr_task *task) {
     task->level = level_of(task->workers);
     owner->adder_count++;
     hr_run_queue_add(&owner->queue, task);
-    offer_work(pool, owner);
+    if (this_batch.is_open && this_batch.task_count == 0) {
+        this_batch.first_owner = owner;
+        this_batch.task_count = 1;
+        return;
+    }
+    if (this_batch.is_open && this_batch.first_owner->pool == pool) {
+        this_batch.task_count++;
+    } else {
+        offer_work(pool, owner);
+    }
+    owner->adder_count--;
+}
+
+void hr_task_batch_begin(void) {
+    HR_ASSERT(!this_batch.is_open);
+    this_batch.is_open = true;
+    this_batch.task_count = 0;
+}
+
+void hr_task_batch_end(void) {
+    this_batch.is_open = false;
+    if (this_batch.task_count == 0) {
+        return;
+    }
+    hr_worker *const owner = this_batch.first_owner;
+    if (this_batch.task_count > RISING_COUNT_MAX) {
+        owner->pool->has_skipped_wakes = true;
+    }
+    for (uint32_t i = 0; i < HR_MIN(this_batch.task_count, RISING_COUNT_MAX); i++) {
+        offer_work(owner->pool, owner);
+    }
     owner->adder_count--;
 }
 

@@ -73,6 +73,12 @@ void hr_task_start(hr_workers *workers, hr_task *task);
 // no lock.
 void hr_task_wake(hr_task *task);
 
+// Between these two, the tasks that this thread starts or wakes are queued at once, but sleeping
+// workers are roused only at the end, by a few system calls for them all. They do not nest, and the
+// thread must not wait in between.
+void hr_task_batch_begin(void);
+void hr_task_batch_end(void);
+
 // During `run`: whether a more urgent task waits, or any does and this one has had its millisecond.
 // Cheap enough to ask for every chunk.
 bool hr_task_should_yield(const hr_task *task);

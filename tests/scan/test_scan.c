@@ -24,7 +24,9 @@ typedef struct {
     hr_activity activity;
     hr_table *table;
     hr_scan *scan;
-    hr_task task; // Never started, so waking it does nothing.
+    uint32_t lane_count;
+    uint32_t lane; // The one that takes the next morsel.
+    hr_task task;  // Never started, so waking it does nothing.
     uint64_t sum;
     uint64_t morsel_count;
     bool seen[MORSELS];
@@ -40,10 +42,10 @@ static hr_engine *open_engine(const char *io, const char *memory) {
     return engine;
 }
 
-static void open_query(query *self, hr_engine *engine, bool ordered) {
+static void open_lanes(query *self, hr_engine *engine, bool ordered, uint32_t lane_count) {
     hr_error err;
     const hr_store *store = &engine->store;
-    *self = (query){.engine = engine};
+    *self = (query){.engine = engine, .lane_count = lane_count};
     assert_ok(hr_table_list(store, store->memory, &self->activity, NULL, path, &self->table, &err));
     assert_ok(hr_table_open(self->table, false, &err));
     const hr_scan_request request = {.table = self->table,
@@ -51,14 +53,20 @@ static void open_query(query *self, hr_engine *engine, bool ordered) {
                                      .column_count = HR_COUNT_OF(COLUMNS),
                                      .output_count = HR_COUNT_OF(COLUMNS),
                                      .ordered = ordered,
-                                     .lane_count = 1,
+                                     .lane_count = lane_count,
                                      .memory = store->memory,
                                      .activity = &self->activity};
     assert_ok(hr_scan_open(store, &request, &self->scan, &err));
 }
 
+static void open_query(query *self, hr_engine *engine, bool ordered) {
+    open_lanes(self, engine, ordered, 1);
+}
+
 static void close_query(query *self) {
-    hr_scan_leave(self->scan, 0);
+    for (uint32_t lane = 0; lane < self->lane_count; lane++) {
+        hr_scan_leave(self->scan, lane);
+    }
     hr_scan_close(self->scan);
     hr_table_close(self->table);
 }
@@ -78,7 +86,7 @@ static hr_status take_morsel(query *self, hr_error *err) {
     hr_scan_state state = HR_SCAN_PENDING;
     uint64_t place = 0;
     for (; state == HR_SCAN_PENDING; sched_yield()) {
-        HR_TRY(hr_scan_poll(self->scan, 0, &self->task, &state, &place, err));
+        HR_TRY(hr_scan_poll(self->scan, self->lane, &self->task, &state, &place, err));
     }
     self->is_done = state == HR_SCAN_DONE;
     if (self->is_done) {
@@ -89,7 +97,7 @@ static hr_status take_morsel(query *self, hr_error *err) {
     self->morsel_count++;
     for (;;) {
         const hr_chunk *chunk = NULL;
-        HR_TRY(hr_scan_next_chunk(self->scan, 0, &chunk, err));
+        HR_TRY(hr_scan_next_chunk(self->scan, self->lane, &chunk, err));
         if (chunk == NULL) {
             return HR_OK;
         }
@@ -128,6 +136,41 @@ static void a_stalled_scan_delays_no_other(void **state) {
     open_query(&running, engine, true);
     const double passes = finish_query(&running) + finish_query(&stalled);
     assert_true(passes > 0.9 && passes < 1.05);
+    hr_engine_close(engine);
+}
+
+// So many lanes have several shards, each of which has taken up morsels by the time one is left.
+static void one_lane_finishes_what_many_began(void **state) {
+    (void)state;
+    enum { LANES = 64 };
+    hr_error err;
+    hr_engine *engine = open_engine("pread", "256M");
+    for (int turn = 0; turn < 2; turn++) { // Loading, then cached.
+        query many;
+        open_lanes(&many, engine, false, LANES);
+        for (many.lane = LANES - 1; many.lane > 0; many.lane--) {
+            assert_ok(take_morsel(&many, &err));
+        }
+        assert_true(finish_query(&many) < (turn == 0 ? 1.05 : 0.01));
+    }
+    hr_engine_close(engine);
+}
+
+// Each shard would read ahead more than is left of the budget.
+static void shards_take_turns_in_a_full_budget(void **state) {
+    (void)state;
+    enum { LANES = 64 };
+    hr_error err;
+    hr_engine *engine = open_engine("pread", "64M");
+    query many;
+    open_lanes(&many, engine, false, LANES);
+    const size_t taken_bytes = 61 * HR_MIB - hr_memory_used(engine->store.memory);
+    assert_ok(hr_memory_charge(engine->store.memory, taken_bytes, &err));
+    for (many.lane = 0; !many.is_done; many.lane = (many.lane + 1) % 4) {
+        assert_ok(take_morsel(&many, &err));
+    }
+    finish_query(&many);
+    hr_memory_uncharge(engine->store.memory, taken_bytes);
     hr_engine_close(engine);
 }
 
@@ -304,6 +347,8 @@ int main(void) {
         cmocka_unit_test(a_late_scan_joins_one_that_is_under_way),
         cmocka_unit_test(a_repeated_scan_of_twice_the_budget_hits),
         cmocka_unit_test(a_file_written_to_during_a_scan_fails_it),
+        cmocka_unit_test(one_lane_finishes_what_many_began),
+        cmocka_unit_test(shards_take_turns_in_a_full_budget),
         cmocka_unit_test(lanes_prefer_the_morsels_of_their_own_node),
     };
     return cmocka_run_group_tests(tests, make_file, remove_file);
