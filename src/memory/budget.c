@@ -5,6 +5,11 @@
 
 #include "memory/mapping.h"
 
+// Many workers in a large budget have several pools on each node, so that fewer share a lock. Pools
+// do not join their free pages, which a small budget could not afford.
+#define POOL_WORKERS 16
+#define POOL_BYTES_MIN (4 * HR_GIB)
+
 typedef struct {
     size_t size_bytes;
     bool from_pool;
@@ -16,6 +21,7 @@ void hr_budget_init(hr_budget *budget, size_t limit_bytes) {
     *budget = (hr_budget){
         .limit_bytes = limit_bytes,
         .topology.node_count = 1,
+        .pools_per_node = 1,
         .shortage_lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP,
     };
     for (uint32_t node = 0; node < HR_NODE_COUNT_MAX; node++) {
@@ -49,7 +55,7 @@ void hr_budget_destroy(hr_budget *budget) {
 }
 
 bool hr_budget_seat_workers(hr_budget *budget, const hr_topology *topology, uint32_t worker_count) {
-    HR_ASSERT(topology->node_count >= budget->topology.node_count);
+    HR_ASSERT(topology->node_count >= budget->topology.node_count && budget->pools_per_node == 1);
     hr_stock *const stocks = aligned_alloc(_Alignof(hr_stock), worker_count * sizeof *stocks);
     if (stocks == NULL) {
         return false;
@@ -61,6 +67,12 @@ bool hr_budget_seat_workers(hr_budget *budget, const hr_topology *topology, uint
     budget->stocks = stocks;
     budget->stock_count = worker_count;
     budget->topology = *topology;
+    const size_t pool_count = HR_MIN(HR_MIN(worker_count / POOL_WORKERS, HR_NODE_COUNT_MAX),
+                                     budget->limit_bytes / POOL_BYTES_MIN);
+    budget->pools_per_node = HR_MAX((uint32_t)pool_count / topology->node_count, 1);
+    for (uint32_t i = 0; i < HR_NODE_COUNT_MAX; i++) {
+        budget->pools[i].node = i % topology->node_count;
+    }
     return true;
 }
 
@@ -72,6 +84,18 @@ static hr_stock *own_stock(const hr_budget *budget) {
 
 static uint32_t own_node(const hr_budget *budget) {
     return hr_seat_of_thread().node % budget->topology.node_count;
+}
+
+static uint32_t count_pools(const hr_budget *budget) {
+    return budget->pools_per_node * budget->topology.node_count;
+}
+
+// By its distance from this thread: its own pool is 0, and the others of its node come next.
+static hr_pool *nearest_pool(hr_budget *budget, uint32_t distance) {
+    const hr_seat seat = hr_seat_of_thread();
+    const uint32_t node_count = budget->topology.node_count;
+    const uint32_t node = (seat.node + distance / budget->pools_per_node) % node_count;
+    return &budget->pools[(seat.number + distance) % budget->pools_per_node * node_count + node];
 }
 
 void hr_budget_raise(hr_budget *budget, hr_gauge_name name, size_t size_bytes) {
@@ -114,14 +138,12 @@ static bool try_request(hr_budget *budget, room_request *request, hr_pool_grain 
     }
     request->refused = false;
     request->pages = stock != NULL ? hr_stock_take_pages(stock, NULL, size_bytes) : NULL;
-    const uint32_t node = own_node(budget);
     if (request->pages == NULL) {
-        request->pages = hr_pool_take(&budget->pools[node], size_bytes, grain, pool_limit_bytes,
+        request->pages = hr_pool_take(nearest_pool(budget, 0), size_bytes, grain, pool_limit_bytes,
                                       &request->refused);
     }
-    const uint32_t node_count = budget->topology.node_count;
-    for (uint32_t i = 1; i < node_count && request->pages == NULL; i++) {
-        request->pages = hr_pool_take_warm(&budget->pools[(node + i) % node_count], size_bytes);
+    for (uint32_t i = 1; i < count_pools(budget) && request->pages == NULL; i++) {
+        request->pages = hr_pool_take_warm(nearest_pool(budget, i), size_bytes);
     }
     return request->pages != NULL;
 }
@@ -149,8 +171,8 @@ static bool reclaim(hr_budget *budget, size_t wanted_bytes) {
 }
 
 static bool trim(hr_budget *budget, size_t wanted_bytes, hr_pool_grain grain) {
-    for (uint32_t node = 0; node < budget->topology.node_count; node++) {
-        if (hr_pool_trim(&budget->pools[node], wanted_bytes, grain) > 0) {
+    for (uint32_t i = 0; i < count_pools(budget); i++) {
+        if (hr_pool_trim(&budget->pools[i], wanted_bytes, grain) > 0) {
             return true;
         }
     }
@@ -159,8 +181,8 @@ static bool trim(hr_budget *budget, size_t wanted_bytes, hr_pool_grain grain) {
 
 static size_t warm_bytes(hr_budget *budget) {
     size_t bytes = 0;
-    for (uint32_t node = 0; node < budget->topology.node_count; node++) {
-        bytes += hr_pool_warm_bytes(&budget->pools[node]);
+    for (uint32_t i = 0; i < count_pools(budget); i++) {
+        bytes += hr_pool_warm_bytes(&budget->pools[i]);
     }
     return bytes;
 }
@@ -231,7 +253,7 @@ static void *take_from_stock(hr_budget *budget, hr_stock *stock, size_t size_byt
         return pages;
     }
     bool refused = false;
-    pages = hr_pool_take(&budget->pools[own_node(budget)], batch_bytes, HR_POOL_WHOLE_PAGES,
+    pages = hr_pool_take(nearest_pool(budget, 0), batch_bytes, HR_POOL_WHOLE_PAGES,
                          pool_limit(budget), &refused);
     if (pages != NULL) {
         hr_stock_give_pages(stock, pages + size_bytes, batch_bytes - size_bytes);

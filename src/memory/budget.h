@@ -19,6 +19,7 @@ typedef struct {
     hr_topology topology;
     hr_stock *stocks; // By worker.
     uint32_t stock_count;
+    uint32_t pools_per_node; // The first pool of each node comes first, then the second of each.
 
     // Each includes the workers' credit. HEAP is the part of RESIDENT that is from malloc, and its
     // peak is that since malloc was last trimmed.
