@@ -4,6 +4,8 @@
 // that it took is its bound: every other run then adds the start of its stride, up to that bound.
 #include "exec/sort/merge.h"
 
+#include "exec/sort/word.h"
+
 #define MORSEL_ROWS (32 * 1024)
 #define MORSEL_ROWS_PER_RUN 64 // Where runs are many, since a cut searches each of them.
 #define STRIDE_ROWS_MIN 16
@@ -22,6 +24,7 @@ typedef struct {
     block *block;    // NULL at the end.
     uint32_t start;  // The stride is the rows from `start` to before `end`, and is not empty.
     uint32_t end;
+    uint64_t last_word; // Of the stride's last row, so that the heap seldom reads the rows.
 } cursor;
 
 struct hr_sort_merge {
@@ -67,6 +70,10 @@ static hr_status next_block(hr_sort_merge *merge, cursor *at, hr_error *err) {
     return HR_OK;
 }
 
+static uint64_t word_at(const hr_sort_merge *merge, const cursor *at, uint32_t row) {
+    return hr_sort_first_word(merge->order, at->block->batch->chunk.columns, row);
+}
+
 static hr_status next_stride(hr_sort_merge *merge, cursor *at, hr_error *err) {
     if (at->block == NULL || at->end == at->block->batch->chunk.length) {
         HR_TRY(next_block(merge, at, err));
@@ -74,13 +81,18 @@ static hr_status next_stride(hr_sort_merge *merge, cursor *at, hr_error *err) {
     if (at->block != NULL) {
         at->start = at->end;
         at->end = HR_MIN(at->start + merge->stride_rows, at->block->batch->chunk.length);
+        at->last_word = word_at(merge, at, at->end - 1);
     }
     return HR_OK;
 }
 
 // Whether `row` of one cursor's block comes before the last row of another's stride.
-static bool precedes(const hr_sort_merge *merge, const cursor *at, uint32_t row,
-                     const cursor *bound) {
+static inline bool precedes(const hr_sort_merge *merge, const cursor *at, uint32_t row,
+                            const cursor *bound) {
+    const uint64_t word = row == at->end - 1 ? at->last_word : word_at(merge, at, row);
+    if (word != bound->last_word) {
+        return word < bound->last_word;
+    }
     const int order = hr_sort_compare(merge->order, at->block->batch->chunk.columns, row,
                                       bound->block->batch->chunk.columns, bound->end - 1);
     return order < 0 || (order == 0 && at->number < bound->number);

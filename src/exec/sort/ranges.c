@@ -1,9 +1,12 @@
 #include "exec/sort/ranges.h"
 
+#include "exec/sort/word.h"
+#include "task/workers.h"
 #include "vector/hash.h"
 
 // Sorting the sample is one lane's work. With so many, a morsel's size varies by about a third.
 #define SAMPLES_PER_MORSEL 8
+#define SHARED_ROWS_MIN (1024 * 1024) // The runs of fewer are indexed sooner than help could come.
 
 // One batch of a run.
 typedef struct {
@@ -12,6 +15,7 @@ typedef struct {
 } block;
 
 typedef struct {
+    const hr_batch *first;
     block *blocks;
     uint32_t block_count;
     uint64_t row_count;
@@ -20,6 +24,7 @@ typedef struct {
 typedef struct {
     hr_sort_piece row;
     uint64_t place; // In its run.
+    uint64_t word;
 } sample;
 
 struct hr_sort_ranges {
@@ -34,13 +39,10 @@ static uint64_t start_of(const indexed_run *run, const block *at) {
     return at == run->blocks ? 0 : at[-1].end;
 }
 
-static hr_status index_run(const hr_sort_run *run, hr_arena *arena, indexed_run *out,
-                           hr_error *err) {
-    out->blocks = HR_NEW(arena, block, run->batch_count, err);
-    if (out->blocks == NULL) {
-        return HR_NO_MEMORY;
-    }
-    for (const hr_batch *batch = run->first; batch != NULL; batch = batch->next) {
+static hr_status index_run(void *context, size_t index, hr_error *err) {
+    (void)err;
+    indexed_run *out = (indexed_run *)context + index;
+    for (const hr_batch *batch = out->first; batch != NULL; batch = batch->next) {
         out->row_count += batch->chunk.length;
         out->blocks[out->block_count++] = (block){batch->chunk.columns, out->row_count};
     }
@@ -86,7 +88,9 @@ static hr_status choose_splitters(hr_sort_ranges *self, uint64_t row_count, uint
     HR_TRY(hr_sorted_rows_begin(sorted, rows, count, count, err));
     for (uint64_t i = stride - 1; i < count; i += stride) {
         const uint32_t drawn = sorted->entries[i].at.source;
-        self->splitters[self->splitter_count++] = (sample){rows[drawn], places[drawn]};
+        self->splitters[self->splitter_count++] =
+            (sample){rows[drawn], places[drawn],
+                     hr_sort_first_word(self->order, rows[drawn].columns, rows[drawn].first)};
     }
     return HR_OK;
 }
@@ -102,9 +106,15 @@ hr_status hr_sort_ranges_open(const hr_sort_order *order, const hr_sort_run *run
     *self = (hr_sort_ranges){.order = order, .runs = indexed, .run_count = run_count};
     uint64_t row_count = 0;
     for (uint32_t i = 0; i < run_count; i++) {
-        HR_TRY(index_run(&runs[i], arena, &indexed[i], err));
-        row_count += indexed[i].row_count;
+        indexed[i].first = runs[i].first;
+        indexed[i].blocks = hr_arena_alloc(arena, runs[i].batch_count * sizeof(block), err);
+        if (indexed[i].blocks == NULL) {
+            return HR_NO_MEMORY;
+        }
+        row_count += runs[i].row_count;
     }
+    hr_workers *workers = row_count >= SHARED_ROWS_MIN ? order->context->store->workers : NULL;
+    HR_TRY(hr_workers_for_each(workers, run_count, index_run, indexed, err));
     hr_sorted_rows sorted = hr_sorted_rows_make(order);
     const hr_status status = choose_splitters(self, row_count, morsel_rows, &sorted, arena, err);
     hr_sorted_rows_release(&sorted);
@@ -131,9 +141,13 @@ static bool precedes(const hr_sort_ranges *self, uint32_t number, uint64_t place
                      const sample *splitter) {
     const indexed_run *run = &self->runs[number];
     const block *at = block_at(run, place);
+    const uint32_t row = (uint32_t)(place - start_of(run, at));
+    const uint64_t word = hr_sort_first_word(self->order, at->columns, row);
+    if (word != splitter->word) {
+        return word < splitter->word;
+    }
     const int order =
-        hr_sort_compare(self->order, at->columns, (uint32_t)(place - start_of(run, at)),
-                        splitter->row.columns, splitter->row.first);
+        hr_sort_compare(self->order, at->columns, row, splitter->row.columns, splitter->row.first);
     return order < 0 || (order == 0 && number + 1 < splitter->row.run);
 }
 

@@ -25,3 +25,9 @@ static HR_ALWAYS_INLINE uint64_t hr_sort_row_word(const hr_sort_term *term, cons
     vector = hr_vector_resolve(vector, &row);
     return hr_sort_value_word(term->storage, vector->data, row, depth) ^ term->flip;
 }
+
+// That of the first term. Where two rows differ in it, it decides their order.
+static inline uint64_t hr_sort_first_word(const hr_sort_order *order, const hr_vector *columns,
+                                          uint32_t row) {
+    return hr_sort_row_word(order->terms, &columns[order->terms->column], row, 0);
+}
