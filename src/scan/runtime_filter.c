@@ -7,6 +7,7 @@
 #include "task/shared_bits.h"
 #include "vector/bloom.h"
 #include "vector/hash.h"
+#include "vector/spread.h"
 
 #define BLOCK_ROWS (8 * (size_t)HR_CHUNK_ROWS)
 #define SIGN_BIT (UINT64_C(1) << 63)
@@ -209,7 +210,8 @@ void hr_runtime_filter_set_keys(hr_runtime_filter *filter, const hr_vector *keys
         is_bitmap ? (span + 1) / 64 + 1 : HR_MIN(e.count / HR_BLOOM_KEYS_PER_WORD + 1, words_max);
     if (is_bitmap || word_count * BLOOM_KEYS_PER_WORD_MAX > e.count) {
         hr_error ignored;
-        filter->words = hr_alloc_zeroed(filter->memory, word_count * sizeof(uint64_t), &ignored);
+        filter->words = hr_spread_alloc_zeroed(filter->memory, word_count * sizeof(uint64_t),
+                                               workers, &ignored);
     }
     if (filter->words != NULL) {
         filter->word_count = word_count;

@@ -1,14 +1,19 @@
 #include "vector/encode.h"
 
 #include "base/checkpoint.h"
+#include "task/workers.h"
 #include "vector/string_table.h"
 
 #define ROWS_MIN 1024
 #define ROWS_FOR_AN_ENTRY 16
 #define ENTRIES_MAX 4096
+#define BLOCK_ROWS 4096 // What a worker looks up at a time.
+#define ROUND_BLOCKS_MIN 16
+#define ROUND_BLOCKS_MAX 1024
 
 typedef struct {
     hr_encode_limits limits;
+    hr_workers *workers; // Or NULL.
     bool is_past_limits;
     size_t work; // Since the last checkpoint.
     hr_string_table table;
@@ -48,10 +53,11 @@ static HR_ALWAYS_INLINE size_t find_short(const hr_string_table *table, const hr
     return row;
 }
 
-static hr_status find_codes(encoder *self, const hr_vector *piece, uint16_t *codes, hr_error *err) {
+static hr_status find_codes(encoder *self, const hr_vector *piece, size_t first_row, size_t end_row,
+                            uint16_t *codes, hr_error *err) {
     const hr_bytes *texts = piece->data;
-    for (size_t row = 0; row < piece->length && !self->is_past_limits;) {
-        const size_t end = HR_MIN(piece->length, row + HR_CHECKPOINT_WORK);
+    for (size_t row = first_row; row < end_row && !self->is_past_limits;) {
+        const size_t end = HR_MIN(end_row, row + HR_CHECKPOINT_WORK);
         self->work = end - row;
         while (row < end && !self->is_past_limits && self->work < 2 * HR_CHECKPOINT_WORK) {
             row = piece->validity != NULL
@@ -63,6 +69,61 @@ static hr_status find_codes(encoder *self, const hr_vector *piece, uint16_t *cod
             }
         }
         HR_TRY(hr_checkpoint(self->work, err));
+    }
+    return HR_OK;
+}
+
+// Some blocks of a piece's rows, which workers look up while the table does not change.
+typedef struct {
+    const hr_string_table *table;
+    const hr_vector *piece;
+    uint16_t *codes;
+    size_t first_row;
+    uint16_t found_counts[ROUND_BLOCKS_MAX];
+} lookup_round;
+
+static size_t block_start(const lookup_round *round, size_t block) {
+    return HR_MIN(round->first_row + block * BLOCK_ROWS, round->piece->length);
+}
+
+// Stops at the first string that is new, or once long ones have made it as slow as a visit may be.
+static hr_status find_known(void *context, size_t block, hr_error *err) {
+    (void)err;
+    lookup_round *round = context;
+    const hr_bytes *texts = round->piece->data;
+    const size_t end = block_start(round, block + 1);
+    size_t row = block_start(round, block);
+    for (size_t work = 0; work < HR_MIB; row++) {
+        row = find_short(round->table, texts, round->piece->validity, row, end, round->codes);
+        const uint32_t code = row < end
+                                  ? hr_string_table_find(round->table, hr_string_key_of(texts[row]))
+                                  : HR_CODE_ABSENT;
+        if (code == HR_CODE_ABSENT) {
+            break;
+        }
+        round->codes[row] = (uint16_t)code;
+        work += texts[row].size;
+    }
+    round->found_counts[block] = (uint16_t)(row - block_start(round, block));
+    return HR_OK;
+}
+
+// Only this thread adds strings, as it finishes the blocks in which workers met a new one. There
+// are no more of those than entries. Rounds grow, so that the first ones teach the table most
+// strings.
+static hr_status find_codes_together(encoder *self, const hr_vector *piece, uint16_t *codes,
+                                     hr_error *err) {
+    lookup_round round = {.table = &self->table, .piece = piece, .codes = codes};
+    for (size_t count = ROUND_BLOCKS_MIN; round.first_row < piece->length && !self->is_past_limits;
+         count = HR_MIN(2 * count, ROUND_BLOCKS_MAX)) {
+        count = HR_MIN(count, hr_divide_up(piece->length - round.first_row, BLOCK_ROWS));
+        HR_TRY(hr_workers_for_each(self->workers, count, find_known, &round, err));
+        for (size_t i = 0; i < count; i++) {
+            HR_TRY(find_codes(self, piece, block_start(&round, i) + round.found_counts[i],
+                              block_start(&round, i + 1), codes, err));
+        }
+        HR_TRY(hr_checkpoint(count * BLOCK_ROWS, err));
+        round.first_row = block_start(&round, count);
     }
     return HR_OK;
 }
@@ -126,7 +187,9 @@ static hr_status encode(encoder *self, const hr_vector *pieces, uint32_t piece_c
     HR_TRY(hr_string_table_reset(&self->table, HR_MIN(self->limits.entry_count_max, ENTRIES_MAX),
                                  err));
     for (size_t i = 0, row = 0; i < piece_count; row += pieces[i++].length) {
-        HR_TRY(find_codes(self, &pieces[i], codes + row, err));
+        HR_TRY(self->workers != NULL
+                   ? find_codes_together(self, &pieces[i], codes + row, err)
+                   : find_codes(self, &pieces[i], 0, pieces[i].length, codes + row, err));
     }
     if (self->is_past_limits) {
         return HR_OK;
@@ -143,7 +206,8 @@ static hr_status encode(encoder *self, const hr_vector *pieces, uint32_t piece_c
 }
 
 hr_status hr_encode_strings(const hr_vector *pieces, uint32_t piece_count, hr_encode_limits limits,
-                            hr_arena *arena, const hr_vector **out, hr_error *err) {
+                            hr_workers *workers, hr_arena *arena, const hr_vector **out,
+                            hr_error *err) {
     *out = NULL;
     const size_t codes_bytes = count_rows(pieces, piece_count) * sizeof(uint16_t);
     uint16_t *codes = hr_alloc(arena->memory, codes_bytes, err);
@@ -151,6 +215,7 @@ hr_status hr_encode_strings(const hr_vector *pieces, uint32_t piece_count, hr_en
         return HR_NO_MEMORY;
     }
     encoder self = {.limits = limits,
+                    .workers = workers,
                     .table = hr_string_table_make(arena->memory),
                     .entries = hr_buffer_make(arena->memory)};
     const hr_status status = encode(&self, pieces, piece_count, codes, arena, out, err);
@@ -167,8 +232,8 @@ const hr_vector *hr_encode_texts(const hr_vector *pieces, uint32_t piece_count, 
                                      takes_long};
     const hr_vector *encoded;
     hr_error unheeded;
-    return row_count >= ROWS_MIN && hr_encode_strings(pieces, piece_count, limits, arena, &encoded,
-                                                      &unheeded) == HR_OK
+    return row_count >= ROWS_MIN && hr_encode_strings(pieces, piece_count, limits, NULL, arena,
+                                                      &encoded, &unheeded) == HR_OK
                ? encoded
                : NULL;
 }

@@ -302,6 +302,24 @@ def test_large_tables_are_built_by_many_threads(large):
 
 
 @pytest.mark.threaded
+def test_strings_of_a_large_table_are_encoded_by_many_threads(large):
+    """New strings come at the start, all along, only near the end, and past the limit."""
+    hr, duck = large
+    texts = [
+        "tag",
+        "'a rather long name for ' || id // 700",
+        "CASE WHEN id > 149990 THEN s ELSE repeat(tag, 100) END",
+        "(id // 2)::VARCHAR",
+    ]
+    statements = [
+        f"""SELECT right(y.text, 3), count(*), sum(x.id), sum(length(y.text)) FROM a x
+            JOIN (SELECT id, {text} AS text FROM b) y USING (id) GROUP BY 1"""
+        for text in texts
+    ]
+    assert_agrees(hr.using(threads=8), duck, statements, ordered=False)
+
+
+@pytest.mark.threaded
 @pytest.mark.parametrize(("threads", "step"), [(2, 1), (16, 5)])
 def test_joins_spill_by_partitions(large, tmp_path, threads, step):
     hr, duck = large

@@ -36,13 +36,14 @@ void hr_join_column_seal(hr_join_column *column) {
     column->has_long_strings = has_long_strings(&column->padded);
 }
 
-hr_status hr_join_column_encode(hr_join_column *column, bool keeps_flat, hr_error *err) {
+hr_status hr_join_column_encode(hr_join_column *column, bool keeps_flat, hr_workers *workers,
+                                hr_error *err) {
     if (column->padded.storage != HR_STORAGE_BYTES) {
         return HR_OK;
     }
     const hr_encode_limits limits = {HR_MIN(column->padded.length, UINT16_MAX), .takes_long = true};
     const hr_vector *encoded;
-    HR_TRY(hr_encode_strings(&column->padded, 1, limits, &column->arena, &encoded, err));
+    HR_TRY(hr_encode_strings(&column->padded, 1, limits, workers, &column->arena, &encoded, err));
     if (encoded == NULL) {
         return HR_OK;
     }

@@ -18,7 +18,8 @@ HR_MUST_USE hr_status hr_join_column_open(hr_join_column *column, hr_memory *mem
 // Ends the appending, and sets the two vectors, which are flat.
 void hr_join_column_seal(hr_join_column *column);
 // Gives a column of few distinct strings a dictionary, so that later operators work once for each.
-// The flat values are then freed, unless `keeps_flat`.
-HR_MUST_USE hr_status hr_join_column_encode(hr_join_column *column, bool keeps_flat, hr_error *err);
+// The flat values are then freed, unless `keeps_flat`. `workers` may help, or be NULL.
+HR_MUST_USE hr_status hr_join_column_encode(hr_join_column *column, bool keeps_flat,
+                                            hr_workers *workers, hr_error *err);
 // Accepts a zeroed column.
 void hr_join_column_release(hr_join_column *column);

@@ -10,6 +10,7 @@
 #include "vector/compare.h"
 #include "vector/gather.h"
 #include "vector/hash.h"
+#include "vector/spread.h"
 
 #define BLOCK_ROWS 8192
 #define REGION_ROWS 16384
@@ -315,7 +316,8 @@ static hr_status prepare_sorting(hr_join_index *index, hr_error *err) {
     index->sorted_codes = hr_arena_alloc(&index->scaffold, count * sizeof(uint64_t), err);
     index->sorted_rows = hr_arena_alloc(&index->scaffold, count * sizeof(uint16_t), err);
     index->starts = hr_arena_alloc(&index->scaffold, start_count * sizeof(uint16_t), err);
-    index->links = hr_alloc_zeroed(index->arena.memory, links_size_bytes(index), err);
+    index->links = hr_spread_alloc_zeroed(index->arena.memory, links_size_bytes(index),
+                                          index->spec.workers, err);
     return index->sorted_codes != NULL && index->sorted_rows != NULL && index->starts != NULL &&
                    index->links != NULL
                ? HR_OK

@@ -10,6 +10,7 @@
 #define HR_JOIN_INDEX_ROW_BYTES 34
 
 typedef struct hr_join_index hr_join_index;
+typedef struct hr_workers hr_workers;
 
 // Everything here is borrowed. The vectors are flat, and have rows 1 to `row_count`.
 typedef struct {
@@ -18,6 +19,7 @@ typedef struct {
     uint32_t key_count; // With none, every row is found.
     uint32_t row_count;
     const hr_vector *only_nulls_of; // Leaves out the rows at which this has a value; or NULL.
+    hr_workers *workers;            // To help between the steps of building; or NULL.
 } hr_join_index_spec;
 
 // On success the caller owns *out.

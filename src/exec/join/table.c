@@ -99,6 +99,10 @@ void hr_join_table_close(hr_join_table *table) {
     hr_arena_release(&table->arena);
 }
 
+static hr_workers *helpers_of(const hr_join_table *table) {
+    return table->row_count >= SHARED_COPY_ROWS_MIN ? table->layout->context->store->workers : NULL;
+}
+
 static hr_status append_runs(hr_join_table *table, uint32_t column, hr_arena *scratch,
                              hr_error *err) {
     hr_builder_stretch *stretches = HR_NEW(scratch, hr_builder_stretch, table->run_count, err);
@@ -110,10 +114,8 @@ static hr_status append_runs(hr_join_table *table, uint32_t column, hr_arena *sc
         stretches[i] = (hr_builder_stretch){from->stage->builders[column], from->run.first_row,
                                             from->run.row_count};
     }
-    hr_workers *workers =
-        table->row_count >= SHARED_COPY_ROWS_MIN ? table->layout->context->store->workers : NULL;
-    return hr_builder_splice(table->columns[column].builder, stretches, table->run_count, workers,
-                             err);
+    return hr_builder_splice(table->columns[column].builder, stretches, table->run_count,
+                             helpers_of(table), err);
 }
 
 static hr_status build_column(hr_join_table *table, uint32_t number, hr_error *err) {
@@ -143,7 +145,7 @@ static hr_status build_column(hr_join_table *table, uint32_t number, hr_error *e
     const bool is_read =
         number < side->input_count && (layout->in_output[place] || layout->in_condition[place]);
     return table->encodes && is_read && table->row_count > 1
-               ? hr_join_column_encode(column, is_key, err)
+               ? hr_join_column_encode(column, is_key, helpers_of(table), err)
                : HR_OK;
 }
 
@@ -155,6 +157,7 @@ static hr_status open_index(hr_join_table *table, hr_join_index_id id, hr_error 
         .key_count = key_count,
         .row_count = table->row_count,
         .only_nulls_of = id == HR_INDEX_LIST_NULLS ? &table->keys[key_count] : NULL,
+        .workers = table->layout->context->store->workers,
     };
     return hr_join_index_open(table->arena.memory, &spec, &table->indexes[id], err);
 }

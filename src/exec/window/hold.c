@@ -5,6 +5,7 @@
 #include "exec/sort/word.h"
 #include "task/shared_bits.h"
 #include "vector/hash.h"
+#include "vector/spread.h"
 
 // A chunk's first and last runs usually continue in its neighbours, and cannot be computed in
 // place. So a chunk is worth holding only if it has some more.
@@ -279,7 +280,8 @@ static hr_status count_hashes(hr_window_hold *hold, hr_error *err) {
         count += hold->lanes[i].hashes.size / sizeof(uint32_t);
     }
     const size_t tally_count = (count / 2) + 1; // About one lone hash in 300 passes for a repeat.
-    hold->tallies = hr_alloc_zeroed(context->memory, tally_count * sizeof(tally), err);
+    hold->tallies = hr_spread_alloc_zeroed(context->memory, tally_count * sizeof(tally),
+                                           context->store->workers, err);
     if (hold->tallies == NULL) {
         return HR_NO_MEMORY;
     }

@@ -10,6 +10,7 @@
 #include "exec/wait_list.h"
 #include "exec/window/fold.h"
 #include "exec/window/split.h"
+#include "vector/spread.h"
 
 #define ITEM_PAGES 16
 
@@ -314,7 +315,12 @@ static void close_source(hr_source *source) {
         hr_matcher_close(self->lanes[i].matcher);
         hr_window_splitter_release(&self->lanes[i].splitter);
     }
-    hr_page_list_release(&self->edges.page_list);
+    hr_page_list *edges = &self->edges.page_list;
+    if (hr_page_list_count(edges) > 0) {
+        hr_spread_free_batches(&hr_page_list_items(edges)->batch, hr_page_list_count(edges),
+                               sizeof(hr_page), context->store->workers);
+    }
+    hr_buffer_release(&edges->pages);
     pthread_mutex_destroy(&self->edges.mutex);
     pthread_mutex_destroy(&self->mutex);
     hr_free(context->memory, self, source_size_bytes(context));

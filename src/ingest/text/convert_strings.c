@@ -36,7 +36,7 @@ static hr_status try_dictionary(hr_raw_parser *parser, hr_raw_column *column, hr
     const hr_encode_limits limits = {HR_MIN(out->length / REPEATS_MIN, ENTRIES_MAX),
                                      .takes_long = true};
     const hr_vector *encoded;
-    HR_TRY(hr_encode_strings(&flat, 1, limits, &parser->yield.arena, &encoded, parser->err));
+    HR_TRY(hr_encode_strings(&flat, 1, limits, NULL, &parser->yield.arena, &encoded, parser->err));
     if (encoded != NULL) {
         *out = *encoded;
     } else if (out->length >= HR_CHUNK_ROWS / 2) { // A short chunk, at a block's end, says little.
