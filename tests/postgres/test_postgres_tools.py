@@ -142,6 +142,8 @@ def test_psql_lists_and_describes(server):
     assert lines_of(server, r"\l+")[0][:3] == ["headrace", "me", "UTF8"]
     assert lines_of(server, r"\du")[0][0] == "me"
     assert lines_of(server, r"\df") == []
+    roles = "pg_has_role('me', 'SET'), pg_has_role('me', relowner, 'SET'), pg_has_role('x', 'SET')"
+    assert lines_of(server, f"SELECT {roles} FROM pg_class LIMIT 1") == [["t", "t", "f"]]
 
 
 def test_sqlalchemy_reflects_and_pandas_reads(server):

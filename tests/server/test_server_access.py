@@ -242,7 +242,8 @@ def test_curl_needs_no_flags(server):
 
 
 def test_an_idle_connection_is_closed():
-    beginnings = [b"", b"POST /que", b"POST /query HTTP/1.1\r\nContent-Length: 9\r\n\r\nSEL"]
+    head = b"POST /query HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\n"
+    beginnings = [b"", b"POST /que", head + b"SEL"]
     with serve("--idle-timeout", "1") as server, ExitStack() as stack:
         clients = [stack.enter_context(server.socket()) for _ in beginnings]
         for client, beginning in zip(clients, beginnings, strict=True):

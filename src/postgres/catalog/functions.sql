@@ -30,6 +30,10 @@ CREATE MACRO has_table_privilege(object, privilege) AS
     (role, object, privilege) AS privilege ILIKE '%select%' AND regclass_oid(object) IS NOT NULL;
 CREATE MACRO has_any_column_privilege(object, privilege) AS has_table_privilege(object, privilege),
     (role, object, privilege) AS has_table_privilege(object, privilege);
+-- There are no groups, so a user has no role but their own.
+CREATE MACRO is_own_role(role) AS role::text IN (current_user(), '10');
+CREATE MACRO pg_has_role(role, privilege) AS is_own_role(role),
+    (member, role, privilege) AS is_own_role(member) AND is_own_role(role);
 CREATE MACRO has_schema_privilege(object, privilege) AS privilege ILIKE '%usage%',
     (role, object, privilege) AS privilege ILIKE '%usage%';
 CREATE MACRO has_database_privilege(object, privilege) AS privilege ILIKE '%connect%',
