@@ -197,6 +197,6 @@ const cli_command cli_serve_command = {
             "\n"
             "For each writable table:\n",
     .options = options,
-    .tables = {&hr_table_options, &hr_engine_options},
+    .tables = {&hr_table_options, &hr_ingest_text_options, &hr_engine_options},
     .run = run_serve,
 };

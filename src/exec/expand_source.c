@@ -1,6 +1,7 @@
 // expand_source.c: lends each chunk once for each grouping set. It only swaps vectors for
 // constants, so no value is touched. The first morsel is its own, and has the rows that are not
 // real.
+#include "exec/relay.h"
 #include "exec/sources.h"
 
 typedef struct {
@@ -13,10 +14,9 @@ typedef struct {
 } expand_lane;
 
 typedef struct {
-    hr_source source;
+    hr_relay relay;
     hr_arena arena;
     const hr_plan *plan;
-    hr_source *input;
     expand_lane *lanes;
     hr_vector *nulls; // By column of the output.
     atomic_bool is_first_morsel_taken;
@@ -30,7 +30,7 @@ static hr_status source_poll(hr_source *source, hr_lane *lane, hr_source_state *
         *state = HR_SOURCE_READY;
         return HR_OK;
     }
-    HR_TRY(self->input->poll(self->input, lane, state, err));
+    HR_TRY(self->relay.input->poll(self->relay.input, lane, state, err));
     lane->morsel += *state == HR_SOURCE_READY;
     return HR_OK;
 }
@@ -90,7 +90,7 @@ static hr_status source_next(hr_source *source, const hr_lane *lane, const hr_ch
     if (own->next_set == 0) {
         hr_lane inner = *lane;
         inner.morsel--;
-        HR_TRY(self->input->next(self->input, &inner, chunk, err));
+        HR_TRY(self->relay.input->next(self->relay.input, &inner, chunk, err));
         if (*chunk == NULL || (*chunk)->rows.count == 0) {
             return HR_OK;
         }
@@ -102,13 +102,9 @@ static hr_status source_next(hr_source *source, const hr_lane *lane, const hr_ch
     return HR_OK;
 }
 
-static void source_leave(hr_source *source, const hr_lane *lane) {
-    hr_source_leave(((expand_source *)source)->input, lane);
-}
-
 static void source_close(hr_source *source) {
     expand_source *self = (expand_source *)source;
-    self->input->close(self->input);
+    self->relay.input->close(self->relay.input);
     hr_arena arena = self->arena;
     hr_arena_release(&arena);
 }
@@ -138,15 +134,15 @@ hr_status hr_expand_source_open(const hr_exec_context *context, const hr_plan *p
         input->close(input);
         return HR_NO_MEMORY;
     }
-    *self = (expand_source){.source = {source_poll, source_next, source_leave, source_close},
-                            .arena = arena,
-                            .plan = plan,
-                            .input = input};
+    *self =
+        (expand_source){.relay = {{source_poll, source_next, hr_relay_leave, source_close}, input},
+                        .arena = arena,
+                        .plan = plan};
     const hr_status status = prepare(self, context->lane_count, err);
     if (status != HR_OK) {
-        source_close(&self->source);
+        source_close(&self->relay.source);
         return status;
     }
-    *out = &self->source;
+    *out = &self->relay.source;
     return HR_OK;
 }

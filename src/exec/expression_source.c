@@ -1,15 +1,15 @@
 #include "exec/sources.h"
 
+#include "exec/relay.h"
 #include "expr/evaluator.h"
 
 typedef struct expression_source expression_source;
 
 struct expression_source {
-    hr_source source;
+    hr_relay relay;
     hr_arena arena;
     const hr_exec_context *context;
     const hr_plan *plan;
-    hr_source *input;
     // Rewrites a chunk of the input, and may leave it empty.
     hr_status (*apply)(expression_source *self, const hr_lane *lane, hr_chunk *chunk,
                        hr_error *err);
@@ -76,18 +76,12 @@ static bool only_picks_columns(const hr_plan *plan) {
     return true;
 }
 
-static hr_status source_poll(hr_source *source, hr_lane *lane, hr_source_state *state,
-                             hr_error *err) {
-    hr_source *input = ((expression_source *)source)->input;
-    return input->poll(input, lane, state, err);
-}
-
 static hr_status source_next(hr_source *source, const hr_lane *lane, const hr_chunk **chunk,
                              hr_error *err) {
     expression_source *self = (expression_source *)source;
     hr_chunk *result = &self->chunks[lane->index];
     for (;;) {
-        HR_TRY(self->input->next(self->input, lane, chunk, err));
+        HR_TRY(self->relay.input->next(self->relay.input, lane, chunk, err));
         if (*chunk == NULL || (*chunk)->rows.count == 0) {
             return HR_OK;
         }
@@ -102,16 +96,12 @@ static hr_status source_next(hr_source *source, const hr_lane *lane, const hr_ch
     }
 }
 
-static void source_leave(hr_source *source, const hr_lane *lane) {
-    hr_source_leave(((expression_source *)source)->input, lane);
-}
-
 static void source_close(hr_source *source) {
     expression_source *self = (expression_source *)source;
     for (uint32_t i = 0; i < self->context->lane_count; i++) {
         hr_evaluator_close(self->evaluators[i]);
     }
-    self->input->close(self->input);
+    self->relay.input->close(self->relay.input);
     hr_arena arena = self->arena;
     hr_arena_release(&arena);
 }
@@ -132,11 +122,10 @@ hr_status hr_expression_source_open(const hr_exec_context *context, const hr_pla
         return HR_NO_MEMORY;
     }
     *self = (expression_source){
-        .source = {source_poll, source_next, source_leave, source_close},
+        .relay = {{hr_relay_poll, source_next, hr_relay_leave, source_close}, input},
         .arena = arena,
         .context = context,
         .plan = plan,
-        .input = input,
         .apply = filter,
         .evaluators = evaluators,
         .chunks = chunks,
@@ -145,6 +134,6 @@ hr_status hr_expression_source_open(const hr_exec_context *context, const hr_pla
     if (projects) {
         self->apply = only_picks_columns(plan) ? pick_columns : compute_columns;
     }
-    *out = &self->source;
+    *out = &self->relay.source;
     return HR_OK;
 }

@@ -2,6 +2,7 @@
 // A lane remembers how far into a row it is, so a list of any length leaves a chunk at a time.
 #include <string.h>
 
+#include "exec/relay.h"
 #include "exec/sources.h"
 #include "expr/evaluator.h"
 #include "expr/series.h"
@@ -35,11 +36,10 @@ typedef struct {
 } unnest_lane;
 
 typedef struct {
-    hr_source source;
+    hr_relay relay;
     hr_arena arena;
     const hr_exec_context *context;
     const hr_plan *plan;
-    hr_source *input;
     unnest_lane *lanes;
 } unnest_source;
 
@@ -226,7 +226,7 @@ static hr_status source_next(hr_source *source, const hr_lane *lane, const hr_ch
     const unnest_source *self = (unnest_source *)source;
     unnest_lane *own = &self->lanes[lane->index];
     if (own->input == NULL) {
-        HR_TRY(self->input->next(self->input, lane, chunk, err));
+        HR_TRY(self->relay.input->next(self->relay.input, lane, chunk, err));
         if (*chunk == NULL || (*chunk)->rows.count == 0) {
             return HR_OK;
         }
@@ -243,23 +243,13 @@ static hr_status source_next(hr_source *source, const hr_lane *lane, const hr_ch
     return HR_OK;
 }
 
-static hr_status source_poll(hr_source *source, hr_lane *lane, hr_source_state *state,
-                             hr_error *err) {
-    hr_source *input = ((unnest_source *)source)->input;
-    return input->poll(input, lane, state, err);
-}
-
-static void source_leave(hr_source *source, const hr_lane *lane) {
-    hr_source_leave(((unnest_source *)source)->input, lane);
-}
-
 static void source_close(hr_source *source) {
     unnest_source *self = (unnest_source *)source;
     for (uint32_t i = 0; i < self->context->lane_count; i++) {
         hr_evaluator_close(self->lanes[i].evaluator);
         hr_arena_release(&self->lanes[i].scratch);
     }
-    self->input->close(self->input);
+    self->relay.input->close(self->relay.input);
     hr_arena arena = self->arena;
     hr_arena_release(&arena);
 }
@@ -280,8 +270,11 @@ hr_status hr_unnest_source_open(const hr_exec_context *context, const hr_plan *p
         lanes[i].scratch = hr_arena_make(context->memory);
         lanes[i].generators = states + i * count;
     }
-    *self = (unnest_source){
-        {source_poll, source_next, source_leave, source_close}, arena, context, plan, input, lanes};
-    *out = &self->source;
+    *self = (unnest_source){{{hr_relay_poll, source_next, hr_relay_leave, source_close}, input},
+                            arena,
+                            context,
+                            plan,
+                            lanes};
+    *out = &self->relay.source;
     return HR_OK;
 }

@@ -20,7 +20,8 @@ typedef struct {
     bool checks_keys; // Keys that differ may become equal, or null.
 } nested_cast;
 
-// A cast in the local time zone is a tree of calls, whose one column is `value`.
+// A cast in the local time zone is a tree of calls, whose one column is `value`. The evaluator
+// cannot run it, as the items of a chunk's lists may be more than a chunk.
 static hr_status evaluate(const hr_call *call, const hr_expr *expr, const hr_vector *value,
                           uint32_t length, hr_vector *out) {
     if (expr->kind == HR_EXPR_COLUMN) {

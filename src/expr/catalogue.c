@@ -85,6 +85,7 @@ static const struct {
     {"ifnull", "coalesce"},
     {"ilike_escape", "ilike"},
     {"instr", "strpos"},
+    {"json_build_object", "json_object"},
     {"lcase", "lower"},
     {"least_common_multiple", "lcm"},
     {"len", "length"},

@@ -25,7 +25,7 @@ struct hr_io_thread {
 };
 
 typedef struct {
-    uint32_t path;  // Its HR_PATH.
+    uint32_t path;  // Its bit, such as HR_PATH_URING.
     uint32_t depth; // The most pieces that a thread has at once.
     uint32_t default_thread_count;
     size_t thread_bytes; // What one thread can be relied on to keep in flight.

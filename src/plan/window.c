@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "expr/node.h"
 #include "plan/window_range.h"
 
 typedef struct {
@@ -63,16 +64,13 @@ static hr_status cast_to(hr_expr_builder *builder, const hr_expr **value, hr_typ
     return *value != NULL ? HR_OK : builder->err->status;
 }
 
-static bool is_known(const hr_expr *value) {
-    return value->kind == HR_EXPR_CONSTANT && hr_vector_is_valid(&value->value, 0);
-}
-
 // `what` names the value in errors. One that is not known yet is checked for each row.
 static hr_status make_integer(hr_expr_builder *builder, const hr_expr **value, int64_t least,
                               const char *what) {
     const int32_t position = (*value)->position;
     HR_TRY(cast_to(builder, value, HR_TYPE_INT64));
-    const int64_t number = is_known(*value) ? *(const int64_t *)(*value)->value.data : least;
+    const int64_t number =
+        hr_node_is_value(*value) ? *(const int64_t *)(*value)->value.data : least;
     return number >= least
                ? HR_OK
                : hr_fail_at(builder->err, HR_INVALID_SQL, position,
@@ -87,12 +85,12 @@ static hr_status bind_range_offset(hr_expr_builder *builder, const hr_type *key,
     if (hr_type_is_numeric(key) || (is_date && hr_type_is_integer((*offset)->type))) {
         const hr_expr *number = *offset;
         HR_TRY(cast_to(builder, &number, HR_TYPE_FLOAT64));
-        const double length = is_known(number) ? *(const double *)number->value.data : 0;
+        const double length = hr_node_is_value(number) ? *(const double *)number->value.data : 0;
         is_length = isfinite(length) && length >= 0;
     } else if (is_date || key->kind == HR_TYPE_TIMESTAMP || key->kind == HR_TYPE_DURATION ||
                key->kind == HR_TYPE_INTERVAL) {
         HR_TRY(cast_to(builder, offset, HR_TYPE_INTERVAL));
-        if (is_known(*offset)) {
+        if (hr_node_is_value(*offset)) {
             const hr_interval length = *(const hr_interval *)(*offset)->value.data;
             is_length = length.months >= 0 && length.days >= 0 && length.nanoseconds >= 0;
         }
@@ -122,7 +120,7 @@ static hr_status bind_bound(hr_expr_builder *builder, const hr_window *over, hr_
         return hr_fail_at(builder->err, HR_INVALID_SQL, position,
                           "a RANGE frame with an offset needs exactly one ORDER BY value");
     }
-    return hr_frame_bound_varies(*bound) || is_known(bound->offset)
+    return hr_frame_bound_varies(*bound) || hr_node_is_value(bound->offset)
                ? HR_OK
                : hr_fail_at(builder->err, HR_INVALID_SQL, position,
                             "the offset of a frame cannot be NULL");
@@ -224,7 +222,7 @@ static hr_status bind_number(hr_expr_builder *builder, hr_window_call *call, con
     HR_TRY(call->function == HR_WINDOW_NTILE
                ? make_integer(builder, &number, 1, "the buckets of ntile")
                : cast_to(builder, &number, HR_TYPE_INT64));
-    call->number_varies = !is_known(number);
+    call->number_varies = !hr_node_is_value(number);
     if (call->number_varies) {
         arguments[call->call.argument_count++] = number;
     } else {

@@ -97,9 +97,7 @@ static hr_status describe(const hr_sql_context *context, const relation *describ
                           hr_provider *rows, hr_error *err) {
     hr_buffer sql = hr_buffer_make(context->arena->memory);
     hr_buffer_append_text(&sql, "FROM public.");
-    const size_t start = sql.size;
-    hr_buffer_append_text(&sql, described->name);
-    hr_pg_escape_tail(&sql, start, "\"", '"', '"');
+    hr_buffer_append_quoted(&sql, hr_bytes_of(described->name), '"');
     hr_buffer_append_byte(&sql, '\0');
     hr_statement statement;
     hr_status status = hr_buffer_check(&sql, err);

@@ -2,6 +2,7 @@
 // all.
 #include <stdlib.h>
 
+#include "base/order.h"
 #include "segment/scheme.h"
 
 #define SAMPLE_ROWS 128
@@ -19,14 +20,9 @@ static uint32_t take_sample(const uint64_t *numbers, uint32_t row_count, uint32_
     return count;
 }
 
-static int compare_signed(const void *a, const void *b) {
-    return (*(const int64_t *)a > *(const int64_t *)b) -
-           (*(const int64_t *)a < *(const int64_t *)b);
-}
-
 // The window that makes the codes and exceptions of a sample smallest. It sorts the sample.
 static hr_code_window find_window(uint64_t *sample, uint32_t count) {
-    qsort(sample, count, sizeof *sample, compare_signed);
+    qsort(sample, count, sizeof *sample, hr_order_i64);
     hr_code_window best = {0};
     uint32_t best_cost = UINT32_MAX;
     for (uint32_t left_out = 0; left_out <= count / 4; left_out++) {

@@ -26,6 +26,13 @@ bool hr_names_match(const char *a, const char *b) {
     return *a == *b;
 }
 
+bool hr_name_is_any(const char *name, const char *const *names) {
+    while (*names != NULL && !hr_names_match(*names, name)) {
+        names++;
+    }
+    return *names != NULL;
+}
+
 void hr_match_offer(hr_match *match, const char *candidate, uint32_t value) {
     if (!hr_names_match(match->wanted, candidate)) {
         return;

@@ -20,3 +20,5 @@ void hr_match_offer(hr_match *match, const char *candidate, uint32_t value);
 
 // Whether two names differ at most in letter case.
 bool hr_names_match(const char *a, const char *b);
+// Whether it so matches one of `names`, which end with NULL.
+bool hr_name_is_any(const char *name, const char *const *names);

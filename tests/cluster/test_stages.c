@@ -7,10 +7,9 @@
 #include "aggregate/partial.h"
 #include "api/engine.h"
 #include "cluster/cluster.h"
-#include "engine_support.h"
+#include "events_support.h"
 #include "exec/exchange/parcel.h"
 #include "random_vector.h"
-#include "tools/generate.h"
 #include "vector/builder.h"
 
 #define SHARES 2 // Of files, and of parts.
@@ -244,22 +243,14 @@ static void sweep(const char *folder, const char *lookup, const char *sql) {
     free(expected.data);
 }
 
-static hr_status write_file(void *file, const void *data, size_t size, hr_error *err) {
-    return fwrite(data, 1, size, file) == size ? HR_OK : hr_fail(err, HR_IO, "cannot write");
-}
-
 static void every_allocation_may_fail(void **state) {
     (void)state;
-    hr_error err;
     char folder[] = "/tmp/headrace-stages-XXXXXX";
     char paths[SHARES][sizeof folder + 16];
     assert_non_null(mkdtemp(folder));
     for (uint32_t i = 0; i < SHARES; i++) {
         (void)snprintf(paths[i], sizeof paths[i], "%s/%u.arrow", folder, i);
-        FILE *file = fopen(paths[i], "w");
-        assert_non_null(file);
-        assert_ok(hr_generate_events(60, 20000, i, write_file, file, &err));
-        assert_int_equal(fclose(file), 0);
+        write_events(fopen(paths[i], "w"), 60, 20000, i);
     }
     sweep(folder, paths[0],
           "SELECT play_ms % 2 AS odd, count(DISTINCT cdn), avg(bytes), max(lower(event)), "

@@ -1,5 +1,5 @@
 // Many queries on one engine: admission, readers that stall, and what the engine says of them.
-#include "engine_support.h"
+#include "events_support.h"
 
 #include <errno.h>
 #include <semaphore.h>
@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include "arrow/abi.h"
-#include "tools/generate.h"
 
 #define ROWS 150000
 #define PATIENCE_MS 120000 // Only a failing test waits this long.
@@ -27,10 +26,6 @@ static const char *const statements[] = {
 enum { COUNT_ALL, FEW_GROUPS, MANY_GROUPS, SORT_ALL, DISTINCT, EVERY_ROW, STATEMENT_COUNT };
 
 static int64_t answers[STATEMENT_COUNT]; // The sums of those columns, from an idle engine.
-
-static hr_status write_file(void *file, const void *data, size_t size, hr_error *err) {
-    return fwrite(data, 1, size, file) == size ? HR_OK : hr_fail(err, HR_IO, "cannot write");
-}
 
 static hr_status discard(void *context, const void *data, size_t size, hr_error *err) {
     (void)context, (void)data, (void)size, (void)err;
@@ -147,11 +142,7 @@ static void close_idle(hr_engine *engine) {
 
 static int set_up(void **state) {
     (void)state;
-    hr_error err;
-    FILE *file = fdopen(mkstemp(path), "wb");
-    assert_non_null(file);
-    assert_ok(hr_generate_events(ROWS, 20000, 0, write_file, file, &err));
-    assert_int_equal(fclose(file), 0);
+    write_events(fdopen(mkstemp(path), "wb"), ROWS, 20000, 0);
     hr_engine *engine = open_engine("memory", "1G");
     for (size_t i = 0; i < STATEMENT_COUNT; i++) {
         answers[i] = ask(engine, i);

@@ -132,6 +132,16 @@ def test_queries_can_be_watched_and_cancelled(console, server):
     assert console.texts("#status") == ["Stopped"]
 
 
+def test_views_are_listed_with_their_columns(browser, tmp_path):
+    (tmp_path / "init.sql").write_text("""CREATE VIEW "a ""b"" <i>" AS SELECT 1 AS one""")
+    with serve("--init", tmp_path / "init.sql") as server:
+        browser.open(server)
+        eventually(lambda: browser.texts("#tables summary") == ['a "b" <i>view'])
+        browser.find("#tables summary").click()
+        eventually(lambda: browser.texts("#tables button span") == ["one"])
+        browser.driver.get("about:blank")
+
+
 def test_a_token_is_asked_for_until_it_is_right(browser):
     with serve(env={"HEADRACE_TOKEN": "sesame"}) as server:
         browser.open(server)

@@ -227,3 +227,17 @@ def test_a_table_in_a_bucket(tmp_path, bucket):
             assert post(server, lines(numbers), key=key).status == 200
         assert server.query("DELETE FROM t WHERE n = 1").status == 200
         assert seen(server) == numbers_under(bucket, "t") == [2, 3]
+
+
+def test_the_options_for_text_apply_to_posted_rows(table):
+    flags = ("--type", "n=int32,absent=string", "--null", "none", "--date-order", "dmy")
+    with writable(table, *flags) as server:
+        assert post(server, b"n,ts,plan\n1,03/04/2026,none\n2,03/04/2026,paid\n").status == 200
+        assert post(server, lines([3], plan="none")).status == 200
+        assert post(server, b"n,ts\nmany,03/04/2026\n").status == 400
+        sql = "SELECT typeof(n) AS type, month(ts) AS month, plan FROM t ORDER BY n"
+        assert [tuple(row.values()) for row in server.query(sql).json()] == [
+            ("INTEGER", 4, None),
+            ("INTEGER", 4, "paid"),
+            ("INTEGER", 3, None),
+        ]

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "exec/exchange/parcel.h"
+#include "exec/relay.h"
 #include "exec/sources.h"
 #include "vector/builder.h"
 #include "vector/hash.h"
@@ -34,13 +35,12 @@ typedef struct {
 } send_lane;
 
 typedef struct {
-    hr_source source;
+    hr_relay relay;
     hr_arena arena;
     const hr_exec_context *context;
     const hr_send_plan *plan;
     hr_schema schema; // Of what is sent, which leaves out the file's number.
     size_t held_bytes_max;
-    hr_source *input;
     send_lane *lanes;
 } send_source;
 
@@ -161,7 +161,7 @@ static void drop_rows(const send_source *self, send_lane *lane) {
 static hr_status pull(const send_source *self, const hr_lane *lane, hr_error *err) {
     send_lane *state = &self->lanes[lane->index];
     const hr_chunk *chunk = NULL;
-    HR_TRY(self->input->next(self->input, lane, &chunk, err));
+    HR_TRY(self->relay.input->next(self->relay.input, lane, &chunk, err));
     state->morsel_has_ended = chunk == NULL;
     if (chunk != NULL && chunk->rows.count > 0) {
         HR_TRY(gather(self, state, chunk, err));
@@ -192,16 +192,6 @@ static hr_status source_next(hr_source *source, const hr_lane *lane, const hr_ch
     return HR_OK;
 }
 
-static hr_status source_poll(hr_source *source, hr_lane *lane, hr_source_state *state,
-                             hr_error *err) {
-    hr_source *input = ((send_source *)source)->input;
-    return input->poll(input, lane, state, err);
-}
-
-static void source_leave(hr_source *source, const hr_lane *lane) {
-    hr_source_leave(((send_source *)source)->input, lane);
-}
-
 static void source_close(hr_source *source) {
     send_source *self = (send_source *)source;
     for (uint32_t i = 0; i < self->context->lane_count; i++) {
@@ -212,7 +202,7 @@ static void source_close(hr_source *source) {
         hr_buffer_release(&lane->scratch);
         hr_buffer_release(&lane->packet);
     }
-    self->input->close(self->input);
+    self->relay.input->close(self->relay.input);
     hr_arena arena = self->arena;
     hr_arena_release(&arena);
 }
@@ -235,13 +225,12 @@ hr_status hr_send_source_open(const hr_exec_context *context, const hr_plan *pla
     // A lane holds up to four times this: the builders double, and a packet is made in two steps.
     const size_t held_bytes = hr_memory_limit(context->memory) / 32 / context->lane_count;
     *self = (send_source){
-        .source = {source_poll, source_next, source_leave, source_close},
+        .relay = {{hr_relay_poll, source_next, hr_relay_leave, source_close}, input},
         .arena = arena,
         .context = context,
         .plan = &plan->send,
         .schema = schema,
         .held_bytes_max = HR_MIN(HR_MAX(held_bytes, HELD_BYTES_MIN), HELD_BYTES_MAX),
-        .input = input,
         .lanes = lanes,
     };
     const hr_buffer empty = hr_buffer_make(context->memory);
@@ -253,6 +242,6 @@ hr_status hr_send_source_open(const hr_exec_context *context, const hr_plan *pla
                                .scratch = empty,
                                .packet = empty};
     }
-    *out = &self->source;
+    *out = &self->relay.source;
     return HR_OK;
 }

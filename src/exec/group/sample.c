@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/order.h"
 #include "vector/hash.h"
 
 #define PAUSE_CHUNKS 32
@@ -76,15 +77,9 @@ hr_rows hr_group_sample_select(uint64_t bound, const hr_vector *keys, uint32_t k
     return bound == UINT64_MAX ? rows : select_rows(bound, keys, key_count, rows, kept, hashes);
 }
 
-static int compare_hashes(const void *a, const void *b) {
-    const uint64_t first = *(const uint64_t *)a;
-    const uint64_t second = *(const uint64_t *)b;
-    return (first > second) - (first < second);
-}
-
 static void keep_least(hr_group_sample *sample) {
     uint64_t *hashes = sample->hashes;
-    qsort(hashes, sample->count, sizeof *hashes, compare_hashes);
+    qsort(hashes, sample->count, sizeof *hashes, hr_order_u64);
     uint32_t count = 0;
     for (uint32_t i = 0; i < sample->count && count < sample->size; i++) {
         if (count == 0 || hashes[i] != hashes[count - 1]) {
@@ -106,7 +101,7 @@ hr_rows hr_group_sample_add(hr_group_sample *sample, const hr_vector *keys, uint
     const uint32_t known_count = sample->count;
     for (uint32_t i = 0; i < selected.count; i++) {
         if (bsearch(&hashes[i], sample->hashes, sample->sorted_count, sizeof *hashes,
-                    compare_hashes) == NULL) {
+                    hr_order_u64) == NULL) {
             sample->hashes[sample->count++] = hashes[i];
         }
     }

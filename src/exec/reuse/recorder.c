@@ -4,13 +4,13 @@
 
 #include "cache/partials.h"
 #include "exec/exchange/parcel.h"
+#include "exec/relay.h"
 #include "vector/builder.h"
 
 typedef struct {
-    hr_source source;
+    hr_relay relay;
     hr_pipeline_set *set;
     hr_recording recording;
-    hr_source *input;
     _Atomic uint32_t done_count; // Of the lanes.
 
     pthread_mutex_t lock;  // Guards what follows, until the lanes are done.
@@ -30,7 +30,7 @@ void hr_recorder_note_size(hr_reuse_keys *keys, uint64_t size_bytes) {
 static hr_status source_poll(hr_source *source, hr_lane *lane, hr_source_state *state,
                              hr_error *err) {
     recorder *self = (recorder *)source;
-    HR_TRY(self->input->poll(self->input, lane, state, err));
+    HR_TRY(self->relay.input->poll(self->relay.input, lane, state, err));
     atomic_fetch_add(&self->done_count, *state == HR_SOURCE_DONE);
     return HR_OK;
 }
@@ -54,17 +54,13 @@ static void gather(recorder *self, const hr_chunk *chunk) {
 static hr_status source_next(hr_source *source, const hr_lane *lane, const hr_chunk **chunk,
                              hr_error *err) {
     recorder *self = (recorder *)source;
-    HR_TRY(self->input->next(self->input, lane, chunk, err));
+    HR_TRY(self->relay.input->next(self->relay.input, lane, chunk, err));
     pthread_mutex_lock(&self->lock);
     if (*chunk != NULL && (*chunk)->rows.count > 0 && self->builders != NULL) {
         gather(self, *chunk);
     }
     pthread_mutex_unlock(&self->lock);
     return HR_OK;
-}
-
-static void source_leave(hr_source *source, const hr_lane *lane) {
-    hr_source_leave(((recorder *)source)->input, lane);
 }
 
 // The gathered rows, and room to encode them.
@@ -144,7 +140,7 @@ static bool has_seen_all(const recorder *self) {
 
 static void source_close(hr_source *source) {
     recorder *self = (recorder *)source;
-    self->input->close(self->input);
+    self->relay.input->close(self->relay.input);
     if (self->has_too_many) {
         hr_recorder_note_size(self->recording.keys, UINT64_MAX);
     } else if (self->builders != NULL && has_seen_all(self)) {
@@ -180,17 +176,16 @@ hr_status hr_recorder_open(hr_pipeline_set *set, hr_recording recording, hr_sour
         input->close(input);
         return HR_NO_MEMORY;
     }
-    *self = (recorder){.source = {source_poll, source_next, source_leave, source_close},
+    *self = (recorder){.relay = {{source_poll, source_next, hr_relay_leave, source_close}, input},
                        .set = set,
                        .recording = recording,
-                       .input = input,
                        .lock = PTHREAD_MUTEX_INITIALIZER,
                        .arena = hr_arena_make(set->context->memory)};
     const hr_status status = open_builders(self, err);
     if (status != HR_OK) {
-        source_close(&self->source);
+        source_close(&self->relay.source);
         return status;
     }
-    *out = &self->source;
+    *out = &self->relay.source;
     return HR_OK;
 }

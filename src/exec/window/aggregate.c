@@ -11,6 +11,7 @@
 // start again only when the start of the frame moves.
 #include <stdlib.h>
 
+#include "base/order.h"
 #include "exec/window/fold.h"
 
 #define QUEUED_MERGES_MAX 1024
@@ -134,12 +135,6 @@ static hr_status merge_frames(hr_window_computer *self, const hr_fold *fold, con
     return HR_OK;
 }
 
-static int compare_positions(const void *a, const void *b) {
-    const int64_t left = *(const int64_t *)a;
-    const int64_t right = *(const int64_t *)b;
-    return (left > right) - (left < right);
-}
-
 // As cut_pieces, for frames in any order.
 static uint32_t cut_parted_pieces(const hr_frame_parts *frames, uint32_t count, int64_t *cuts) {
     uint32_t cut_count = 0;
@@ -151,7 +146,7 @@ static uint32_t cut_parted_pieces(const hr_frame_parts *frames, uint32_t count, 
             cuts[cut_count++] = part.end;
         }
     }
-    qsort(cuts, cut_count, sizeof *cuts, compare_positions);
+    qsort(cuts, cut_count, sizeof *cuts, hr_order_i64);
     uint32_t last = 0;
     for (uint32_t i = 1; i < cut_count; i++) {
         last += cuts[i] != cuts[last];
@@ -175,7 +170,7 @@ static char *node_at(const segment_tree *tree, size_t index) {
 
 static size_t find_leaf(const segment_tree *tree, int64_t position) {
     const int64_t *cut =
-        bsearch(&position, tree->cuts, tree->piece_count + 1, sizeof position, compare_positions);
+        bsearch(&position, tree->cuts, tree->piece_count + 1, sizeof position, hr_order_i64);
     return tree->piece_count + (size_t)(cut - tree->cuts);
 }
 

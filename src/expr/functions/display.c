@@ -92,11 +92,12 @@ static void append_field_name(hr_buffer *out, const char *name) {
     for (const char *at = name; *at != '\0'; at++) {
         is_plain = is_plain && (hr_is_letter(*at) || hr_is_digit(*at) || *at == '_');
     }
-    hr_buffer_append_text(out, is_plain ? "" : "\"");
-    for (const char *at = name; *at != '\0'; at++) {
-        hr_buffer_append_repeated(out, *at, *at == '"' ? 2 : 1);
+    if (is_plain) {
+        hr_buffer_append_text(out, name);
+    } else {
+        hr_buffer_append_quoted(out, hr_bytes_of(name), '"');
     }
-    hr_buffer_append_text(out, is_plain ? " " : "\" ");
+    hr_buffer_append_byte(out, ' ');
 }
 
 static void append_fields(hr_buffer *out, const char *word, const hr_type *type, bool has_names) {

@@ -5,14 +5,13 @@
 #include "expr/function.h"
 #include "expr/functions/spelling.h"
 #include "expr/typing.h"
+#include "text/format.h"
 #include "text/parse.h"
 #include "text/utf8.h"
 
-static const char DIGITS[] = "0123456789ABCDEF";
-
 static void append_hex(hr_buffer *out, char byte) {
-    hr_buffer_append_byte(out, DIGITS[(uint8_t)byte / 16]);
-    hr_buffer_append_byte(out, DIGITS[(uint8_t)byte % 16]);
+    hr_buffer_append_byte(out, HR_UPPER_HEX_DIGITS[(uint8_t)byte / 16]);
+    hr_buffer_append_byte(out, HR_UPPER_HEX_DIGITS[(uint8_t)byte % 16]);
 }
 
 // For this and the next three, the variant is the number of bits in a digit.
@@ -22,8 +21,9 @@ static hr_status digits_of_bytes(hr_call *call, uint32_t row) {
     for (size_t at = 0; at < text.size; at++) {
         HR_TRY(hr_checkpoint(1, call->err));
         for (int shift = 8 - bits; shift >= 0; shift -= bits) {
-            hr_buffer_append_byte(call->text,
-                                  DIGITS[(uint8_t)text.data[at] >> shift & ((1 << bits) - 1)]);
+            hr_buffer_append_byte(
+                call->text,
+                HR_UPPER_HEX_DIGITS[(uint8_t)text.data[at] >> shift & ((1 << bits) - 1)]);
         }
     }
     return hr_call_return_text(call, row);
@@ -141,11 +141,10 @@ static hr_status url_decode(hr_call *call, uint32_t row) {
     const hr_bytes text = HR_ARGUMENT(call, hr_bytes, 0, row);
     for (size_t at = 0; at < text.size; at++) {
         HR_TRY(hr_checkpoint(1, call->err));
-        const int high =
-            text.data[at] == '%' && text.size - at > 2 ? hr_hex_digit(text.data[at + 1]) : -1;
-        const int low = high >= 0 ? hr_hex_digit(text.data[at + 2]) : -1;
-        hr_buffer_append_byte(call->text, (char)(low >= 0 ? high * 16 + low : text.data[at]));
-        at += low >= 0 ? 2 : 0;
+        const int byte =
+            text.data[at] == '%' && text.size - at > 2 ? hr_hex_byte(text.data + at + 1) : -1;
+        hr_buffer_append_byte(call->text, (char)(byte >= 0 ? byte : text.data[at]));
+        at += byte >= 0 ? 2 : 0;
     }
     HR_TRY(hr_buffer_check(call->text, call->err));
     return text.size == 0 || hr_utf8_is_valid(call->text->data, call->text->size)

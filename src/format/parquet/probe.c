@@ -6,6 +6,7 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "base/order.h"
 #include "expr/wanted.h"
 #include "format/parquet/encoding.h"
 #include "format/parquet/page.h"
@@ -45,12 +46,6 @@ typedef struct {
 
 // ---- Hashes ----
 
-static int compare_hashes(const void *left, const void *right) {
-    const uint64_t a = *(const uint64_t *)left;
-    const uint64_t b = *(const uint64_t *)right;
-    return (a > b) - (a < b);
-}
-
 // Whether a value has just one form in the file, which `hash_number` knows.
 static bool can_hash(const hr_parquet_leaf *leaf) {
     return hr_type_storage(leaf->type) == HR_STORAGE_BYTES || leaf->physical == HR_PARQUET_INT32 ||
@@ -77,7 +72,7 @@ static void ask_for(const hr_parquet_leaf *leaf, const hr_wanted_values *wanted,
                              ? XXH64(wanted->values[i].bytes.data, wanted->values[i].bytes.size, 0)
                              : hash_number(leaf, wanted->values[i].number);
     }
-    qsort(out->hashes, out->count, sizeof *out->hashes, compare_hashes);
+    qsort(out->hashes, out->count, sizeof *out->hashes, hr_order_u64);
 }
 
 // ---- Bloom filters ----
@@ -166,7 +161,7 @@ static bool dictionary_may_hold(prober *self, const hr_parquet_chunk *chunk, hr_
     for (size_t i = 0; i < (size_t)page.value_count; i++) {
         const hr_bytes entry = hr_parquet_value_bytes(leaf, entries, i);
         const uint64_t hash = XXH64(entry.data, entry.size, 0);
-        if (bsearch(&hash, self->asked.hashes, self->asked.count, sizeof hash, compare_hashes)) {
+        if (bsearch(&hash, self->asked.hashes, self->asked.count, sizeof hash, hr_order_u64)) {
             return true;
         }
     }

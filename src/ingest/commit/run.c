@@ -4,8 +4,8 @@
 
 #include "ingest/commit/folder_columns.h"
 #include "ingest/commit/joinable.h"
-#include "ingest/commit/reading.h"
 #include "ingest/commit/recognise.h"
+#include "ingest/commit/run_reader.h"
 #include "ingest/commit/unique.h"
 #include "io/posix.h"
 #include "io/walk.h"
@@ -17,8 +17,7 @@ typedef struct {
     const char *name; // For messages.
     bool shares_memory;
     hr_arena arena;
-    int rejects_descriptor;  // A temporary file, or -1.
-    const char *arrow_path;  // Or NULL.
+    hr_run_reader reader;
     hr_table_settings rules; // By which the rows were written.
     hr_staged held;          // All the rows, if there is a unique key.
     uint64_t repeats_digest;
@@ -28,117 +27,7 @@ typedef struct {
     hr_buffer retired; // Of pointers to paths.
 } run;
 
-// ---- Reading ----
-
-static void pass_note(void *intake, const char *message) {
-    hr_intake_note(intake, "%s", message);
-}
-
-static hr_status open_text(run *r, hr_feed **out, hr_error *err) {
-    hr_intake *intake = r->intake;
-    hr_raw_input *raw = HR_NEW(&r->arena, hr_raw_input, r->count, err);
-    hr_raw_options *options = HR_NEW(&r->arena, hr_raw_options, 1, err);
-    if (raw == NULL || options == NULL) {
-        return HR_NO_MEMORY;
-    }
-    *options = intake->options->text;
-    options->format = r->inputs[0]->is_body ? r->inputs[0]->format : options->format;
-    for (uint32_t i = 0; i < r->count; i++) {
-        hr_input *input = r->inputs[i];
-        raw[i] =
-            (hr_raw_input){.name = input->name,
-                           .descriptor = input->descriptor,
-                           .head = {input->head, input->taken_size},
-                           .size_bytes = input->print.size_bytes,
-                           .tap = input->is_file || input->has_run_id ? hr_fingerprint_tap : NULL,
-                           .tap_context = &input->print,
-                           .tally = &input->tally};
-    }
-    if (intake->rejects.descriptor >= 0) {
-        HR_TRY(hr_open_scratch(intake->store.temp_dir, &r->rejects_descriptor, err));
-    }
-    const hr_raw_request request = {
-        .inputs = raw,
-        .input_count = r->count,
-        .options = options,
-        .time_column = intake->rules.time,
-        .table = intake->shape.has_files ? &intake->shape.schema : NULL,
-        // Not for a body by itself, which must show whether it has the time column.
-        .may_start_from_table = r->inputs[0]->is_body && r->count > 1,
-        .rejects_descriptor = r->rejects_descriptor,
-        .cannot_reject = r->inputs[0]->is_body,
-        .memory = intake->memory,
-        .share_bytes = hr_memory_limit(intake->memory) / 4,
-        .workers = intake->store.workers,
-        .temporary = {intake->store.temp_dir, intake->store.temp_limit_bytes,
-                      intake->store.temp_used_bytes},
-        .counts = &intake->counts.text,
-        .check = hr_intake_check,
-        .note = pass_note,
-        .context = intake,
-    };
-    return hr_raw_open(&request, out, err);
-}
-
-// A query reads out of order, so a pipe is copied first.
-static hr_status find_arrow_path(run *r, const char **out, hr_error *err) {
-    hr_input *input = r->inputs[0];
-    HR_TRY(hr_input_spool(r->intake, input, err));
-    *out = input->is_file ? input->name : hr_descriptor_path(input->descriptor, &r->arena, err);
-    return *out != NULL ? HR_OK : HR_NO_MEMORY;
-}
-
-// They are read as the files of one table.
-static hr_status open_arrow_bodies(run *r, hr_feed **out, hr_error *err) {
-    static const hr_table_settings no_columns = {0};
-    const char **paths = HR_NEW(&r->arena, const char *, r->count, err);
-    for (uint32_t i = 0; i < r->count && paths != NULL; i++) {
-        const hr_input *input = r->inputs[i];
-        r->arrow_path = paths[i] = hr_descriptor_path(
-            input->has_copy ? input->copy.descriptor : input->descriptor, &r->arena, err);
-        paths = paths[i] != NULL ? paths : NULL;
-    }
-    hr_file_set files;
-    hr_provider *rows;
-    HR_TRY(paths != NULL
-               ? hr_file_set_make(r->intake, paths, r->count, &no_columns, &r->arena, &files, err)
-               : HR_NO_MEMORY);
-    HR_TRY(hr_file_set_open(&files, NULL, err));
-    for (uint32_t i = 0; i < r->count; i++) {
-        r->inputs[i]->tally.rows = hr_file_set_rows(&files, i);
-    }
-    HR_TRY(hr_file_set_choose(&files, NULL, &r->arena, &rows, err));
-    return hr_scan_feed_open(r->intake, rows, &r->arena, out, err);
-}
-
-static hr_status open_feed(run *r, hr_feed **out, hr_error *err) {
-    const hr_intake_options *options = r->intake->options;
-    const hr_input *first = r->inputs[0];
-    if (first->is_text) {
-        return open_text(r, out, err);
-    }
-    if (first->is_body) {
-        return open_arrow_bodies(r, out, err);
-    }
-    if (options->text_settings != 0) {
-        hr_intake_note(r->intake, "%s is not text, so the options for text do not apply to it",
-                       first->name);
-    }
-    if (first->descriptor >= 0) {
-        HR_TRY(find_arrow_path(r, &r->arrow_path, err));
-    }
-    return options->open_feed(options->context, r->arrow_path, r->intake->memory, out, err);
-}
-
-// A query knows a pipe only by the path of its copy.
-static void restore_name(const run *r, hr_error *err) {
-    const size_t size = strlen(r->arrow_path);
-    if (strncmp(err->message, r->arrow_path, size) == 0 && err->message[size] == ':') {
-        const char *rest = err->message + size + strspn(err->message + size, ": ");
-        memmove(err->message, rest, strlen(rest) + 1);
-        hr_error_prefix(err, "%s", r->name);
-    }
-}
+// ---- Staging ----
 
 // A body's fate must not depend on its company. But others would make up for a time column that it
 // lacks, and would bring into the table the columns of a header that has no rows.
@@ -160,7 +49,7 @@ static hr_status stage(run *r, hr_error *err) {
                             .holds = r->rules.unique != NULL};
     hr_staged *written = how.holds ? &r->held : &r->staged;
     hr_feed *feed;
-    hr_status status = open_feed(r, &feed, err);
+    hr_status status = hr_run_reader_open(&r->reader, &feed, err);
     if (status == HR_OK) {
         status = hr_folder_columns_add(r->intake, r->inputs, r->count, &r->arena, &feed, err);
     }
@@ -171,8 +60,8 @@ static hr_status stage(run *r, hr_error *err) {
         status = hr_stage_feed(r->intake, feed, &how, written, err);
         feed->close(feed);
     }
-    if (status != HR_OK && r->arrow_path != NULL) {
-        restore_name(r, err);
+    if (status != HR_OK) {
+        hr_run_reader_restore_name(&r->reader, r->name, err);
     }
     HR_TRY(status);
     HR_TRY(check_company(r, written, err));
@@ -243,9 +132,9 @@ static hr_status find_replaced(run *r, hr_error *err) {
 
 static hr_status keep_rejects(run *r, hr_error *err) {
     uint64_t offset = 0;
-    for (uint32_t i = 0; i < r->count && r->rejects_descriptor >= 0; i++) {
+    for (uint32_t i = 0; i < r->count && r->reader.rejects_descriptor >= 0; i++) {
         const uint64_t old_count = r->inputs[i]->earlier.rejected_rows;
-        HR_TRY(hr_rejects_add(&r->intake->rejects, r->rejects_descriptor, &offset, old_count,
+        HR_TRY(hr_rejects_add(&r->intake->rejects, r->reader.rejects_descriptor, &offset, old_count,
                               r->inputs[i]->tally.rejected_rows - old_count, err));
     }
     return HR_OK;
@@ -391,8 +280,8 @@ hr_status hr_run_inputs(hr_intake *intake, hr_input *const *inputs, uint32_t cou
              .inputs = inputs,
              .count = count,
              .arena = hr_arena_make(intake->memory),
-             .rejects_descriptor = -1,
              .retired = hr_buffer_make(intake->memory)};
+    r.reader = (hr_run_reader){intake, inputs, count, &r.arena, .rejects_descriptor = -1};
     r.held = hr_staged_make(&r.arena);
     r.staged = hr_staged_make(&r.arena);
     r.shares_memory = shares_memory;
@@ -419,7 +308,7 @@ hr_status hr_run_inputs(hr_intake *intake, hr_input *const *inputs, uint32_t cou
     }
     intake->counts.uncommitted_rows = 0;
     intake->counts.text.read_bytes = 0;
-    hr_close(&r.rejects_descriptor);
+    hr_close(&r.reader.rejects_descriptor);
     hr_buffer_release(&r.retired);
     hr_buffer_release(&r.held.files);
     hr_buffer_release(&r.staged.files);

@@ -173,7 +173,8 @@ static hr_status check_overrides(const raw_feed *self, bool has_ended, hr_error 
     for (uint32_t i = 0; i < self->request.input_count; i++) {
         has_json |= self->sources[i].dialect.is_json;
     }
-    for (size_t i = 0; i < self->rules.override_count && self->tree.count > 1; i++) {
+    const bool checks = self->tree.count > 1 && !self->request.has_shared_options;
+    for (size_t i = 0; checks && i < self->rules.override_count; i++) {
         const hr_bytes path = self->rules.overrides[i].path;
         if (find_column(self, path) != NULL) {
             continue;

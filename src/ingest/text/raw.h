@@ -87,7 +87,8 @@ typedef struct {
     // An empty regular file that gets a line of JSON for each bad row, and that a rewind empties;
     // or -1 to fail at the first bad row. It is complete, but not synced, when the feed ends.
     int rejects_descriptor;
-    bool cannot_reject; // The user has no way to ask for that, so no message suggests it.
+    bool cannot_reject;      // The user has no way to ask for that, so no message suggests it.
+    bool has_shared_options; // They are for other tables too, so may name columns that this lacks.
 
     hr_memory *memory;
     size_t share_bytes; // About as much of `memory` as the feed may hold.

@@ -24,7 +24,7 @@ editor.on("change", () => {
 });
 
 // Always in quotes, since only the server knows which words are reserved.
-const quoted = (name) => `"${name.replace(/"/g, '""')}"`;
+export const quoted = (name) => `"${name.replace(/"/g, '""')}"`;
 
 export function insertName(name) {
   editor.replaceSelection(quoted(name));

@@ -10,7 +10,8 @@
 #include "sql/bind/nested.h"
 #include "sql/bind/operator.h"
 #include "sql/bind/subquery.h"
-#include "sql/bind/system.h"
+#include "sql/bind/system_function.h"
+#include "sql/bind/system_literal.h"
 #include "sql/bind/type.h"
 #include "sql/limits.h"
 

@@ -14,7 +14,7 @@
 #include "sql/bind/table.h"
 #include "sql/bind/table_function.h"
 #include "sql/bind/unique_names.h"
-#include "sql/match.h"
+#include "sql/schemas.h"
 
 static hr_status rename_columns(hr_binder *binder, const hr_ast_definition *names,
                                 hr_query_tree *query) {
@@ -40,8 +40,7 @@ static hr_status bind_named(hr_binder *binder, const hr_ast *table, const hr_set
     if (!is_cte && hr_system_has_table(binder, table)) {
         return hr_system_bind_table(binder, table, setting, out);
     }
-    if (table->count > 1 && (table->count > 2 || !(hr_names_match(schema, "main") ||
-                                                   hr_names_match(schema, "public")))) {
+    if (table->count > 1 && (table->count > 2 || !hr_names_schema(schema, HR_SCHEMAS_USER))) {
         return hr_fail_at(binder->err, HR_UNSUPPORTED, table->position,
                           "a schema other than main or public is not supported; a path takes "
                           "single quotes");
@@ -63,6 +62,19 @@ static hr_status make_scope(hr_binder *binder, const hr_from_item *found, hr_fro
                      (hr_relation){found->name, columns->items, columns->count, NULL, NULL});
 }
 
+static hr_status bind_function(hr_binder *binder, const hr_ast *node, const hr_setting *setting,
+                               hr_from_item *out) {
+    bool is_scalar;
+    HR_TRY(hr_system_is_scalar_source(binder, node, &is_scalar));
+    if (is_scalar) {
+        return hr_system_bind_scalar_source(binder, node, setting, out);
+    }
+    if (hr_find_macro(binder, hr_ast_operand(node)) != NULL) {
+        return hr_bind_table_macro(binder, node, setting, out);
+    }
+    return hr_bind_table_function(binder, node, setting, out);
+}
+
 // Any source but a join or an alias.
 static hr_status bind_relation(hr_binder *binder, const hr_ast *node, const hr_setting *setting,
                                hr_from_item *out) {
@@ -72,13 +84,7 @@ static hr_status bind_relation(hr_binder *binder, const hr_ast *node, const hr_s
     case HR_AST_PATH:
         return hr_bind_path(binder, hr_name_of(node), setting, out);
     case HR_AST_TABLE_FUNCTION:
-        if (hr_system_is_scalar_source(binder, node)) {
-            return hr_system_bind_scalar_source(binder, node, setting, out);
-        }
-        if (hr_find_macro(binder, hr_ast_operand(node)) != NULL) {
-            return hr_bind_table_macro(binder, node, setting, out);
-        }
-        return hr_bind_table_function(binder, node, setting, out);
+        return bind_function(binder, node, setting, out);
     case HR_AST_RECOGNIZE:
         HR_TRY(hr_bind_recognize(binder, node, setting, &out->query));
         return hr_make_names_unique(binder, &out->query.outputs);

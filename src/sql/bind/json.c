@@ -4,6 +4,7 @@
 #include "expr/node.h"
 #include "sql/bind/call.h"
 #include "sql/bind/expr.h"
+#include "sql/bind/literal.h"
 #include "sql/bind/type.h"
 #include "sql/parse/parse.h"
 #include "json/reader.h"
@@ -170,18 +171,14 @@ const hr_expr *hr_bind_json_call(const hr_place *place, const hr_ast *node) {
     return is_aggregate(node->text) ? bind_group(place, node) : bind_transform(place, node);
 }
 
-static const hr_expr *text_at(hr_binder *binder, const char *text, int32_t position) {
-    return hr_expr_string(binder->builder, hr_bytes_of(text), position);
-}
-
 // One of three lists, as `kind`, the result of json_type, is an object, an array or a scalar.
 static const hr_expr *choose_by_kind(hr_binder *binder, const hr_expr *kind,
                                      const hr_expr *of_object, const hr_expr *of_array,
                                      const hr_expr *scalar, int32_t at) {
     const hr_expr *const choice[] = {
-        hr_bind_pair(binder, "=", kind, text_at(binder, "OBJECT", at), at),
+        hr_bind_pair(binder, "=", kind, hr_bind_string(binder, "OBJECT", at), at),
         of_object,
-        hr_bind_pair(binder, "=", kind, text_at(binder, "ARRAY", at), at),
+        hr_bind_pair(binder, "=", kind, hr_bind_string(binder, "ARRAY", at), at),
         of_array,
         hr_bind_unary(binder, "is_not_null", kind, at),
         hr_bind_unary(binder, "list_value", scalar, at),
@@ -198,7 +195,7 @@ hr_status hr_bind_json_members(hr_binder *binder, const hr_ast *call,
     const hr_expr *json = NULL;
     if (count == 1 || count == 2) {
         json = hr_bind_pair(binder, "->", arguments[0],
-                            count == 2 ? arguments[1] : text_at(binder, "$", at), at);
+                            count == 2 ? arguments[1] : hr_bind_string(binder, "$", at), at);
         HR_TRY(json != NULL ? HR_OK : hr_bind_failure(binder));
     }
     if (json == NULL || hr_type_is_nested(hr_type_value(json->type))) {
@@ -206,8 +203,8 @@ hr_status hr_bind_json_members(hr_binder *binder, const hr_ast *call,
                             "json_each takes JSON, and perhaps one path without wildcards");
     }
     const hr_expr *kind = hr_bind_unary(binder, "json_type", json, at);
-    const hr_expr *members = text_at(binder, "$.*", at);
-    const hr_expr *items = text_at(binder, "$[*]", at);
+    const hr_expr *members = hr_bind_string(binder, "$.*", at);
+    const hr_expr *items = hr_bind_string(binder, "$[*]", at);
     const hr_expr *indexes = hr_bind_unary(
         binder, "range",
         hr_bind_unary(binder, "len", hr_bind_pair(binder, "json_type", json, items, at), at), at);

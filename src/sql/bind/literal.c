@@ -7,7 +7,7 @@
 #include "sql/bind/expr.h"
 #include "sql/bind/template.h"
 
-static const hr_expr *bind_string(hr_binder *binder, const char *text, int32_t position) {
+const hr_expr *hr_bind_string(hr_binder *binder, const char *text, int32_t position) {
     return hr_expr_string(binder->builder, hr_bytes_of(text), position);
 }
 
@@ -40,9 +40,10 @@ const hr_expr *hr_bind_interval(const hr_place *place, const hr_ast *node) {
     }
     const char *text =
         hr_arena_printf(binder->builder->arena, binder->err, "%s %s", amount->text, node->text);
-    return text != NULL ? hr_expr_cast(binder->builder, bind_string(binder, text, amount->position),
-                                       hr_type_of(HR_TYPE_INTERVAL), false, node->position)
-                        : NULL;
+    return text != NULL
+               ? hr_expr_cast(binder->builder, hr_bind_string(binder, text, amount->position),
+                              hr_type_of(HR_TYPE_INTERVAL), false, node->position)
+               : NULL;
 }
 
 static const hr_expr *bind_parameter(hr_binder *binder, const hr_ast *node) {
@@ -71,7 +72,7 @@ const hr_expr *hr_bind_literal(hr_binder *binder, const hr_ast *node) {
     case HR_AST_NUMBER:
         return hr_expr_number(binder->builder, node->text, node->position);
     case HR_AST_STRING:
-        return bind_string(binder, node->text, node->position);
+        return hr_bind_string(binder, node->text, node->position);
     case HR_AST_PARAMETER:
         return bind_parameter(binder, node);
     default:

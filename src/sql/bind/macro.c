@@ -114,6 +114,18 @@ static hr_status find_tree(hr_binder *binder, const hr_ast *use, hr_expansion *e
     return HR_OK;
 }
 
+hr_status hr_macro_gives_table(hr_binder *binder, const hr_definition *macro, const hr_ast *call,
+                               bool *out) {
+    const hr_ast_definition *written = NULL;
+    hr_expansion e = {.definition = macro, .caller = binder->expansion};
+    HR_TRY(find_tree(binder, call, &e, &written));
+    *out = false;
+    for (uint32_t i = 0; i < written->body->count; i++) {
+        *out |= (written->body->children[i]->flags & HR_WITH_TABLE) != 0;
+    }
+    return HR_OK;
+}
+
 static uint32_t find_parameter(const hr_ast *parameters, const char *name) {
     uint32_t index = 0;
     while (index < hr_ast_count(parameters) &&

@@ -25,6 +25,9 @@ struct hr_expansion {
 const hr_definition *hr_find_definition(const hr_binder *binder, const char *name, bool is_macro);
 // The macro that a CALL means, or NULL.
 const hr_definition *hr_find_macro(const hr_binder *binder, const hr_ast *call);
+// Whether any form of that macro gives a table.
+HR_MUST_USE hr_status hr_macro_gives_table(hr_binder *binder, const hr_definition *macro,
+                                           const hr_ast *call, bool *out);
 // Whether the SQL being bound may name paths.
 bool hr_may_name_paths(const hr_binder *binder);
 // Whether it may read the table of this name, or the view. The engine's views and macros read

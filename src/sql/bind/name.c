@@ -11,8 +11,9 @@
 #include "sql/bind/lambda.h"
 #include "sql/bind/macro.h"
 #include "sql/bind/nested.h"
-#include "sql/bind/system.h"
+#include "sql/bind/system_function.h"
 #include "sql/match.h"
+#include "sql/schemas.h"
 
 const hr_expr *hr_bind_read(hr_binder *binder, uint32_t column, const char *name,
                             int32_t position) {
@@ -230,9 +231,7 @@ static const hr_place *find_outer(const hr_place *place, const hr_ast *reference
 }
 
 static bool starts_with_schema(const hr_ast *reference) {
-    const char *first = part_of(reference, 0).text;
-    return hr_names_match(first, "main") || hr_names_match(first, "public") ||
-           hr_names_match(first, "pg_catalog") || hr_names_match(first, "information_schema");
+    return hr_names_schema(part_of(reference, 0).text, HR_SCHEMAS_USER | HR_SCHEMAS_SYSTEM);
 }
 
 // The c of public.t.c, where `public` is nothing else. A table goes by its last name alone.

@@ -10,7 +10,7 @@
 #include "sql/bind/group.h"
 #include "sql/bind/lambda.h"
 #include "sql/bind/name.h"
-#include "sql/bind/system.h"
+#include "sql/bind/system_literal.h"
 #include "sql/bind/type.h"
 #include "sql/match.h"
 

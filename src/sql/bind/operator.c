@@ -5,7 +5,7 @@
 
 #include "sql/bind/collation.h"
 #include "sql/bind/expr.h"
-#include "sql/bind/system.h"
+#include "sql/bind/system_literal.h"
 
 // An operator that is one call of a function.
 typedef struct {

@@ -1,4 +1,5 @@
-// system.h: the system schemas of PostgreSQL, and the habits of its SQL that their users rely on.
+// system.h: the system schemas of PostgreSQL, whose users rely on some habits of its SQL too
+// (system_function.h and system_literal.h).
 //
 // All of it is off unless the context has an hr_system. Little of it changes what a statement means
 // that is valid without: system names come after all others, and most of the rest would be errors.
@@ -22,30 +23,7 @@ HR_MUST_USE hr_status hr_system_bind_table(hr_binder *binder, const hr_ast *tabl
                                            const hr_setting *setting, hr_from_item *out);
 
 // In FROM, a function that gives one value is a table of one row.
-bool hr_system_is_scalar_source(const hr_binder *binder, const hr_ast *function);
+HR_MUST_USE hr_status hr_system_is_scalar_source(hr_binder *binder, const hr_ast *function,
+                                                 bool *out);
 HR_MUST_USE hr_status hr_system_bind_scalar_source(hr_binder *binder, const hr_ast *function,
                                                    const hr_setting *setting, hr_from_item *out);
-
-// Words such as current_user are calls without brackets, where no column has their name.
-bool hr_system_is_bare_call(const hr_binder *binder, const hr_ast *column);
-const hr_expr *hr_system_bind_bare_call(const hr_place *place, const hr_ast *column);
-
-// Turns a cast to regclass or its kin, format('%I', ...) and json_build_object into calls of our
-// own. Gives any other node back as it is, or NULL on failure.
-const hr_ast *hr_system_translate(hr_binder *binder, const hr_ast *node);
-
-// These give `value` back unless it is a literal that PostgreSQL reads by its context. That is an
-// array in braces where a list is wanted, \x and hexadecimal digits where bytes are, or 0 for no
-// function in a column of type regproc.
-const hr_expr *hr_system_fit_text(hr_binder *binder, const hr_expr *value, const hr_type *wanted);
-const hr_expr *hr_system_fit_items(hr_binder *binder, const hr_expr *value, const hr_type *item);
-const hr_expr *hr_system_fit_operand(hr_binder *binder, const hr_expr *value, const hr_expr *other);
-
-// Whether a call of `function` with this pattern and no ESCAPE needs a backslash as its escape.
-bool hr_system_implies_escape(const hr_binder *binder, const char *function,
-                              const hr_expr *pattern);
-
-// PostgreSQL's `numeric` without a scale keeps every digit, where ours has three decimals. So a
-// cast to it keeps the scale of an exact number, and gives any other value twelve decimals.
-bool hr_system_is_open_numeric(const hr_binder *binder, const hr_ast *type);
-const hr_type *hr_system_numeric_for(hr_binder *binder, const hr_type *source);

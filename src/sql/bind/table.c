@@ -58,8 +58,8 @@ static hr_status find_snapshot(hr_binder *binder, hr_named_table named, hr_provi
                      (hr_listed_table){identity, *out, memo->view.use_count > use_count});
 }
 
-static hr_status bind_scan(hr_binder *binder, hr_name name, hr_named_table named,
-                           const hr_filters *filters, hr_query_tree *out) {
+hr_status hr_bind_scan(hr_binder *binder, hr_name name, hr_named_table named,
+                       const hr_filters *filters, hr_query_tree *out) {
     const hr_sql_context *context = binder->context;
     hr_node *scan = hr_logical_node(&binder->logical, HR_PLAN_SCAN, NULL);
     if (scan == NULL) {
@@ -102,8 +102,8 @@ hr_status hr_bind_path(hr_binder *binder, hr_name path, const hr_setting *settin
                             "FROM 'path' is not allowed here; use the name of a registered table");
     }
     out->name = name_path(binder, path.text);
-    return out->name != NULL ? bind_scan(binder, path, (hr_named_table){.path = path.text},
-                                         setting->filters, &out->query)
+    return out->name != NULL ? hr_bind_scan(binder, path, (hr_named_table){.path = path.text},
+                                            setting->filters, &out->query)
                              : HR_NO_MEMORY;
 }
 
@@ -174,5 +174,5 @@ hr_status hr_bind_registered(hr_binder *binder, const hr_ast *written, const hr_
         return forbid(binder, name);
     }
     out->name = name.text;
-    return bind_scan(binder, name, context->tables[match.value], setting->filters, &out->query);
+    return hr_bind_scan(binder, name, context->tables[match.value], setting->filters, &out->query);
 }

@@ -9,6 +9,9 @@ typedef struct {
     hr_query_tree query;
 } hr_from_item;
 
+// It checks no rights.
+HR_MUST_USE hr_status hr_bind_scan(hr_binder *binder, hr_name name, hr_named_table named,
+                                   const hr_filters *filters, hr_query_tree *out);
 HR_MUST_USE hr_status hr_bind_path(hr_binder *binder, hr_name path, const hr_setting *setting,
                                    hr_from_item *out);
 // A table or a view, by its NAME.

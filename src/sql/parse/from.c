@@ -136,7 +136,7 @@ static const hr_ast *parse_bare_source(hr_parser *p) {
         return hr_parse_refuse(p, p->next, "ONLY");
     }
     if (hr_token_is(peek(p, 3), "(")) {
-        hr_parse_skip_builtin_schema(p);
+        hr_parse_skip_schema(p, HR_SCHEMAS_BUILT_IN);
     }
     const bool is_call = hr_token_is_name(p->next) && hr_token_is(peek(p, 1), "(");
     return is_call ? parse_table_function(p) : hr_parse_table(p);

@@ -81,7 +81,7 @@ __attribute__((noinline)) static const hr_ast *parse_star(hr_parser *p, const hr
 static const hr_ast *parse_named(hr_parser *p) {
     const hr_token *first = p->next;
     if (hr_token_is(peek(p, 3), "(")) {
-        hr_parse_skip_builtin_schema(p);
+        hr_parse_skip_schema(p, HR_SCHEMAS_BUILT_IN);
     }
     const hr_ast *special = hr_parse_special_call(p);
     if (special != NULL) {

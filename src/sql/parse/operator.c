@@ -212,7 +212,7 @@ static const hr_ast *parse_match(hr_parser *p, const operation *op) {
 static const char *take_sign(hr_parser *p) {
     const bool is_wrapped = take(p, "OPERATOR (");
     if (is_wrapped) {
-        hr_parse_skip_builtin_schema(p);
+        hr_parse_skip_schema(p, HR_SCHEMAS_BUILT_IN);
         if (precedence_of_sign(p->next) == NO_OPERATOR && !sees(p, "%")) {
             hr_parse_expected(p, "an operator");
         }

@@ -261,8 +261,9 @@ const hr_ast *hr_parse_dotted_name(hr_parser *p) {
     return hr_parse_node(p, HR_AST_COLUMN, first, parts.items, parts.count);
 }
 
-void hr_parse_skip_builtin_schema(hr_parser *p) {
-    if (!take(p, "PG_CATALOG .") && !take(p, "INFORMATION_SCHEMA .")) {
-        take(p, "MAIN .");
+void hr_parse_skip_schema(hr_parser *p, unsigned schemas) {
+    if (p->next->kind == HR_TOKEN_WORD && hr_token_is(peek(p, 1), ".") &&
+        hr_names_schema(p->next->text, schemas)) {
+        p->next += 2;
     }
 }

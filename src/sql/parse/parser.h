@@ -11,6 +11,7 @@
 
 #include "sql/array.h"
 #include "sql/parse/ast.h"
+#include "sql/schemas.h"
 
 typedef struct {
     hr_arena *arena;
@@ -113,8 +114,8 @@ const hr_ast *hr_parse_name(hr_parser *p);
 const hr_ast *hr_parse_label(hr_parser *p);
 // a.b.c, as a COLUMN.
 const hr_ast *hr_parse_dotted_name(hr_parser *p);
-// Passes over the schema before the name of a built-in function, operator or type.
-void hr_parse_skip_builtin_schema(hr_parser *p);
+// Passes over one of `schemas` and its dot, before a name.
+void hr_parse_skip_schema(hr_parser *p, unsigned schemas);
 
 // operator.c
 

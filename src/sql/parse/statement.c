@@ -112,12 +112,6 @@ static const hr_ast *parse_macro(hr_parser *p) {
     return node;
 }
 
-static void skip_schema(hr_parser *p) {
-    if (!take(p, "MAIN .")) {
-        take(p, "PUBLIC .");
-    }
-}
-
 static const hr_ast *parse_create(hr_parser *p, const hr_token *first) {
     uint32_t flags = take(p, "OR REPLACE") ? HR_WITH_OR_REPLACE : 0;
     take_any(p, "TEMP TEMPORARY"); // Nothing outlives the engine, so everything is temporary.
@@ -126,7 +120,7 @@ static const hr_ast *parse_create(hr_parser *p, const hr_token *first) {
         return refuse_command(p, first);
     }
     flags |= take(p, "IF NOT EXISTS") ? HR_WITH_IF : 0;
-    skip_schema(p);
+    hr_parse_skip_schema(p, HR_SCHEMAS_USER);
     hr_ast_definition definition = {.name = hr_parse_name(p)};
     if (is_view) {
         definition.columns = sees(p, "(") ? hr_parse_bracketed(p, hr_parse_label) : NULL;
@@ -146,7 +140,7 @@ static const hr_ast *parse_drop(hr_parser *p, const hr_token *first) {
     }
     uint32_t flags = !is_view && take(p, "TABLE") ? HR_WITH_TABLE : 0;
     flags |= take(p, "IF EXISTS") ? HR_WITH_IF : 0;
-    skip_schema(p);
+    hr_parse_skip_schema(p, HR_SCHEMAS_USER);
     hr_ast *node =
         hr_parse_wrap(p, is_view ? HR_AST_DROP_VIEW : HR_AST_DROP_MACRO, first, hr_parse_name(p));
     node->flags = flags;
@@ -178,7 +172,7 @@ static const hr_ast *parse_delete(hr_parser *p) {
     const hr_token *first = p->next;
     hr_parse_expect(p, "DELETE");
     hr_parse_expect(p, "FROM");
-    skip_schema(p);
+    hr_parse_skip_schema(p, HR_SCHEMAS_USER);
     const hr_token *start = p->next;
     hr_ast_definition alias = {.body = start->kind == HR_TOKEN_STRING ? hr_parse_table(p)
                                                                       : hr_parse_name(p)};

@@ -51,7 +51,7 @@ static const hr_ast *parse_field(hr_parser *p) {
 }
 
 static const hr_ast *parse_named_type(hr_parser *p) {
-    hr_parse_skip_builtin_schema(p);
+    hr_parse_skip_schema(p, HR_SCHEMAS_BUILT_IN);
     const hr_token *first = p->next;
     if (!hr_token_is_name(first) && !sees(p, "UNION (")) {
         return hr_parse_expected(p, "a type");
