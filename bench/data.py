@@ -118,10 +118,12 @@ QUARTER_SCALE = Shape(rows=14_000_000)
 
 
 class DataSet:
-    def __init__(self, shape: Shape, path: Path) -> None:
+    def __init__(
+        self, shape: Shape, path: Path, endings: Sequence[str] = ("arrow", "parquet")
+    ) -> None:
         self.shape = shape
         self.path = path
-        self.files = sorted([*path.rglob("*.arrow"), *path.rglob("*.parquet")])
+        self.files = sorted(file for ending in endings for file in path.rglob(f"*.{ending}"))
         self.size_bytes = sum(file.stat().st_size for file in self.files)
 
     def settle(self) -> None:

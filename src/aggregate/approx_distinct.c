@@ -1,14 +1,14 @@
-// approx_count_distinct: HyperLogLog, with Ertl's estimator, which needs no table of corrections.
+// approx_count_distinct: HyperLogLog (vector/sketch.h).
 //
 // A value becomes a 32-bit code: the leading bits of its hash, and the place of the first 1 after
 // the bits that choose a register. A state is a hash set of codes, which counts almost exactly,
 // until that would be larger than the registers.
-#include <math.h>
 #include <string.h>
 
 #include "aggregate/function.h"
 #include "base/checkpoint.h"
 #include "vector/hash.h"
+#include "vector/sketch.h"
 
 #define REGISTER_BITS 14
 #define REGISTER_COUNT (1U << REGISTER_BITS)
@@ -24,9 +24,8 @@ typedef struct {
 } sketch;
 
 static uint32_t code_of(uint64_t hash) {
-    const uint64_t rest = hash << REGISTER_BITS | UINT64_C(1) << (REGISTER_BITS - 1);
     return (uint32_t)(hash >> (32 + LEVEL_BITS)) << LEVEL_BITS |
-           ((uint32_t)__builtin_clzll(rest) + 1);
+           hr_sketch_level(hash, REGISTER_BITS);
 }
 
 static HR_ALWAYS_INLINE void put(sketch *self, uint32_t code) {
@@ -111,11 +110,8 @@ static hr_status merge_one(sketch *target, const sketch *source, hr_arena *heap,
     if (!target->has_registers) {
         HR_TRY(grow(target, true, heap, err));
     }
-    uint8_t *restrict levels = (uint8_t *)target->table.data;
-    const uint8_t *restrict others = (const uint8_t *)source->table.data;
-    for (size_t i = 0; i < REGISTER_COUNT; i++) {
-        levels[i] = HR_MAX(levels[i], others[i]);
-    }
+    hr_sketch_merge((uint8_t *)target->table.data, (const uint8_t *)source->table.data,
+                    REGISTER_BITS);
     return HR_OK;
 }
 
@@ -144,37 +140,15 @@ static bool is_sound(const void *state) {
     return sound && has_value;
 }
 
-// What the empty registers stand for, given their share, which is below 1.
-static double weigh_empty(double share) {
-    double sum = share;
-    for (int power = 0; share > 0; power++) {
-        share *= share;
-        sum += ldexp(share, power);
-    }
-    return sum;
-}
-
-// The estimator's term for full registers is left out: it matters only near 2^64 values.
-static int64_t estimate(const uint8_t *levels) {
-    uint32_t counts[LEVEL_MAX + 1] = {0};
-    for (size_t i = 0; i < REGISTER_COUNT; i++) {
-        counts[levels[i]]++;
-    }
-    double sum = 0;
-    for (int level = LEVEL_MAX; level > 0; level--) {
-        sum = (sum + counts[level]) / 2;
-    }
-    sum += REGISTER_COUNT * weigh_empty((double)counts[0] / REGISTER_COUNT);
-    return llround(fmin((double)REGISTER_COUNT * REGISTER_COUNT / (2 * M_LN2 * sum), 0x1p62));
-}
-
 static hr_status finish(const hr_states *states, char *const *groups, uint32_t count,
                         hr_results results, hr_error *err) {
     (void)err;
     for (uint32_t i = 0; i < count; i++) {
         const sketch *self = hr_state(states, groups[i]);
         ((int64_t *)results.data)[i] =
-            self->has_registers ? estimate((const uint8_t *)self->table.data) : self->code_count;
+            self->has_registers
+                ? (int64_t)hr_sketch_count((const uint8_t *)self->table.data, REGISTER_BITS)
+                : self->code_count;
     }
     return HR_OK;
 }

@@ -10,6 +10,7 @@
 #include "catalog/file_index.h"
 #include "ipc/inflater_pool.h"
 #include "kernel/kernel.h"
+#include "load/disk/filler.h"
 #include "load/packer.h"
 #include "memory/seats.h"
 #include "remote/disk_cache.h"
@@ -20,10 +21,22 @@ const char *hr_version(void) {
     return HR_VERSION;
 }
 
+// In a budget too small for a packer, the indexes of disk columns would be too large as well.
+static hr_status start_packing(const hr_options *options, hr_store *store, hr_error *err) {
+    if (options->packing == HR_PACKING_AUTO) {
+        HR_TRY(hr_packer_open(store, &store->packer, err));
+    }
+    store->keeps_disk_columns = store->packer != NULL || store->packs_at_once;
+    return store->packer != NULL
+               ? hr_filler_open(store, &store->scans->scan_count, &store->filler, err)
+               : HR_OK;
+}
+
 static hr_status open_store(hr_engine *engine, hr_error *err) {
     const hr_options *options = &engine->options;
     hr_store *store = &engine->store;
     *store = (hr_store){
+        .release = HR_VERSION,
         .temp_dir = options->temp_dir,
         .spill_dirs = options->spill_dirs,
         .temp_limit_bytes = options->temp_limit_bytes,
@@ -31,6 +44,7 @@ static hr_status open_store(hr_engine *engine, hr_error *err) {
         .morsel_rows = options->morsel_rows,
         .packs_at_once = options->packing == HR_PACKING_ALWAYS,
         .reuses_always = options->reuse == HR_REUSE_ALWAYS,
+        .caches_local_files = *options->disk_cache != '\0',
         .keep_slices = true,
     };
     hr_kernels_use(options->kernels);
@@ -52,11 +66,12 @@ static hr_status open_store(hr_engine *engine, hr_error *err) {
                               &store->disk_cache, err));
     HR_TRY(hr_workers_open_seated(options->thread_count, hr_memory_topology(store->memory),
                                   &store->workers, err));
-    return options->packing == HR_PACKING_AUTO ? hr_packer_open(store, &store->packer, err) : HR_OK;
+    return start_packing(options, store, err);
 }
 
 static void close_store(hr_engine *engine) {
     hr_store *store = &engine->store;
+    hr_filler_close(store->filler);
     if (store->io != NULL) {
         hr_io_drain(store->io);
     }

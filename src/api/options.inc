@@ -29,10 +29,11 @@ HR_OPTION(FOLDER, spill_dirs, "", .name = "spill-dirs", .value_name = "DIR:DIR",
 HR_OPTION(SIZE, temp_limit_bytes, UINT64_MAX, .name = "temp-limit", .value_name = "SIZE",
           .help = "the most that temporary files may hold")
 HR_OPTION(FOLDER, disk_cache, "", .name = "disk-cache", .value_name = "DIR",
-          .help = "where the files of s3:// tables are kept", .manual = "object-storage.md",
-          .by_default = "$XDG_CACHE_HOME/headrace, or ~/.cache/headrace")
+          .help = "where the files of s3:// tables are kept, and packed columns; local tables use "
+                  "it only if it is given",
+          .manual = "disk-cache.md", .by_default = "$XDG_CACHE_HOME/headrace, or ~/.cache/headrace")
 HR_OPTION(SIZE, disk_limit_bytes, 0, .name = "disk-limit", .value_name = "SIZE", .min = 1,
-          .help = "the most that the disk cache may hold", .manual = "object-storage.md",
+          .help = "the most that the disk cache may hold", .manual = "disk-cache.md",
           .by_default = "10G in the default folder, else half of its file system")
 HR_OPTION(CHOICE, reuse, HR_REUSE_ON, .name = "reuse", .value_name = "on|off|always",
           .help = "whether each file's aggregates are remembered for later queries: where that "

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "catalog/spool.h"
 #include "format/record.h"
+#include "load/disk/column.h"
 #include "memory/buffer.h"
 #include "remote/object.h"
 #include "remote/outline.h"
@@ -232,6 +233,14 @@ static hr_status read_record(const hr_store *store, hr_io_file *io, hr_schema_po
     return HR_OK;
 }
 
+// For a new record whose identity will show any change. Exchanges references as `remember` does.
+static hr_file_record *trust(const hr_store *store, hr_file_record *record) {
+    for (hr_file *part = record->first_part; part != NULL; part = (hr_file *)part->next_part) {
+        hr_disk_columns_allow(store, part);
+    }
+    return remember(store->files, record);
+}
+
 typedef struct {
     const hr_store *store;
     hr_activity *activity;
@@ -322,7 +331,7 @@ static hr_status open_remote(opening *o, size_t i, hr_error *err) {
         hr_file_record_release(record);
         return status;
     }
-    o->files[i] = remember(store->files, record)->first_part;
+    o->files[i] = trust(store, record)->first_part;
     return HR_OK;
 }
 
@@ -341,16 +350,15 @@ static hr_status open_if_unknown(void *context, size_t i, hr_error *err) {
     hr_file_record *record = NULL;
     HR_TRY(read_record(o->store, io, &o->pool, o->activity, &record, err));
     if (!may_change_unseen(hr_io_file_identity(record->io), now_ns)) {
-        record = remember(o->store->files, record);
+        record = trust(o->store, record);
     }
     o->files[i] = record->first_part;
     return HR_OK;
 }
 
-// Calls `visit` for each of `count` files, of which `waiting_count` will wait for the disk.
-static hr_status for_each_file(const hr_store *store, size_t count, size_t waiting_count,
-                               hr_status (*visit)(void *, size_t, hr_error *), void *context,
-                               hr_error *err) {
+hr_status hr_files_visit(const hr_store *store, size_t count, size_t waiting_count,
+                         hr_status (*visit)(void *, size_t, hr_error *), void *context,
+                         hr_error *err) {
     const size_t affordable = hr_memory_limit(store->memory) / BUDGET_BYTES_PER_OPENER;
     const size_t useful =
         HR_MAX(store->workers != NULL ? hr_workers_count(store->workers) : 0, OPENERS_MIN);
@@ -364,12 +372,12 @@ static hr_status for_each_file(const hr_store *store, size_t count, size_t waiti
 }
 
 static hr_status open_all(opening *o, size_t count, hr_error *err) {
-    HR_TRY(for_each_file(o->store, count, count / CHECKS_PER_WAIT, recall_current, o, err));
+    HR_TRY(hr_files_visit(o->store, count, count / CHECKS_PER_WAIT, recall_current, o, err));
     size_t unknown_count = 0;
     for (size_t i = 0; i < count; i++) {
         unknown_count += o->files[i] == NULL;
     }
-    return for_each_file(o->store, count, unknown_count, open_if_unknown, o, err);
+    return hr_files_visit(o->store, count, unknown_count, open_if_unknown, o, err);
 }
 
 static hr_status open_all_or_none(opening *o, size_t count, hr_error *err) {
@@ -421,7 +429,7 @@ hr_status hr_files_read_headers(const hr_store *store, hr_activity *activity,
         lacking_count += lacks_headers(files[i]);
     }
     completing c = {files, activity};
-    return for_each_file(store, count, lacking_count, complete_file, &c, err);
+    return hr_files_visit(store, count, lacking_count, complete_file, &c, err);
 }
 
 hr_status hr_file_open_adopted(const hr_store *store, hr_activity *activity, hr_io_file *io,

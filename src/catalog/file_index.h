@@ -35,6 +35,11 @@ HR_MUST_USE hr_status hr_files_read_headers(const hr_store *store, hr_activity *
                                             const hr_file *const *files, size_t count,
                                             hr_error *err);
 
+// Calls `visit` for each of `count` files, of which `waiting_count` will wait for the disk, on
+// threads that are started for that. Blocks.
+HR_MUST_USE hr_status hr_files_visit(const hr_store *store, size_t count, size_t waiting_count,
+                                     hr_visit_function *visit, void *context, hr_error *err);
+
 // Opens a pipe, or standard input if `path` is "-". The first call copies it to its end
 // into a temporary file, which serves every later call for as long as the index lives.
 HR_MUST_USE hr_status hr_file_open_pipe(const hr_store *store, hr_activity *activity,

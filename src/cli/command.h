@@ -23,6 +23,7 @@ extern const cli_command cli_shell_command;
 extern const cli_command cli_serve_command;
 extern const cli_command cli_ingest_command;
 extern const cli_command cli_compact_command;
+extern const cli_command cli_warm_command;
 extern const cli_command cli_inspect_command;
 extern const cli_command cli_gen_command;
 extern const cli_command cli_doctor_command;

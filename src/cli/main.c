@@ -14,15 +14,15 @@
 #define HELP_WIDTH 80
 
 static const cli_command *const commands[] = {
-    &cli_query_command,  &cli_shell_command,   &cli_serve_command,
-    &cli_ingest_command, &cli_compact_command, &cli_inspect_command,
-    &cli_gen_command,    &cli_doctor_command,  &cli_secret_command,
+    &cli_query_command,   &cli_shell_command,  &cli_serve_command,   &cli_ingest_command,
+    &cli_compact_command, &cli_warm_command,   &cli_inspect_command, &cli_gen_command,
+    &cli_doctor_command,  &cli_secret_command,
 };
 
 static int print_overview(void) {
     int status = cli_print("Usage: headrace COMMAND [options]\n"
                            "\n"
-                           "SQL over Arrow IPC files, at the speed of the disk, in fixed memory.\n"
+                           "SQL over Parquet and Arrow files, at disk speed, in fixed memory.\n"
                            "\n"
                            "Commands:\n");
     for (size_t i = 0; i < COUNT_OF(commands) && status == STATUS_OK; i++) {

@@ -8,6 +8,7 @@
 #include "io/io.h"
 #include "vector/type.h"
 
+typedef struct hr_disk_slots hr_disk_slots;
 typedef struct hr_file hr_file;
 typedef struct hr_file_format hr_file_format;
 typedef struct hr_file_record hr_file_record;
@@ -62,7 +63,8 @@ struct hr_file {
     // Streams joined end to end have schemas and dictionaries of their own, so each is a further
     // hr_file over the same bytes. They share one count: holding any of them holds all.
     const hr_file *next_part;
-    hr_file_record *record; // Private to formats and the catalog.
+    hr_file_record *record;    // Private to formats, the catalog and disk columns.
+    hr_disk_slots *disk_slots; // NULL if it can have no disk columns (load/disk/column.h).
 };
 
 const hr_file *hr_file_retain(const hr_file *file);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "load/disk/filler.h"
 #include "load/packer.h"
 
 // One pinned slice. The dictionaries that a slice needs come before it.
@@ -10,13 +11,15 @@ typedef struct {
     const hr_type *type;
     hr_pin pin;
     hr_slice *slice;
+    hr_disk_place disk;  // For a slice that it makes.
     uint32_t column;     // The column that it is of, or for.
     uint32_t first_need; // The first item that was added for that column's unit.
     uint32_t next;       // The column's next unit, or HR_NO_ITEM.
     uint32_t used_rows;
     bool is_sequential;
     bool is_new;
-    bool has_asked; // During a pass, which holds its gate until the fetch has started.
+    bool is_from_disk; // The slice was, when it was pinned.
+    bool has_asked;    // During a pass, which holds its gate until the fetch has started.
 } load_item;
 
 // What one pass over the items found.
@@ -25,6 +28,7 @@ typedef struct {
     bool finish;
     bool has_moved; // Another pass may get further.
     bool has_work_left;
+    bool is_spoiled;
     hr_gate *shut_gate;
     hr_fetch *shut_fetch; // Retained, if the gate is its.
 } pass;
@@ -83,6 +87,10 @@ static uint32_t find_unready(const hr_load *load, uint32_t item) {
 
 bool hr_load_has_column(const hr_load *load, uint32_t item) {
     return find_unready(load, item) == HR_NO_ITEM;
+}
+
+const hr_slice *hr_load_slice(const hr_load *load, uint32_t item) {
+    return items_of(load)[item].slice;
 }
 
 void hr_load_seek(const hr_load *load, hr_load_cursor *cursor, uint64_t row) {
@@ -154,6 +162,8 @@ static hr_status pin_slice(const hr_load_context *context, load_item *added, hr_
         if (fresh == NULL) {
             return HR_NO_MEMORY;
         }
+        fresh->disk = added->disk;
+        fresh->is_from_disk = added->disk.unit != NULL;
         const hr_status status =
             hr_cache_pin(store->cache, &added->unit, &added->pin, fresh, hr_slice_free, err);
         added->is_new = status == HR_OK && hr_pin_payload(&added->pin) == fresh;
@@ -163,6 +173,7 @@ static hr_status pin_slice(const hr_load_context *context, load_item *added, hr_
         HR_TRY(status);
     }
     added->slice = hr_pin_payload(&added->pin);
+    added->is_from_disk = added->slice->is_from_disk;
     return HR_OK;
 }
 
@@ -174,17 +185,12 @@ typedef struct {
     const load_item *item;
 } dictionary_user;
 
-static hr_status add_dictionary(void *context, const hr_unit *unit, const hr_type *type,
-                                bool may_recur, hr_error *err) {
-    hr_load *load = ((const dictionary_user *)context)->load;
-    const load_item *user = ((const dictionary_user *)context)->item;
-    if (find_item(load, user->first_need, item_count(load), unit) != NULL) {
-        return HR_OK;
-    }
+static load_item make_dictionary(const hr_load *load, const load_item *user, const hr_unit *unit,
+                                 const hr_type *type, bool may_recur) {
     // Even a statement that keeps nothing keeps the dictionary of a column that has more units.
     const bool has_more_users =
         load->file->group_count > 1 || user->unit.row_count != HR_WHOLE_GROUP;
-    const load_item dictionary = {
+    return (load_item){
         .unit = *unit,
         .type = type,
         .pin = {.scan_bytes = user->pin.scan_bytes,
@@ -192,6 +198,34 @@ static hr_status add_dictionary(void *context, const hr_unit *unit, const hr_typ
         .column = user->column,
         .first_need = user->first_need,
     };
+}
+
+static hr_status add_dictionary(void *context, const hr_unit *unit, const hr_type *type,
+                                bool may_recur, hr_error *err) {
+    hr_load *load = ((const dictionary_user *)context)->load;
+    const load_item *user = ((const dictionary_user *)context)->item;
+    return find_item(load, user->first_need, item_count(load), unit) == NULL
+               ? add_item(load, make_dictionary(load, user, unit, type, may_recur), err)
+               : HR_OK;
+}
+
+// It is named by the checksum of its column's index, and so is none of the format's.
+static hr_status add_disk_dictionary(hr_load *load, const load_item *user, hr_error *err) {
+    hr_disk_column *column = user->slice->disk.column;
+    const hr_disk_unit *codes = user->slice->disk.unit;
+    const hr_disk_unit *entries = hr_disk_column_dictionary(column, codes);
+    if (entries == NULL) {
+        return HR_OK;
+    }
+    const hr_unit unit = {.file_id = load->file->id,
+                          .first_row = column->footer.checksum,
+                          .row_count = codes->dictionary,
+                          .group = UINT32_MAX,
+                          .column = user->column,
+                          .kind = HR_UNIT_DICTIONARY};
+    const bool may_recur = column->footer.dictionary_count < column->footer.unit_count;
+    load_item dictionary = make_dictionary(load, user, &unit, user->type, may_recur);
+    dictionary.disk = (hr_disk_place){column, entries};
     return add_item(load, dictionary, err);
 }
 
@@ -199,8 +233,10 @@ static hr_status add_item(hr_load *load, load_item added, hr_error *err) {
     HR_TRY(pin_slice(load->context, &added, err));
     const hr_file_format *format = load->file->format;
     hr_status status = HR_OK;
-    if (!added.slice->ready && added.unit.kind != HR_UNIT_HEADERS &&
-        format->list_dictionaries != NULL) {
+    const bool has_needs = !added.slice->ready && added.unit.kind != HR_UNIT_HEADERS;
+    if (has_needs && added.is_from_disk) {
+        status = add_disk_dictionary(load, &added, err);
+    } else if (has_needs && format->list_dictionaries != NULL) {
         dictionary_user user = {load, &added};
         status = format->list_dictionaries(load->file, &added.unit, add_dictionary, &user, err);
     }
@@ -228,15 +264,19 @@ hr_status hr_load_add_headers(hr_load *load, const hr_file *file, uint32_t group
 }
 
 void hr_load_expect(hr_load *load, uint32_t column) {
-    hr_buffer_append(&load->expected, &column, sizeof column); // A failure only costs a read.
+    if (hr_disk_column_of(load->file, column) == NULL) {
+        hr_buffer_append(&load->expected, &column, sizeof column); // A failure only costs a read.
+    }
 }
 
 hr_status hr_load_add(hr_load *load, const hr_file *file, const hr_unit_plan *plan,
                       uint32_t used_rows, uint32_t *item, bool *is_new, hr_error *err) {
+    hr_disk_column *disk = hr_disk_column_of(file, plan->unit.column);
     const load_item values = {
         .unit = plan->unit,
         .type = file->columns[plan->unit.column].type,
         .pin = {.scan_bytes = load->context->scan_bytes, .keep = load->context->store->keep_slices},
+        .disk = {disk, hr_disk_column_find(disk, &plan->unit)},
         .column = plan->unit.column,
         .first_need = item_count(load),
         .used_rows = used_rows,
@@ -321,6 +361,20 @@ static hr_status build_item(hr_load *load, load_item *built, hr_decoder_lease *l
         HR_TRY(hr_io_file_check_unchanged(load->file->io, err));
     }
     hr_slice_publish(slice, context->store, &built->pin);
+    if (built->unit.kind == HR_UNIT_VALUES && context->store->keep_slices) {
+        hr_filler_note_read(context->store->filler, load->file, built->column, slice->row_count);
+    }
+    return HR_OK;
+}
+
+// The one item that it may need is its dictionary.
+static hr_status build_from_disk(const hr_load *load, load_item *built, hr_error *err) {
+    hr_slice *slice = built->slice;
+    hr_dictionary *dictionary = slice->disk.unit->dictionary != HR_DISK_NO_DICTIONARY
+                                    ? items_of(load)[built->first_need].slice->dictionary.dictionary
+                                    : NULL;
+    HR_TRY(hr_slice_complete_from_disk(slice, built->type, dictionary, err));
+    hr_slice_publish(slice, load->context->store, &built->pin);
     return HR_OK;
 }
 
@@ -331,6 +385,17 @@ static void wait_for(pass *turn, hr_gate *gate, hr_fetch *fetch) {
         turn->shut_gate = gate;
         turn->shut_fetch = fetch == NULL ? NULL : hr_fetch_retain(fetch);
     }
+}
+
+// Each disk column is a file of its own, so its read joins no other.
+static hr_status fetch_from_disk(const hr_load *load, hr_slice *slice, hr_error *err) {
+    hr_io_file *io = NULL;
+    HR_TRY(hr_disk_column_use(slice->disk.column, load->context->store->io, &io, err));
+    hr_extent *extent = &slice->decoding->requests->extent;
+    const hr_status status =
+        hr_fetch_start(&load->context->reader, io, &extent, 1, NULL, &slice->fetch, err);
+    hr_io_file_release(io);
+    return status;
 }
 
 // With the slice's gate held.
@@ -355,6 +420,10 @@ static hr_status step_item(hr_load *load, load_item *stepped, pass *turn, hr_err
     }
     const size_t asked_before = turn->extents.size;
     HR_TRY(hr_slice_begin(slice, load->file, &stepped->unit, err));
+    if (stepped->is_from_disk && slice->decoding->requests != NULL) {
+        turn->has_moved = true;
+        return fetch_from_disk(load, slice, err);
+    }
     slice->decoding->expected_columns = (const uint32_t *)load->expected.data;
     slice->decoding->expected_count = load->expected.size / sizeof(uint32_t);
     HR_TRY(hr_slice_ask(slice, &turn->extents, err));
@@ -368,21 +437,42 @@ static hr_status step_item(hr_load *load, load_item *stepped, pass *turn, hr_err
     }
     turn->has_moved = true;
     bool is_waiting = false;
-    return build_item(load, stepped, NULL, &is_waiting, err);
+    return stepped->is_from_disk ? build_from_disk(load, stepped, err)
+                                 : build_item(load, stepped, NULL, &is_waiting, err);
+}
+
+// The same for an item that counts on a disk column. If that is dropped, a unit of values is left
+// to be read from the file; a dictionary is of no more use, and goes with its last pin.
+static hr_status step_disk_item(hr_load *load, load_item *stepped, pass *turn, hr_error *err) {
+    hr_slice *slice = stepped->slice;
+    if (slice->is_from_disk && !slice->disk.column->is_dropped) {
+        const hr_status status = step_item(load, stepped, turn, err);
+        if (!hr_disk_column_drop_for(slice->disk.column, status)) {
+            return status;
+        }
+    }
+    if (slice->is_from_disk) {
+        hr_slice_reset(slice);
+        slice->is_from_disk = stepped->unit.kind != HR_UNIT_VALUES;
+    }
+    turn->is_spoiled = true;
+    return HR_OK;
 }
 
 static hr_status step_items(hr_load *load, pass *turn, hr_error *err) {
     for (uint32_t i = 0; i < item_count(load); i++) {
         load_item *stepped = &items_of(load)[i];
         hr_slice *slice = stepped->slice;
-        if (stepped->is_sequential || slice->ready) {
+        if ((stepped->is_sequential && !stepped->is_from_disk) || slice->ready) {
             continue;
         }
         if (!hr_gate_try_hold(&slice->gate)) {
             wait_for(turn, &slice->gate, NULL);
             continue;
         }
-        const hr_status status = slice->ready ? HR_OK : step_item(load, stepped, turn, err);
+        const hr_status status = slice->ready            ? HR_OK
+                                 : stepped->is_from_disk ? step_disk_item(load, stepped, turn, err)
+                                                         : step_item(load, stepped, turn, err);
         if (status != HR_OK) {
             hr_slice_reset(slice);
             stepped->has_asked = false;
@@ -429,7 +519,7 @@ hr_status hr_load_advance(hr_load *load, bool finish, hr_load_state *state, hr_e
     for (;;) {
         pass turn = {.extents = hr_buffer_make(load->context->store->memory), .finish = finish};
         const hr_status status = run_pass(load, &turn, err);
-        const bool has_stopped = status == HR_OK && !turn.has_moved;
+        const bool has_stopped = status == HR_OK && !turn.has_moved && !turn.is_spoiled;
         if (has_stopped && turn.shut_gate != NULL &&
             hr_gate_watch(turn.shut_gate, &load->watcher)) {
             load->watched = turn.shut_fetch;
@@ -438,6 +528,10 @@ hr_status hr_load_advance(hr_load *load, bool finish, hr_load_state *state, hr_e
         }
         hr_fetch_release(turn.shut_fetch);
         HR_TRY(status);
+        if (turn.is_spoiled) {
+            *state = HR_LOAD_SPOILED;
+            return HR_OK;
+        }
         if (has_stopped && turn.shut_gate == NULL) {
             HR_ASSERT(!finish || !turn.has_work_left);
             *state = turn.has_work_left ? HR_LOAD_ARRIVED : HR_LOAD_READY;

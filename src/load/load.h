@@ -20,6 +20,10 @@
 // A sequential unit (format/format.h) is pinned, shared, completed and cached in the same way, but
 // gets its bytes from a decoder that carries on from the unit before (decoders.h).
 //
+// A unit that a disk column (disk/column.h) has is read from there, in one round, and stays packed.
+// If that fails, the column is dropped and each load that counted on it is spoiled: it lacks the
+// file's own dictionaries, so its owner clears it and starts again.
+//
 // A slice's gate is tried, never waited for, so a load may hold several. Allocating is allowed
 // while it does. The mutex inside a gate comes before a scan's locks, since a watcher is woken
 // under it.
@@ -53,6 +57,7 @@ typedef enum {
     HR_LOAD_WAITING, // The watcher will be woken, perhaps before this is returned.
     HR_LOAD_ARRIVED, // What is left is work for the CPU, which was not asked for.
     HR_LOAD_READY,
+    HR_LOAD_SPOILED,
 } hr_load_state;
 
 // An item is one unit of a load. This names none.
@@ -88,6 +93,9 @@ bool hr_load_has_column(const hr_load *load, uint32_t item);
 // After HR_NO_MEMORY it may be called again.
 HR_MUST_USE hr_status hr_load_decode_next(hr_load *load, uint32_t item, hr_decoder_lease *lease,
                                           bool *is_waiting, hr_error *err);
+
+// The slice of an item that is ready.
+const hr_slice *hr_load_slice(const hr_load *load, uint32_t item);
 
 // A place among the vectors of a column that is ready. Its owner zeroes it and sets `item` to the
 // column's first.

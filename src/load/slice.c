@@ -36,8 +36,8 @@ void hr_slice_reset(hr_slice *slice) {
     hr_dictionary_release(slice->dictionary.dictionary);
     hr_arena_release(&slice->arena);
     slice->dictionary = (hr_loaded_dictionary){0};
-    hr_packed_free(slice->arena.memory, slice->packed);
-    slice->packed = NULL;
+    hr_packed_free(slice->arena.memory, slice->own_packed);
+    slice->packed = slice->own_packed = NULL;
     slice->prefetched = NULL;
     slice->owns_dictionary = false;
     slice->other_bytes = 0;
@@ -62,8 +62,13 @@ hr_status hr_slice_begin(hr_slice *slice, const hr_file *file, const hr_unit *un
         (hr_decoding){.file = file,
                       .unit = *unit,
                       .arena = unit->kind == HR_UNIT_HEADERS ? &slice->scratch : &slice->arena,
-                      .scratch = &slice->scratch};
-    return HR_OK;
+                      .scratch = &slice->scratch,
+                      .is_last_round = slice->is_from_disk};
+    const hr_disk_unit *stored = slice->disk.unit;
+    return slice->is_from_disk
+               ? hr_decoding_request(slice->decoding, stored->offset, stored->size_bytes,
+                                     HR_UNTIL_EVICTED, &slice->disk_bytes, err)
+               : HR_OK;
 }
 
 hr_status hr_slice_ask(hr_slice *slice, hr_buffer *extents, hr_error *err) {
@@ -230,30 +235,64 @@ hr_status hr_slice_complete(hr_slice *slice, const hr_store *store, const hr_typ
     return HR_OK;
 }
 
+// For a packed slice, whose rows are like those of `model`.
+static void set_outline(hr_slice *slice, const hr_vector *model, uint32_t row_count) {
+    slice->outline = (hr_vector){.storage = model->storage,
+                                 .encoding = model->encoding,
+                                 .length = row_count,
+                                 .code_bytes = model->code_bytes};
+    if (model->encoding == HR_DICTIONARY) {
+        slice->outline.dictionary = slice->dictionary.dictionary =
+            hr_dictionary_retain(model->dictionary);
+    }
+    slice->pieces = &slice->outline;
+    slice->piece_count = 1;
+    slice->row_count = row_count;
+}
+
+hr_status hr_slice_complete_from_disk(hr_slice *slice, const hr_type *type,
+                                      hr_dictionary *dictionary, hr_error *err) {
+    hr_decoding *decoding = slice->decoding;
+    const hr_disk_unit *stored = slice->disk.unit;
+    if (XXH3_64bits(slice->disk_bytes, stored->size_bytes) != stored->checksum) {
+        return hr_fail(err, HR_CORRUPT, "a segment of a disk column is damaged");
+    }
+    const hr_packed_shape shape = {.storage = hr_type_storage(type),
+                                   .row_count = stored->row_count,
+                                   .entry_count =
+                                       dictionary != NULL ? dictionary->values.length : 0,
+                                   .is_text = hr_type_value(type)->kind == HR_TYPE_STRING};
+    const hr_packed *packed = NULL;
+    HR_TRY(hr_packed_open(slice->disk_bytes, stored->size_bytes, shape, &packed, err));
+    slice->stored_bytes = stored->size_bytes;
+    if (decoding->unit.kind == HR_UNIT_DICTIONARY) {
+        decoding->pieces = &slice->outline;
+        decoding->piece_count = 1;
+        HR_TRY(hr_packed_unpack(packed, NULL, 0, stored->row_count, &slice->arena, &slice->outline,
+                                err));
+        return complete_dictionary(slice, hr_type_value(type), err);
+    }
+    hr_vector first;
+    HR_TRY(hr_packed_unpack(packed, dictionary, 0, 1, &slice->scratch, &first, err));
+    slice->packed = packed;
+    set_outline(slice, &first, stored->row_count);
+    return HR_OK;
+}
+
 static size_t size_of(const hr_slice *slice) {
     return sizeof *slice + slice->arena.size_bytes + slice->other_bytes +
-           (slice->packed != NULL ? hr_packed_size_bytes(slice->packed) : 0);
+           (slice->own_packed != NULL ? hr_packed_size_bytes(slice->own_packed) : 0);
 }
 
 // Makes `to`, which may be `from`, hold the rows of `from` packed. False if that fails.
 static bool pack_rows(const hr_slice *from, hr_pack_goal goal, hr_slice *to) {
     hr_error unheeded;
-    if (hr_pack(from->pieces, from->piece_count, goal, from->arena.memory, &to->packed,
+    if (hr_pack(from->pieces, from->piece_count, goal, from->arena.memory, &to->own_packed,
                 &unheeded) != HR_OK) {
         return false;
     }
-    const hr_vector *first = from->pieces;
-    to->outline = (hr_vector){.storage = first->storage,
-                              .encoding = first->encoding,
-                              .length = from->row_count,
-                              .code_bytes = first->code_bytes};
-    if (first->encoding == HR_DICTIONARY) {
-        to->outline.dictionary = to->dictionary.dictionary =
-            hr_dictionary_retain(first->dictionary);
-    }
-    to->pieces = &to->outline;
-    to->piece_count = 1;
-    to->row_count = from->row_count;
+    to->packed = to->own_packed;
+    set_outline(to, from->pieces, from->row_count);
     to->stored_bytes = from->stored_bytes;
     to->owns_dictionary = from->owns_dictionary;
     to->other_bytes = from->owns_dictionary ? from->other_bytes : 0;
@@ -264,7 +303,7 @@ static bool pack_rows(const hr_slice *from, hr_pack_goal goal, hr_slice *to) {
 void hr_slice_publish(hr_slice *slice, const hr_store *store, hr_pin *pin) {
     const hr_unit unit = slice->decoding->unit;
     end_decoding(slice);
-    const bool has_values = unit.kind == HR_UNIT_VALUES;
+    const bool has_values = unit.kind == HR_UNIT_VALUES && slice->packed == NULL;
     if (store->keep_slices && has_values) {
         hr_zone_maps_learn(store->zone_maps, &unit, slice->pieces, slice->piece_count);
     }

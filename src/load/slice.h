@@ -8,12 +8,21 @@
 
 #include "cache/cache.h"
 #include "format/format.h"
-#include "load/store.h"
+#include "load/disk/column.h"
 #include "memory/buffer.h"
 #include "segment/packed.h"
 
+// Where a unit lies in the disk cache.
+typedef struct {
+    hr_disk_column *column;
+    const hr_disk_unit *unit; // Or NULL, if it does not.
+} hr_disk_place;
+
 typedef struct {
     hr_gate gate;
+    hr_disk_place disk; // Set as it is made.
+    // It is to be read from there. This is only ever cleared, under the gate, once it is reset.
+    atomic_bool is_from_disk;
     atomic_bool ready;          // Publishes the next group of members.
     _Atomic uint64_t used_rows; // By morsels that have done with it, if it is not to be kept.
     atomic_bool awaits_packing;
@@ -23,7 +32,8 @@ typedef struct {
 
     const hr_vector *pieces; // Values: their rows, in order.
     // Or else this has the rows. The one piece is then `outline`, which has no data or validity.
-    hr_packed *packed;
+    const hr_packed *packed;
+    hr_packed *own_packed; // The same, unless that lies in `arena`.
     hr_vector outline;
     uint32_t piece_count;
     uint32_t row_count;
@@ -39,6 +49,7 @@ typedef struct {
     // Until it is ready.
     hr_arena scratch;
     hr_decoding *decoding;
+    const uint8_t *disk_bytes;
     hr_fetch *fetch;    // Brings what was last asked for; NULL when that has been received.
     hr_fetch *received; // The one before, until the format has next been asked.
 } hr_slice;
@@ -61,6 +72,10 @@ HR_MUST_USE hr_status hr_slice_receive(hr_slice *slice, const hr_store *store,
 // Takes what the format has built, in the form that the cache keeps. `type` is that of its values.
 HR_MUST_USE hr_status hr_slice_complete(hr_slice *slice, const hr_store *store, const hr_type *type,
                                         hr_error *err);
+// In place of the format's `build` and the above, for a slice from the disk cache. `dictionary` is
+// that of its codes, or NULL.
+HR_MUST_USE hr_status hr_slice_complete_from_disk(hr_slice *slice, const hr_type *type,
+                                                  hr_dictionary *dictionary, hr_error *err);
 // Makes a complete slice ready, and tells the cache through `pin`.
 void hr_slice_publish(hr_slice *slice, const hr_store *store, hr_pin *pin);
 

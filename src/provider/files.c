@@ -5,6 +5,7 @@
 #include "load/packer.h"
 #include "provider/sample.h"
 #include "provider/source.h"
+#include "scan/disk_columns.h"
 #include "scan/scan.h"
 
 typedef struct {
@@ -117,7 +118,9 @@ static hr_status check_column(const hr_provider *self, uint32_t column, hr_error
 
 static hr_status sample(const hr_provider *self, const hr_sampler *sampler, uint32_t column,
                         hr_column_sample *out, hr_error *err) {
-    return hr_table_sample(table_of(self), sampler, column, out, err);
+    HR_TRY(hr_table_sample(table_of(self), sampler, column, out, err));
+    return hr_table_count_distinct(sampler->store, sampler->activity, table_of(self), column,
+                                   &out->distinct_count, err);
 }
 
 static void describe(const hr_provider *self, hr_buffer *out) {

@@ -150,6 +150,22 @@ void hr_cache_folder_trim(hr_cache_folder *folder) {
     close_lock(lock);
 }
 
+hr_status hr_cache_folder_visit(const hr_cache_folder *folder, hr_disk_entry_visitor *visit,
+                                void *context, hr_error *err) {
+    DIR *stream = opendir(folder->path);
+    if (stream == NULL) {
+        return hr_fail_errno(err, errno, "cannot list the disk cache %s", folder->path);
+    }
+    hr_status status = HR_OK;
+    for (const struct dirent *item = readdir(stream); status == HR_OK && item != NULL;
+         item = readdir(stream)) {
+        hr_disk_entry entry;
+        status = hr_disk_entry_parse(item->d_name, &entry) ? visit(context, entry, err) : HR_OK;
+    }
+    closedir(stream);
+    return status;
+}
+
 // ---- Entries ----
 
 hr_disk_entry hr_disk_entry_derive(hr_disk_entry source, const void *key, size_t key_bytes) {
@@ -161,12 +177,19 @@ bool hr_disk_entry_is_ours(const struct stat *status) {
     return S_ISREG(status->st_mode) && status->st_uid == geteuid();
 }
 
-bool hr_disk_entry_exists(const hr_cache_folder *folder, hr_disk_entry entry, uint64_t size_bytes) {
+bool hr_disk_entry_measure(const hr_cache_folder *folder, hr_disk_entry entry,
+                           uint64_t *size_bytes) {
     char path[PATH_MAX];
     hr_disk_entry_locate(folder, entry, path);
     struct stat status;
-    return lstat(path, &status) == 0 && hr_disk_entry_is_ours(&status) &&
-           (uint64_t)status.st_size == size_bytes;
+    const bool exists = lstat(path, &status) == 0 && hr_disk_entry_is_ours(&status);
+    *size_bytes = exists ? (uint64_t)status.st_size : 0;
+    return exists;
+}
+
+bool hr_disk_entry_exists(const hr_cache_folder *folder, hr_disk_entry entry, uint64_t size_bytes) {
+    uint64_t found_bytes = 0;
+    return hr_disk_entry_measure(folder, entry, &found_bytes) && found_bytes == size_bytes;
 }
 
 hr_status hr_disk_entry_open(const hr_cache_folder *folder, hr_disk_entry entry,
@@ -205,14 +228,16 @@ typedef struct {
     char text[PATH_MAX + sizeof FORGOTTEN_ENDING];
 } mark_path;
 
+// A part does not show whether it will be a copy or a column, so those have the same mark.
 static mark_path mark_of(const hr_cache_folder *folder, hr_disk_entry entry) {
+    entry.kind = entry.kind == HR_DISK_COLUMN ? HR_DISK_COPY : entry.kind;
     mark_path mark;
     hr_disk_entry_locate(folder, entry, mark.text);
     memcpy(mark.text + strlen(mark.text), FORGOTTEN_ENDING, sizeof FORGOTTEN_ENDING);
     return mark;
 }
 
-static void delete_unless_held(hr_cache_folder *folder, hr_disk_entry entry) {
+void hr_disk_entry_delete(hr_cache_folder *folder, hr_disk_entry entry) {
     hr_error ignored; // The entry is then evicted as any other is.
     int lock = -1;
     hr_room room;
@@ -232,13 +257,32 @@ static void delete_unless_held(hr_cache_folder *folder, hr_disk_entry entry) {
 // The mark comes first, so that a holder who lets go meanwhile either sees it or is not in the way.
 static void forget(hr_cache_folder *folder, hr_disk_entry entry) {
     (void)mknod(mark_of(folder, entry).text, S_IFREG | S_IRUSR | S_IWUSR, 0);
-    delete_unless_held(folder, entry);
+    hr_disk_entry_delete(folder, entry);
 }
 
 static int compare_sources(const void *left, const void *right) {
     const uint64_t a = ((const hr_disk_entry *)left)->hash[1];
     const uint64_t b = ((const hr_disk_entry *)right)->hash[1];
     return (a > b) - (a < b);
+}
+
+typedef struct {
+    hr_cache_folder *folder;
+    const hr_disk_entry *sources; // Sorted.
+    size_t count;
+} forgetting;
+
+static hr_status forget_if_derived(void *context, hr_disk_entry found, hr_error *err) {
+    (void)err;
+    const forgetting *self = context;
+    const hr_disk_entry *source =
+        bsearch(&found, self->sources, self->count, sizeof found, compare_sources);
+    if (source != NULL) {
+        hr_disk_entry_delete(self->folder, found);
+        found.kind = found.kind == HR_DISK_PART ? source->kind : found.kind; // What it will become.
+        forget(self->folder, found);
+    }
+    return HR_OK;
 }
 
 void hr_disk_entries_forget(hr_cache_folder *folder, hr_disk_entry *entries, size_t count) {
@@ -248,31 +292,16 @@ void hr_disk_entries_forget(hr_cache_folder *folder, hr_disk_entry *entries, siz
     qsort(entries, count, sizeof *entries, compare_sources);
     // An entry that is renamed during a listing can be missed, but not by two.
     for (int pass = 0; pass < 2; pass++) {
-        DIR *stream = opendir(folder->path);
-        if (stream == NULL) {
-            return;
-        }
-        for (const struct dirent *item = readdir(stream); item != NULL; item = readdir(stream)) {
-            hr_disk_entry found;
-            if (!hr_disk_entry_parse(item->d_name, &found)) {
-                continue;
-            }
-            const hr_disk_entry *source =
-                bsearch(&found, entries, count, sizeof *entries, compare_sources);
-            if (source != NULL) {
-                delete_unless_held(folder, found);
-                found.kind = source->kind; // What a part is about to become.
-                forget(folder, found);
-            }
-        }
-        closedir(stream);
+        hr_error ignored; // The folder is gone, and so are the entries.
+        (void)!hr_cache_folder_visit(folder, forget_if_derived,
+                                     &(forgetting){folder, entries, count}, &ignored);
     }
 }
 
 void hr_disk_entry_let_go(hr_cache_folder *folder, hr_disk_entry entry) {
     (void)hr_lock_bytes(folder->holds, F_UNLCK, hr_disk_entry_lock_offset(entry), 1);
     if (access(mark_of(folder, entry).text, F_OK) == 0) {
-        delete_unless_held(folder, entry);
+        hr_disk_entry_delete(folder, entry);
     }
 }
 
@@ -358,6 +387,40 @@ hr_status hr_disk_draft_flush(const hr_disk_draft *draft, uint64_t offset, uint6
     }
     (void)posix_fadvise(draft->part, (off_t)offset, (off_t)size_bytes, POSIX_FADV_DONTNEED);
     return HR_OK;
+}
+
+static hr_status grow(hr_disk_draft *draft, size_t added_bytes, bool *fits, hr_error *err) {
+    hr_room room;
+    HR_TRY(hr_room_enter(draft->folder, draft->lock, &draft->entry, &room, err));
+    hr_status status = hr_room_make(&room, added_bytes, fits, err);
+    if (status == HR_OK && *fits) {
+        const int code = hr_room_grow(&room, draft->part, draft->size_bytes, added_bytes);
+        draft->size_bytes += added_bytes;
+        status = code == 0 ? HR_OK : fail_write(draft, code, err);
+    }
+    hr_room_leave(&room);
+    return status;
+}
+
+hr_status hr_disk_draft_append(hr_disk_draft *draft, hr_bytes bytes, hr_error *err) {
+    const uint64_t offset = draft->size_bytes;
+    // An entry that could never fit evicts no more.
+    bool fits = offset + bytes.size <= draft->folder->limit_bytes;
+    if (fits && draft->part < 0) {
+        HR_TRY(hr_disk_draft_begin(draft, bytes.size, HR_ROOM_WAIT, err));
+        fits = draft->part >= 0;
+    } else if (fits) {
+        HR_TRY(grow(draft, bytes.size, &fits, err));
+    }
+    if (!fits) {
+        return hr_fail(err, HR_IO,
+                       "the disk cache %s has no room for an entry of %" PRIu64
+                       " bytes or more (see --disk-limit)",
+                       draft->folder->path, offset + bytes.size);
+    }
+    HR_TRY(hr_disk_draft_write(draft, offset, bytes, err));
+    const uint64_t start = hr_align_down(offset, HR_PAGE_BYTES); // Only whole pages are dropped.
+    return hr_disk_draft_flush(draft, start, draft->size_bytes - start, err);
 }
 
 // If the folder was emptied meanwhile, the name may now be another writer's.

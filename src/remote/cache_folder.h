@@ -3,7 +3,7 @@
 // An entry is named by a hash of what it holds, is written under another name, and appears whole by
 // a rename. So it never changes, and whoever finds it may trust it. All coordination is by locks on
 // single bytes of one file, which the kernel drops however their owner ends.
-// docs/object-storage.md describes the layout. Any thread may call anything; all calls use the
+// docs/internals/disk-cache.md has the layout. Any thread may call anything; all calls use the
 // disk.
 #pragma once
 
@@ -17,6 +17,7 @@ typedef struct hr_cache_folder hr_cache_folder;
 typedef enum {
     HR_DISK_COPY,    // Any data that is read as it lies, such as an object or a range of one.
     HR_DISK_OUTLINE, // See outline.h.
+    HR_DISK_COLUMN,  // See load/disk/column.h.
     HR_DISK_PART,    // An entry of another kind while it is written.
 } hr_disk_entry_kind;
 
@@ -42,12 +43,21 @@ hr_cache_folder_stats hr_cache_folder_read_stats(hr_cache_folder *folder);
 // Evicts until the folder is within its limit, as far as holds allow.
 void hr_cache_folder_trim(hr_cache_folder *folder);
 
+typedef hr_status hr_disk_entry_visitor(void *context, hr_disk_entry entry, hr_error *err);
+// Stops at the first failure. An entry that comes or goes meanwhile may be missed.
+HR_MUST_USE hr_status hr_cache_folder_visit(const hr_cache_folder *folder,
+                                            hr_disk_entry_visitor *visit, void *context,
+                                            hr_error *err);
+
 // Names a copy of something that `key` picks out of `source`, or makes from it. All such entries
 // have the source's hash[1], by which they can be found.
 hr_disk_entry hr_disk_entry_derive(hr_disk_entry source, const void *key, size_t key_bytes);
 void hr_disk_entry_locate(const hr_cache_folder *folder, hr_disk_entry entry, char path[PATH_MAX]);
 // Whether a file may be read as an entry. Another user may have left one while the folder was open.
 bool hr_disk_entry_is_ours(const struct stat *status);
+// Returns whether it exists.
+bool hr_disk_entry_measure(const hr_cache_folder *folder, hr_disk_entry entry,
+                           uint64_t *size_bytes);
 bool hr_disk_entry_exists(const hr_cache_folder *folder, hr_disk_entry entry, uint64_t size_bytes);
 // Opens a copy, with `name` for its errors. It can be read while it exists and is held. Release it
 // before letting go, since an open file keeps its space.
@@ -65,6 +75,8 @@ HR_MUST_USE hr_status hr_disk_entry_hold(hr_cache_folder *folder, hr_disk_entry 
                                          bool *is_held, hr_error *err);
 void hr_disk_entry_let_go(hr_cache_folder *folder, hr_disk_entry entry);
 
+// Does nothing if it is held or claimed.
+void hr_disk_entry_delete(hr_cache_folder *folder, hr_disk_entry entry);
 // Deletes the entries, and all that were derived from them. One that is held is marked instead, so
 // that whoever lets go last deletes it. Sorts `entries`.
 void hr_disk_entries_forget(hr_cache_folder *folder, hr_disk_entry *entries, size_t count);
@@ -98,7 +110,10 @@ HR_MUST_USE hr_status hr_disk_draft_write(const hr_disk_draft *draft, uint64_t o
 // Writes a range back and drops it from the page cache, which a download would otherwise fill.
 HR_MUST_USE hr_status hr_disk_draft_flush(const hr_disk_draft *draft, uint64_t offset,
                                           uint64_t size_bytes, hr_error *err);
-// A copy is synced first. An outline is not, since it has a checksum.
+// In place of the three calls above, for an entry whose size is not known ahead. Fails if no
+// eviction makes room for the bytes within the limit.
+HR_MUST_USE hr_status hr_disk_draft_append(hr_disk_draft *draft, hr_bytes bytes, hr_error *err);
+// A copy is synced first. The other kinds are not, since they have checksums.
 HR_MUST_USE hr_status hr_disk_draft_publish(hr_disk_draft *draft, int64_t stamp_ns, hr_error *err);
 // Deletes what was not published. Does nothing if nothing is claimed.
 void hr_disk_draft_end(hr_disk_draft *draft);

@@ -17,8 +17,10 @@
 // waits for the very scan that needs the room.
 #define SILENCE_NS (3 * (int64_t)HR_NS_PER_SECOND)
 
-static const char *const endings[] = {
-    [HR_DISK_COPY] = ".arrow", [HR_DISK_OUTLINE] = ".outline", [HR_DISK_PART] = ".part"};
+static const char *const endings[] = {[HR_DISK_COPY] = ".arrow",
+                                      [HR_DISK_OUTLINE] = ".outline",
+                                      [HR_DISK_COLUMN] = ".column",
+                                      [HR_DISK_PART] = ".part"};
 
 void hr_disk_entry_locate(const hr_cache_folder *folder, hr_disk_entry entry, char path[PATH_MAX]) {
     (void)snprintf(path, PATH_MAX, "%s/%016" PRIx64 "%016" PRIx64 "%s", folder->path, entry.hash[0],
@@ -129,25 +131,38 @@ bool hr_room_delete(hr_room *room, hr_disk_entry entry) {
     return true;
 }
 
+// After a failure the total is too high until the next survey, which does no harm.
+int hr_room_grow(hr_room *room, int part, uint64_t size_bytes, uint64_t added_bytes) {
+    const uint64_t end = size_bytes + added_bytes;
+    set_used(room, room->used_bytes + footprint(end) - footprint(size_bytes));
+    const bool is_grown =
+        TEMP_FAILURE_RETRY(fallocate(part, 0, (off_t)size_bytes, (off_t)added_bytes)) == 0 ||
+        (errno == EOPNOTSUPP && ftruncate(part, (off_t)end) == 0);
+    return is_grown ? 0 : errno;
+}
+
 int hr_room_create(hr_room *room, hr_disk_entry entry, uint64_t size_bytes) {
     char path[PATH_MAX];
     hr_disk_entry_locate(room->folder, entry, path);
-    set_used(room, room->used_bytes + footprint(size_bytes));
     const int part = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
-    if (part >= 0 && (TEMP_FAILURE_RETRY(fallocate(part, 0, 0, (off_t)size_bytes)) == 0 ||
-                      (errno == EOPNOTSUPP && ftruncate(part, (off_t)size_bytes) == 0))) {
+    if (part < 0) {
+        return -errno;
+    }
+    const int code = hr_room_grow(room, part, 0, size_bytes);
+    if (code == 0) {
         return part;
     }
-    const int code = errno;
-    if (part >= 0) {
-        close(part);
-        unlink(path);
-    }
+    close(part);
+    unlink(path);
     give_back(room, size_bytes);
     return -code;
 }
 
 // ---- Eviction ----
+
+static bool has_data(hr_disk_entry entry) {
+    return entry.kind == HR_DISK_COPY || entry.kind == HR_DISK_COLUMN;
+}
 
 // Deletes the entry unless it is held or claimed, or has been stamped since it was chosen.
 static bool evict(hr_room *room, hr_victim victim) {
@@ -161,7 +176,7 @@ static bool evict(hr_room *room, hr_victim victim) {
     const bool is_evicted = lstat(path, &status) == 0 && to_ns(status.st_mtim) == victim.stamp_ns &&
                             hr_room_delete(room, victim.entry);
     (void)hr_lock_bytes(room->lock, F_UNLCK, offset, 2);
-    room->folder->evicted_count += is_evicted && victim.entry.kind == HR_DISK_COPY;
+    room->folder->evicted_count += is_evicted && has_data(victim.entry);
     return is_evicted;
 }
 
@@ -212,7 +227,7 @@ static hr_status survey(hr_room *room, hr_error *err) {
             fstatat(dirfd(stream), item->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
             S_ISREG(status.st_mode)) {
             used_bytes += survey_entry(room, entry, &status);
-            count += entry.kind == HR_DISK_COPY;
+            count += has_data(entry);
         }
     }
     closedir(stream);

@@ -60,5 +60,7 @@ HR_MUST_USE hr_status hr_room_evict_one(hr_room *room, bool *found, hr_error *er
 // Makes an entry of that size, with its blocks allocated. Returns the descriptor, or minus an
 // errno.
 int hr_room_create(hr_room *room, hr_disk_entry entry, uint64_t size_bytes);
+// Adds to the end of one that is open and has `size_bytes`. Returns an errno value.
+int hr_room_grow(hr_room *room, int part, uint64_t size_bytes, uint64_t added_bytes);
 // Does nothing if there is no such entry. Returns whether there was.
 bool hr_room_delete(hr_room *room, hr_disk_entry entry);

@@ -151,7 +151,10 @@ static hr_status advance(hr_scan *scan, hr_scan_lane *lane, hr_job *job, hr_erro
         HR_TRY(pin_columns(scan, slot, err));
     }
     HR_TRY(hr_load_advance(&slot->load, finish, &state, err));
-    if (state == HR_LOAD_WAITING) {
+    if (state == HR_LOAD_SPOILED) {
+        hr_load_clear(&slot->load);
+        job->stage = HR_SLOT_NEW;
+    } else if (state == HR_LOAD_WAITING) {
         job->stage = HR_SLOT_WAITING;
     } else if (state == HR_LOAD_ARRIVED || (slot->is_late && !finish)) {
         job->stage = HR_SLOT_ARRIVED;

@@ -1,5 +1,7 @@
 #include "scan/morsels.h"
 
+#include "load/disk/column.h"
+
 #define MORSEL_ROWS_MIN (16 * 1024)   // However small the table, and however many the lanes.
 #define UNREAD_ROWS (4 * 1024 * 1024) // A morsel that reads nothing, as for count(*).
 #define MORSEL_BYTES_MAX (32 * HR_MIB)
@@ -91,6 +93,13 @@ static double gap_bytes(const cutter *self, const hr_row_group *group) {
                   (double)group->stored_bytes);
 }
 
+// A unit from a disk column takes only what its segment does.
+static double unit_bytes(const hr_file *file, const hr_unit_plan *plan) {
+    const hr_disk_unit *packed =
+        hr_disk_column_find(hr_disk_column_of(file, plan->unit.column), &plan->unit);
+    return packed != NULL ? (double)hr_read_span(packed->offset, packed->size_bytes) : plan->bytes;
+}
+
 static cost measure(const cutter *self, const hr_morsel *morsel, uint64_t group_rows) {
     const hr_row_range rows = morsel->rows;
     cost total = {.is_in_whole = true};
@@ -103,11 +112,12 @@ static cost measure(const cutter *self, const hr_morsel *morsel, uint64_t group_
                 return (cost){.needs_headers = true};
             }
             const bool is_whole = plan.unit.row_count == HR_WHOLE_GROUP;
-            const double bytes = plan.bytes * hr_rows_in_unit(rows, &plan.unit) /
+            const double whole_bytes = unit_bytes(self->file, &plan);
+            const double bytes = whole_bytes * hr_rows_in_unit(rows, &plan.unit) /
                                  (double)(is_whole ? group_rows : plan.unit.row_count);
             total.bytes += bytes;
             total.filter_bytes += self->in_filter[walk.requested] ? bytes : 0;
-            total.pinned_bytes += plan.bytes;
+            total.pinned_bytes += whole_bytes;
             total.is_in_whole &= is_whole;
             total.is_sequential |= plan.is_sequential;
             row = hr_unit_end(&plan.unit);

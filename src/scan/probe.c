@@ -3,6 +3,7 @@
 #include "scan/state.h"
 
 #include "expr/wanted.h"
+#include "scan/disk_columns.h"
 
 // Probing takes reads, and common values are in every group. So it stops for a column once this
 // many groups were asked, and none was ruled out.
@@ -41,7 +42,7 @@ static hr_status probe_column(const hr_scan *scan, uint32_t column, const hr_wan
          i < hr_table_file_count(table) && (has_paid || asked_count < FRUITLESS_GROUPS_MAX); i++) {
         const hr_file *file = hr_table_file(table, i);
         const hr_column_source source = hr_table_source(table, i, column);
-        if (may_match[i] != NULL && source.kind == HR_SOURCE_FILE &&
+        if (file->format->probe != NULL && source.kind == HR_SOURCE_FILE &&
             hr_type_same_values(file->columns[source.field].type,
                                 hr_table_schema(table)->fields[column].type)) {
             const uint32_t count = count_flags(may_match[i], file->group_count);
@@ -56,14 +57,17 @@ static hr_status probe_column(const hr_scan *scan, uint32_t column, const hr_wan
 
 static hr_status probe_files(hr_scan *scan, bool **may_match, hr_error *err) {
     const hr_scan_request *request = &scan->request;
+    HR_TRY(hr_scan_open_disk_columns(scan, true, NULL, err));
     for (uint32_t i = 0; i < hr_table_file_count(request->table); i++) {
-        if (hr_table_file(request->table, i)->format->probe != NULL) {
+        if (hr_table_file(request->table, i)->format->probe != NULL ||
+            hr_scan_filters_disk_column(scan, i)) {
             HR_TRY(ask_zone_maps(scan, i, &may_match[i], err));
         }
     }
     for (uint32_t i = 0; request->filter != NULL && i < request->column_count; i++) {
         hr_wanted_values wanted = {0};
         if (scan->in_filter[i] && hr_find_wanted_values(request->filter, i, &wanted)) {
+            HR_TRY(hr_scan_probe_disk_columns(scan, request->columns[i], &wanted, may_match, err));
             HR_TRY(probe_column(scan, request->columns[i], &wanted, may_match, err));
         }
     }

@@ -2,6 +2,7 @@
 #include "scan/scan.h"
 
 #include "memory/seats.h"
+#include "scan/disk_columns.h"
 #include "scan/summary.h"
 
 #define SHARD_LANES 16 // So many share a lock, where there are several.
@@ -113,6 +114,7 @@ static hr_status prepare(hr_scan *scan, hr_error *err) {
     }
     bool **may_match = NULL;
     HR_TRY(hr_scan_probe(scan, &may_match, err));
+    HR_TRY(hr_scan_open_disk_columns(scan, false, may_match, err));
     HR_TRY(hr_morsels_cut(scan->store, request, scan->in_filter, may_match, &scan->list, err));
     scan->loading.scan_bytes = scan->list.total_bytes;
     HR_TRY(open_shards(scan, err));
@@ -191,6 +193,7 @@ void hr_scan_close(hr_scan *scan) {
     for (uint32_t i = 0; i < scan->shard_count; i++) {
         close_shard(&scan->shards[i]);
     }
+    hr_scan_rest_disk_columns(scan);
     hr_remote_reader_close(scan->remote);
     hr_read_queue_close(&scan->loading.reader.queue);
     scan->store->scans->scan_count -= scan->is_counted;

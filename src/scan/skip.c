@@ -1,8 +1,8 @@
 // skip.c: rules a morsel out by its zone maps: the min/max that its file stores, or that were
-// learned when its units last loaded.
+// learned when its units last loaded or were written to a disk column.
 #include "scan/skip.h"
 
-#include "scan/state.h"
+#include "scan/disk_columns.h"
 #include "zonemap/zone_maps.h"
 
 // The bounds of each column, and then the values that they point at.
@@ -12,6 +12,10 @@ size_t hr_lane_bounds_bytes(const hr_scan *scan) {
 
 static bool find_learned(const hr_scan *scan, const hr_morsel *morsel, const hr_file *file,
                          uint32_t column, hr_extremes *out) {
+    if (hr_disk_column_extremes(hr_disk_column_of(file, column),
+                                hr_type_storage(file->columns[column].type), morsel->rows, out)) {
+        return true;
+    }
     *out = (hr_extremes){0};
     for (uint64_t row = morsel->rows.first_row; row < hr_rows_end(morsel->rows);) {
         const hr_unit unit = hr_morsel_unit(&scan->list, morsel, file, column, row).unit;
@@ -89,7 +93,7 @@ bool hr_lane_can_skip(const hr_scan *scan, hr_scan_lane *lane, const hr_morsel *
     if (!hr_scan_is_filtered(request)) {
         return false;
     }
-    if (morsel->is_ruled_out) {
+    if (morsel->is_ruled_out || hr_scan_lacks_values(scan, morsel)) {
         return true;
     }
     if (lane->bounds == NULL) {
@@ -136,7 +140,8 @@ static bool merge_group(const hr_store *store, hr_activity *activity, const hr_f
     const hr_file_format *format = file->format;
     const hr_storage storage = hr_type_storage(file->columns[column].type);
     hr_extremes found;
-    if (format->bounds != NULL && format->bounds(file, rows, column, &found)) {
+    if ((format->bounds != NULL && format->bounds(file, rows, column, &found)) ||
+        hr_disk_column_extremes(hr_disk_column_of(file, column), storage, rows, &found)) {
         hr_extremes_merge(out, &found, storage);
         return true;
     }

@@ -96,6 +96,7 @@ struct hr_sequence {
     hr_sequence_column columns[]; // By ordinal: see columns.h.
 };
 
+typedef struct hr_probed_column hr_probed_column;
 typedef struct hr_scan_summary hr_scan_summary;
 typedef struct hr_slot hr_slot;
 
@@ -214,9 +215,11 @@ struct hr_scan {
     hr_arena arena;
     hr_load_context loading;
     hr_morsel_list list;
-    hr_remote_reader *remote; // Or NULL.
-    hr_scan_summary *summary; // Or NULL.
+    hr_remote_reader *remote;  // Or NULL.
+    hr_scan_summary *summary;  // Or NULL.
+    hr_probed_column **probed; // A list for each file (disk_columns.h); or NULL.
     bool *in_filter;
+    bool may_use_disk; // Some of its files may have disk columns.
     bool can_be_late;
     hr_scan_lane *lanes;
     hr_shrinker shrinker;

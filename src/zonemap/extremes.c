@@ -92,6 +92,17 @@ static int compare(const hr_extreme *a, const hr_extreme *b, hr_storage storage)
     return hr_vector_compare(&left, 0, &right, 0);
 }
 
+bool hr_extremes_enclose(const hr_extremes *seen, const hr_vector *value) {
+    const hr_bytes texts[] = {hr_extreme_text(&seen->min), hr_extreme_text(&seen->max)};
+    const bool is_text = value->storage == HR_STORAGE_BYTES;
+    hr_vector min = {.storage = value->storage, .length = 1};
+    hr_vector max = min;
+    min.data = is_text ? (const void *)&texts[0] : &seen->min;
+    max.data = is_text ? (const void *)&texts[1] : &seen->max;
+    return seen->has_value && hr_vector_compare(&min, 0, value, 0) <= 0 &&
+           hr_vector_compare(value, 0, &max, 0) <= 0;
+}
+
 void hr_extremes_merge(hr_extremes *seen, const hr_extremes *other, hr_storage storage) {
     if (other->has_value && (!seen->has_value || compare(&other->min, &seen->min, storage) < 0)) {
         seen->min = other->min;

@@ -30,4 +30,6 @@ static inline hr_bytes hr_extreme_text(const hr_extreme *extreme) {
 
 // Storages here are HR_STORAGES_NUMBER, and HR_STORAGE_BYTES if it holds UTF-8.
 void hr_extremes_widen(hr_extremes *seen, const hr_vector *flat);
+// Whether the first row of a flat vector, which is neither null nor NaN, lies between them.
+bool hr_extremes_enclose(const hr_extremes *seen, const hr_vector *value);
 void hr_extremes_merge(hr_extremes *seen, const hr_extremes *other, hr_storage storage);

@@ -49,7 +49,7 @@ def serving(site, *arguments):
 
 
 def copy_name(site, key, data):
-    """The HASH of a whole object, by libxxhash, as docs/internals/object-storage.md says."""
+    """The HASH of a whole object, by libxxhash, as docs/internals/disk-cache.md says."""
 
     class Hash(ctypes.Structure):
         _fields_ = (("low", ctypes.c_uint64), ("high", ctypes.c_uint64))
@@ -123,7 +123,7 @@ def test_the_least_recently_used_file_goes_first(days):
 
 @pytest.mark.threaded
 def test_queries_that_want_one_file_share_its_download(days):
-    with serving(days) as server, ExitStack() as stack:
+    with serving(days, "--pack=off") as server, ExitStack() as stack:
         with days.holding() as arrived:
             links = [stack.enter_context(server.sending(TOTALS, "?format=csv")) for _ in range(4)]
             assert arrived.wait(TIMEOUT_S)

@@ -6,6 +6,8 @@
 #include "base/clock.h"
 #include "ingest/write/days.h"
 #include "ledger/log.h"
+#include "load/disk/column.h"
+#include "load/disk/filler.h"
 #include "remote/disk_cache.h"
 
 #define TRIES_MAX 20
@@ -115,9 +117,14 @@ hr_status hr_rewrite_begin(hr_intake *intake, hr_rewrite *out, hr_error *err) {
 // The one place where retired rows leave the disk cache. A later DELETE could not find the copies
 // of files that a compaction retired, so those go too.
 static void forget_copies(const hr_rewrite *self) {
-    if (self->copies.size > 0) {
-        hr_disk_entries_forget(hr_disk_cache_folder(self->intake->store.disk_cache),
-                               (hr_disk_entry *)self->copies.data,
+    const hr_store *store = &self->intake->store;
+    hr_cache_folder *folder = NULL;
+    hr_error ignored; // A folder that cannot be used has no copies.
+    if (self->copies.size > 0 &&
+        hr_disk_cache_use_folder(store->disk_cache, &folder, &ignored) == HR_OK) {
+        hr_filler_forget(store->filler, (const hr_disk_entry *)self->copies.data,
+                         self->copies.size / sizeof(hr_disk_entry));
+        hr_disk_entries_forget(folder, (hr_disk_entry *)self->copies.data,
                                self->copies.size / sizeof(hr_disk_entry));
     }
 }
@@ -146,6 +153,10 @@ static hr_status note_retired(hr_rewrite *self, const hr_file_set *files, uint32
         const hr_disk_entry entries[] = {hr_remote_file_entry(cache, remote, HR_DISK_COPY),
                                          hr_remote_file_entry(cache, remote, HR_DISK_OUTLINE)};
         hr_buffer_append(&self->copies, entries, sizeof entries);
+    } else if (self->intake->store.caches_local_files) {
+        const hr_disk_entry source =
+            hr_disk_columns_source(hr_table_listed_file(files->table, listed)->io);
+        hr_buffer_append(&self->copies, &source, sizeof source);
     }
     HR_TRY(hr_buffer_check(&self->copies, err));
     return hr_buffer_check(&self->retired, err);

@@ -27,8 +27,7 @@ typedef struct {
     hr_arena arena;
     hr_staged staged;
     hr_buffer retired; // Of pointers to paths within the table.
-    hr_buffer
-        copies; // Of the hr_disk_entry of the copy and the outline of each, in an object store.
+    hr_buffer copies;  // Of the hr_disk_entry from which those of each in the disk cache derive.
     uint64_t retired_rows;
 
     hr_table_settings rules; // As they were at the start.
