@@ -38,6 +38,7 @@ TEXT = [
     "regexp_extract(a, '(a)(c)?', ['p', 'q']), regexp_extract_all(a, '(a)(b)?', ['p', 'q'])",
     "str_split_regex(a, concat('a', left(b, 1))), regexp_extract_all(a, 'b' || left(b, 1))",
     "typeof(a), typeof([n]), typeof({'a b': x, c: ts}), typeof(1.5), typeof(map {1: ts})",
+    "typeof(to_json(n)), typeof([to_json(n)]), typeof(to_json(a) ->> '$')",
     "CASE WHEN n > 5000 THEN error('no') ELSE n END, constant_or_null(1, a, n)",
 ]
 NUMBERS = [

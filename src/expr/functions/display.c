@@ -132,7 +132,7 @@ static const char *name_of_simple_type(const hr_type *type) {
     if (type->kind == HR_TYPE_TIME) {
         return type->unit == HR_UNIT_NANO ? "TIME_NS" : "TIME";
     }
-    return NAMES[type->kind];
+    return type->is_json ? "JSON" : NAMES[type->kind];
 }
 
 // In SQL's words, as a cast would name it.

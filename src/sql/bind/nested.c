@@ -157,8 +157,8 @@ static bool adds_fields(const char *name) {
 
 /// # lists
 /// `list_aggregate(l, 'name'[, constants])`, `list_aggr`, `array_aggregate`, `array_aggr`,
-///   `aggregate`: Any aggregate function, over the items. `list_sum(l)`, `list_max(l)`,
-///   `list_median(l)` and so on are short for it.
+///   `aggregate`: Any aggregate function, over the items. `list_sum(l)`, `list_min(l)`,
+///   `list_max(l)`, `list_median(l)` and so on are short for it.
 bool hr_is_nested_call(const char *name) {
     return strcmp(name, "struct_pack") == 0 || adds_fields(name) || takes_lambda(name) ||
            hr_list_aggregate_exists(name);
