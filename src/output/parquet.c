@@ -5,8 +5,8 @@
 static hr_status parquet_open(hr_output_writer *output, hr_error *err) {
     const hr_output_options *options = &output->options;
     hr_parquet_writer *writer = NULL;
-    HR_TRY(hr_parquet_writer_open(options->schema, options->write, options->context, &output->arena,
-                                  &writer, err));
+    HR_TRY(hr_parquet_writer_open(options->schema, options->write, options->context,
+                                  options->workers, &output->arena, &writer, err));
     output->state = writer;
     return HR_OK;
 }

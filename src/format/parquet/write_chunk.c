@@ -8,6 +8,9 @@
 #include "vector/compare.h"
 
 #define ZSTD_LEVEL 1
+// If so many values have fewer repeats than this, they come from more than a dictionary holds.
+#define TRIAL_VALUES 4096
+#define TRIAL_REPEATS_MIN 16
 #define GROUP 8                                     // Values are packed in groups of so many.
 #define GROUPS_MAX 63                               // So many fit a header of one byte.
 #define PAGE_BYTES_MAX (INT32_MAX - INT32_MAX / 64) // It leaves room for zstd to do badly.
@@ -44,15 +47,16 @@ size_t hr_parquet_chunk_writer_bytes(const hr_parquet_chunk_writer *chunk) {
            chunk->codes.keys.capacity + chunk->long_keys.size_bytes;
 }
 
-// The value at *at in the page at hand, which moves past it.
-static hr_bytes next_value(const hr_parquet_chunk_writer *chunk, size_t *at) {
+// The value at *at among plain `values`, which moves past it.
+static HR_ALWAYS_INLINE hr_bytes next_value(const hr_parquet_chunk_writer *chunk,
+                                            const char *values, size_t *at) {
     size_t size = chunk->leaf->leaf.width_bytes;
     if (chunk->leaf->leaf.physical == HR_PARQUET_BYTE_ARRAY) {
-        size = hr_load_u32(chunk->values.data + *at);
+        size = hr_load_u32(values + *at);
         *at += sizeof(uint32_t);
     }
     *at += size;
-    return (hr_bytes){chunk->values.data + *at - size, size};
+    return (hr_bytes){values + *at - size, size};
 }
 
 // ---- Statistics ----
@@ -116,6 +120,52 @@ static void widen_bounds(hr_parquet_chunk_writer *chunk, hr_bytes value) {
     chunk->has_bounds = true;
 }
 
+// Each number is given a rank: an unsigned integer in the order of is_less, with NaNs at the ends.
+static HR_ALWAYS_INLINE void widen_by_numbers(hr_parquet_chunk_writer *chunk, hr_bytes values,
+                                              size_t width) {
+    const uint32_t sign_bit = 8 * (uint32_t)width - 1;
+    const uint64_t sign = hr_type_is_unsigned(chunk->leaf->leaf.type) ? 0 : UINT64_C(1) << sign_bit;
+    const uint64_t magnitude = hr_type_is_float(chunk->leaf->leaf.type) ? sign - 1 : 0;
+    uint64_t least = UINT64_MAX;
+    uint64_t greatest = 0;
+    for (size_t at = 0; at < values.size; at += width) {
+        uint64_t bits = 0;
+        memcpy(&bits, values.data + at, width);
+        const uint64_t rank = bits ^ sign ^ (magnitude & (0 - (bits >> sign_bit)));
+        least = HR_MIN(least, rank);
+        greatest = HR_MAX(greatest, rank);
+    }
+    const uint64_t ranks[] = {least, greatest};
+    for (size_t i = 0; values.size > 0 && i < HR_COUNT_OF(ranks); i++) {
+        const uint64_t bits = ranks[i] ^ sign ^ ((ranks[i] & sign) == 0 ? magnitude : 0);
+        widen_bounds(chunk, (hr_bytes){(const char *)&bits, width});
+    }
+}
+
+static void widen_by_all(hr_parquet_chunk_writer *chunk, hr_bytes values) {
+    switch (chunk->leaf->leaf.physical) {
+    case HR_PARQUET_INT32:
+    case HR_PARQUET_FLOAT:
+        widen_by_numbers(chunk, values, sizeof(uint32_t));
+        break;
+    case HR_PARQUET_INT64:
+    case HR_PARQUET_DOUBLE:
+        widen_by_numbers(chunk, values, sizeof(uint64_t));
+        break;
+    case HR_PARQUET_BOOLEAN:
+        for (char value = 0; values.size > 0 && value <= 1; value++) {
+            if (memchr(values.data, value, values.size) != NULL) {
+                widen_bounds(chunk, (hr_bytes){&value, 1});
+            }
+        }
+        break;
+    default:
+        for (size_t at = 0; at < values.size && !chunk->has_lost_bounds;) {
+            widen_bounds(chunk, next_value(chunk, values.data, &at));
+        }
+    }
+}
+
 static void put_statistics(const hr_parquet_chunk_writer *chunk, hr_thrift_struct to) {
     enum { NULL_COUNT = 3, MAX = 5, MIN, IS_MAX_EXACT, IS_MIN_EXACT, NAN_COUNT };
     hr_thrift_put_i64(&to, NULL_COUNT, chunk->entry_count - chunk->value_count);
@@ -141,6 +191,26 @@ static size_t run_length(const uint32_t *values, size_t count) {
     return length;
 }
 
+// Packs `count` values, and zeros to make `padded`, which is a multiple of GROUP.
+static void put_packed(hr_buffer *out, const uint32_t *values, size_t count, size_t padded,
+                       uint32_t width) {
+    const size_t size = padded / GROUP * width;
+    char *to = hr_buffer_reserve(out, size + sizeof(uint64_t));
+    if (to == NULL) {
+        return;
+    }
+    out->size += size;
+    uint64_t bits = 0;
+    for (size_t i = 0, bit_count = 0; i < padded; i++) {
+        bits |= (uint64_t)(i < count ? values[i] : 0) << bit_count;
+        bit_count += width;
+        memcpy(to, &bits, sizeof bits);
+        to += bit_count / 8;
+        bits >>= bit_count / 8 * 8;
+        bit_count %= 8;
+    }
+}
+
 // The hybrid of runs and bit-packing.
 static void put_hybrid(hr_buffer *out, const hr_buffer *numbers, uint32_t width) {
     const uint32_t *values = (const uint32_t *)numbers->data;
@@ -159,13 +229,7 @@ static void put_hybrid(hr_buffer *out, const hr_buffer *numbers, uint32_t width)
         }
         hr_thrift_append_varint(out, padded / GROUP << 1 | 1);
         taken = HR_MIN(padded, left);
-        uint64_t bits = 0;
-        for (size_t i = 0, bit_count = 0; i < padded; i++) {
-            bits |= (uint64_t)(i < taken ? values[i] : 0) << bit_count;
-            for (bit_count += width; bit_count >= 8; bit_count -= 8, bits >>= 8) {
-                hr_buffer_append_byte(out, (char)bits);
-            }
-        }
+        put_packed(out, values, taken, padded, width);
         values += taken;
     }
 }
@@ -198,6 +262,16 @@ static void put_plain(const hr_parquet_chunk_writer *chunk, hr_buffer *out) {
     }
 }
 
+static hr_status add_entry(hr_parquet_chunk_writer *chunk, hr_bytes value, hr_bytes plain,
+                           hr_error *err) {
+    if (value.size > HR_STRING_KEY_BYTES) {
+        value.data = hr_arena_copy_text(&chunk->long_keys, value.data, value.size, err);
+        HR_TRY(value.data == NULL ? HR_NO_MEMORY : HR_OK);
+    }
+    hr_buffer_append(&chunk->dictionary, plain.data, plain.size);
+    return hr_string_table_add(&chunk->codes, hr_string_key_of(value), err);
+}
+
 // Puts the codes of the page's values in the room, unless the dictionary outgrows its use: by its
 // size, or because the first page hardly repeats itself. Later pages are then plain too.
 static hr_status find_codes(hr_parquet_chunk_writer *chunk, hr_parquet_page_room *room,
@@ -205,26 +279,26 @@ static hr_status find_codes(hr_parquet_chunk_writer *chunk, hr_parquet_page_room
     const size_t kept_bytes = chunk->dictionary.size;
     HR_TRY(chunk->dictionary_count == 0 ? hr_string_table_reset(&chunk->codes, 0, err) : HR_OK);
     room->codes.size = 0;
-    size_t at = 0;
-    while (at < chunk->values.size && chunk->dictionary.size <= room->page_bytes) {
+    uint32_t *codes = (uint32_t *)hr_buffer_reserve(&room->codes, chunk->definitions.size);
+    HR_TRY(hr_buffer_check(&room->codes, err));
+    const hr_bytes values = {chunk->values.data, chunk->values.size};
+    size_t count = 0;
+    bool is_of_use = true;
+    for (size_t at = 0; at < values.size && is_of_use; count++) {
         const size_t start = at;
-        hr_bytes value = next_value(chunk, &at);
-        uint32_t code = hr_string_table_find(&chunk->codes, hr_string_key_of(value));
-        if (code == HR_CODE_ABSENT) {
-            code = chunk->codes.count;
-            if (value.size > HR_STRING_KEY_BYTES) {
-                value.data = hr_arena_copy_text(&chunk->long_keys, value.data, value.size, err);
-            }
-            HR_TRY(value.data == NULL
-                       ? HR_NO_MEMORY
-                       : hr_string_table_add(&chunk->codes, hr_string_key_of(value), err));
-            hr_buffer_append(&chunk->dictionary, chunk->values.data + start, at - start);
+        const hr_bytes value = next_value(chunk, values.data, &at);
+        codes[count] = hr_string_table_find(&chunk->codes, hr_string_key_of(value));
+        if (codes[count] == HR_CODE_ABSENT) {
+            codes[count] = chunk->codes.count;
+            HR_TRY(add_entry(chunk, value, (hr_bytes){values.data + start, at - start}, err));
+            const bool fails_trial = kept_bytes == 0 && count >= TRIAL_VALUES &&
+                                     count - codes[count] < TRIAL_REPEATS_MIN;
+            is_of_use = chunk->dictionary.size <= room->page_bytes && !fails_trial;
         }
-        hr_buffer_append(&room->codes, &code, sizeof code);
     }
+    room->codes.size = count * sizeof *codes;
     chunk->has_outgrown_dictionary =
-        chunk->dictionary.size > room->page_bytes ||
-        (kept_bytes == 0 && chunk->dictionary.size > chunk->values.size / 4 * 3);
+        !is_of_use || (kept_bytes == 0 && chunk->dictionary.size > values.size / 4 * 3);
     if (chunk->has_outgrown_dictionary) {
         chunk->dictionary.size = kept_bytes;
         hr_string_table_release(&chunk->codes);
@@ -232,8 +306,7 @@ static hr_status find_codes(hr_parquet_chunk_writer *chunk, hr_parquet_page_room
     } else {
         chunk->dictionary_count = chunk->codes.count;
     }
-    HR_TRY(hr_buffer_check(&chunk->dictionary, err));
-    return hr_buffer_check(&room->codes, err);
+    return hr_buffer_check(&chunk->dictionary, err);
 }
 
 // ---- Pages ----
@@ -288,21 +361,22 @@ hr_status hr_parquet_end_page(hr_parquet_chunk_writer *chunk, hr_parquet_page_ro
         return HR_OK;
     }
     chunk->entry_count += count;
-    for (size_t at = 0; at < chunk->values.size; chunk->value_count++) {
-        widen_bounds(chunk, next_value(chunk, &at));
-    }
     hr_buffer *body = &room->body;
     body->size = 0;
     put_levels(body, &chunk->repetitions, chunk->leaf->leaf.max_repetition);
     put_levels(body, &chunk->definitions, chunk->leaf->leaf.max_definition);
     const bool may_code = chunk->values.size > 0 && !chunk->has_outgrown_dictionary;
+    const size_t known_bytes = chunk->dictionary.size;
     HR_TRY(may_code ? find_codes(chunk, room, err) : HR_OK);
     const bool is_coded = may_code && !chunk->has_outgrown_dictionary;
     if (is_coded) {
+        widen_by_all(chunk, (hr_bytes){chunk->dictionary.data + known_bytes,
+                                       chunk->dictionary.size - known_bytes});
         const uint32_t width = hr_parquet_bit_width((chunk->dictionary_count - 1) | 1);
         hr_buffer_append_byte(body, (char)width);
         put_hybrid(body, &room->codes, width);
     } else {
+        widen_by_all(chunk, (hr_bytes){chunk->values.data, chunk->values.size});
         put_plain(chunk, body);
     }
     chunk->repetitions.size = chunk->definitions.size = chunk->values.size = 0;
@@ -323,7 +397,6 @@ static void put_path(hr_thrift_struct *to, int32_t id, const hr_parquet_path *pa
 hr_status hr_parquet_end_chunk(hr_parquet_chunk_writer *chunk, hr_parquet_page_room *room,
                                uint64_t offset, hr_buffer *head, hr_buffer *metadata,
                                hr_error *err) {
-    HR_TRY(hr_parquet_end_page(chunk, room, err));
     const bool has_dictionary = chunk->dictionary_count > 0;
     if (has_dictionary) {
         HR_TRY(put_page(chunk, room, &chunk->dictionary, chunk->dictionary_count, HR_PARQUET_PLAIN,

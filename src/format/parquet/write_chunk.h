@@ -10,10 +10,10 @@
 
 #define HR_PARQUET_BOUND_BYTES 64 // A longer string is not kept as a bound.
 
-// What all the leaves of a file share.
+// What it takes to end a page. The leaves of a file share one for each thread.
 typedef struct {
     ZSTD_CCtx *zstd;
-    size_t page_bytes; // A page ends at this size, and no dictionary is larger.
+    size_t page_bytes; // Pages have about this size, and no dictionary is larger.
     hr_buffer body;
     hr_buffer packed;
     hr_buffer codes;
@@ -30,11 +30,11 @@ typedef struct {
     hr_buffer repetitions;
     hr_buffer definitions;
     hr_buffer values;
+    uint64_t value_count; // In all of the pages.
 
     hr_buffer pages;
     uint64_t plain_bytes; // Of `pages`, were they not compressed.
     uint64_t entry_count;
-    uint64_t value_count;
 
     hr_string_table codes;
     hr_arena long_keys; // Those that `codes` borrows.
@@ -58,6 +58,7 @@ size_t hr_parquet_chunk_writer_bytes(const hr_parquet_chunk_writer *chunk);
 HR_MUST_USE hr_status hr_parquet_end_page(hr_parquet_chunk_writer *chunk,
                                           hr_parquet_page_room *room, hr_error *err);
 
+// Call it once the last page has ended.
 // Appends the dictionary page, if there is one, to `head`. That must be written at `offset`, and
 // then `pages`. Appends the ColumnChunk that says so to `metadata`.
 HR_MUST_USE hr_status hr_parquet_end_chunk(hr_parquet_chunk_writer *chunk,
