@@ -4,11 +4,13 @@
 #include <utf8proc.h>
 
 #include "text/format.h"
+#include "text/span.h"
 
 #define REPLACEMENT_CHARACTER 0xfffd
 
-static bool is_plain(char byte) {
-    return byte >= ' ' && byte <= '~' && byte != '"' && byte != '\\';
+static inline uint64_t mark_special(uint64_t word) {
+    return hr_marks_below(word, ' ') | hr_marks_past_ascii(word) | hr_marks_equal(word, '"') |
+           hr_marks_equal(word, '\\');
 }
 
 static bool is_invisible(int32_t code_point) {
@@ -26,7 +28,8 @@ static void append_escape(hr_buffer *out, int32_t code_point) {
 // Returns how many bytes of `text` it took.
 static size_t append_special(hr_buffer *out, hr_bytes text, bool (*is_escaped)(int32_t)) {
     static const char named[] = "\"\\\n\r\t\b\f";
-    const char *found = memchr(named, text.data[0], sizeof named - 1);
+    const bool is_ascii = (uint8_t)text.data[0] < 0x80;
+    const char *found = is_ascii ? memchr(named, text.data[0], sizeof named - 1) : NULL;
     if (found != NULL) {
         hr_buffer_append_byte(out, '\\');
         hr_buffer_append_byte(out, "\"\\nrtbf"[found - named]);
@@ -48,11 +51,9 @@ static size_t append_special(hr_buffer *out, hr_bytes text, bool (*is_escaped)(i
 static void append_quoted(hr_buffer *out, hr_bytes text, bool (*is_escaped)(int32_t)) {
     hr_buffer_append_byte(out, '"');
     for (size_t at = 0; at < text.size;) {
-        const size_t start = at;
-        while (at < text.size && is_plain(text.data[at])) {
-            at++;
-        }
-        hr_buffer_append(out, text.data + start, at - start);
+        const size_t plain = hr_text_span((hr_bytes){text.data + at, text.size - at}, mark_special);
+        hr_buffer_append(out, text.data + at, plain);
+        at += plain;
         if (at < text.size) {
             at += append_special(out, (hr_bytes){text.data + at, text.size - at}, is_escaped);
         }

@@ -1,30 +1,50 @@
 // csv.c: RFC 4180 with a header and line feeds. A null is an empty field, and an empty string "".
+#include <string.h>
+
 #include "output/format.h"
 #include "text/format.h"
+#include "text/span.h"
 
-// Quotes the field that was appended since `start`, if it needs it.
+static inline uint64_t mark_special(uint64_t word) {
+    return hr_marks_equal(word, '"') | hr_marks_equal(word, ',') | hr_marks_equal(word, '\n') |
+           hr_marks_equal(word, '\r');
+}
+
+static bool needs_quotes(hr_bytes field) {
+    return field.size == 0 || hr_text_span(field, mark_special) < field.size;
+}
+
+// Quotes the field that was appended since `start`.
 static void quote_field(hr_buffer *text, size_t start) {
     size_t from = text->size;
     size_t quote_count = 0;
-    bool is_special = from == start;
     for (size_t i = start; i < from; i++) {
-        const char byte = text->data[i];
-        quote_count += byte == '"';
-        is_special |= (byte == ',') | (byte == '\n') | (byte == '\r');
+        quote_count += text->data[i] == '"';
     }
-    if ((!is_special && quote_count == 0) || hr_buffer_extend(text, quote_count + 2) == NULL) {
+    if (hr_buffer_extend(text, quote_count + 2) == NULL) {
         return;
     }
-    char *to = text->data + text->size;
-    *--to = '"';
-    while (from > start) {
-        const char byte = text->data[--from];
-        *--to = byte;
+    char *const data = text->data;
+    size_t to = text->size;
+    data[--to] = '"';
+    while (quote_count > 0) {
+        const char byte = data[--from];
+        data[--to] = byte;
         if (byte == '"') {
-            *--to = '"';
+            data[--to] = '"';
+            quote_count--;
         }
     }
-    *--to = '"';
+    memmove(data + start + 1, data + start, from - start);
+    data[start] = '"';
+}
+
+static void append_string(hr_buffer *text, hr_bytes value) {
+    const size_t start = text->size;
+    hr_buffer_append(text, value.data, value.size);
+    if (needs_quotes(value)) {
+        quote_field(text, start);
+    }
 }
 
 // The header waits in `text` for the first rows, or for the end.
@@ -35,9 +55,7 @@ static hr_status csv_open(hr_output_writer *output, hr_error *err) {
         if (i > 0) {
             hr_buffer_append_byte(text, ',');
         }
-        const size_t start = text->size;
-        hr_buffer_append_text(text, schema->fields[i].name);
-        quote_field(text, start);
+        append_string(text, (hr_bytes){schema->fields[i].name, strlen(schema->fields[i].name)});
     }
     hr_buffer_append_byte(text, '\n');
     return hr_buffer_check(text, err);
@@ -45,6 +63,11 @@ static hr_status csv_open(hr_output_writer *output, hr_error *err) {
 
 static void append_field(hr_buffer *text, const hr_type *type, const hr_vector *column,
                          uint32_t row) {
+    if (type->kind == HR_TYPE_STRING) {
+        const hr_bytes *values = hr_vector_resolve(column, &row)->data;
+        append_string(text, values[row]);
+        return;
+    }
     const size_t start = text->size;
     hr_text_append_value(text, type, column, row);
     switch (column->storage) {
@@ -52,7 +75,9 @@ static void append_field(hr_buffer *text, const hr_type *type, const hr_vector *
     case HR_STORAGE_LIST:
     case HR_STORAGE_STRUCT:
     case HR_STORAGE_UNION:
-        quote_field(text, start);
+        if (!text->failed && needs_quotes((hr_bytes){text->data + start, text->size - start})) {
+            quote_field(text, start);
+        }
         break;
     default: // Numbers and times never need quotes.
         break;

@@ -4,7 +4,7 @@
 
 #define PART_CELLS 2048 // About 100 microseconds of work.
 #define PART_COUNT_MAX 32
-#define WORKERS_MIN 3 // With fewer, the query and the reader of its text leave no core idle.
+#define WORKERS_MIN 2
 // The parts are held whole until they are all done, so long strings go a row at a time instead.
 #define ROW_STRING_BYTES_MAX 512
 

@@ -5,7 +5,8 @@
 #include "text/format.h"
 #include "vector/decimal.h"
 
-#define FLOAT_TEXT_MAX 32
+#define ROOM_BYTES 48 // The longest text, and what is written past its end.
+#define FRACTION_DIGITS_MAX 16
 #define POWER_OF_TEN_MIN (-292)
 // No decimal has more digits. A scale beyond it would be spelt as up to two billion zeros.
 #define PLAIN_SCALE_MAX 76
@@ -82,6 +83,14 @@ static char *put_with_exponent(char *at, uint64_t digits, uint32_t count, int32_
     return hr_digits_put_fixed(at, size, HR_MAX(hr_digits_count(size), for_json ? 1 : 2));
 }
 
+// The point comes before the last `places` of the digits.
+static char *put_with_point(char *at, uint64_t digits, uint32_t count, uint32_t places) {
+    char *point = hr_digits_put_fixed(at, digits, count) - places;
+    memmove(point + 1, point, FRACTION_DIGITS_MAX); // With a constant size it is no call.
+    *point = '.';
+    return point + 1 + places;
+}
+
 static char *put_scientific(char *at, scientific number, bool for_json) {
     while (number.digits % 10 == 0) {
         number.digits /= 10;
@@ -104,10 +113,7 @@ static char *put_scientific(char *at, scientific number, bool for_json) {
         *at++ = '0';
         return at;
     }
-    char *end = hr_digits_put_fixed(at + 1, number.digits, count);
-    memmove(at, at + 1, (size_t)before_point);
-    at[before_point] = '.';
-    return end;
+    return put_with_point(at, number.digits, count, (uint32_t)-number.exponent);
 }
 
 // `bits` is an IEEE 754 number with fields of the given widths.
@@ -126,7 +132,7 @@ static void append_float(hr_buffer *out, uint64_t bits, int32_t exponent_bits,
         hr_buffer_append_text(out, negative ? "-0.0" : "0.0");
         return;
     }
-    char *start = hr_buffer_reserve(out, FLOAT_TEXT_MAX);
+    char *start = hr_buffer_reserve(out, ROOM_BYTES);
     if (start == NULL) {
         return;
     }
@@ -155,17 +161,13 @@ void hr_text_append_json_f64(hr_buffer *out, double value) {
     append_float(out, bits, 11, 52, true);
 }
 
-// Writes the digits of an unsigned number so that they stop at `end`, and returns their start.
-static char *put_wide_backwards(char *end, hr_i256 value) {
-    const uint32_t group_digits = 19;
-    const uint64_t group = UINT64_C(10000000000000000000);
-    while ((value.words[1] | value.words[2] | value.words[3]) != 0) {
-        end -= group_digits;
-        hr_digits_put_fixed(end, hr_i256_divide(&value, group), group_digits);
+// Writes the digits of an unsigned number, and returns their end.
+static char *put_wide(char *at, hr_i256 value) {
+    if ((value.words[1] | value.words[2] | value.words[3]) == 0) {
+        return hr_digits_put(at, value.words[0]);
     }
-    end -= hr_digits_count(value.words[0]);
-    hr_digits_put(end, value.words[0]);
-    return end;
+    const uint64_t last = hr_i256_divide(&value, UINT64_C(10000000000000000000));
+    return hr_digits_put_fixed(put_wide(at, value), last, 19);
 }
 
 void hr_text_append_decimal256(hr_buffer *out, hr_i256 value, int32_t scale) {
@@ -173,9 +175,8 @@ void hr_text_append_decimal256(hr_buffer *out, hr_i256 value, int32_t scale) {
         hr_buffer_append_byte(out, '-');
         value = hr_i256_negated_if(value, true);
     }
-    char text[80];
-    const char *digits = put_wide_backwards(text + sizeof text, value);
-    const size_t count = (size_t)(text + sizeof text - digits);
+    char digits[80];
+    const size_t count = (size_t)(put_wide(digits, value) - digits);
     const size_t places = hr_magnitude(scale);
     if (places > PLAIN_SCALE_MAX) {
         hr_buffer_append(out, digits, count);
@@ -195,5 +196,16 @@ void hr_text_append_decimal256(hr_buffer *out, hr_i256 value, int32_t scale) {
 }
 
 void hr_text_append_decimal128(hr_buffer *out, hr_i128 value, int32_t scale) {
-    hr_text_append_decimal256(out, hr_i256_of(value), scale);
+    if (value != (int64_t)value || scale < 1 || scale > FRACTION_DIGITS_MAX) {
+        hr_text_append_decimal256(out, hr_i256_of(value), scale);
+        return;
+    }
+    char *start = hr_buffer_reserve(out, ROOM_BYTES);
+    if (start != NULL) {
+        const uint64_t digits = hr_magnitude((int64_t)value);
+        const uint32_t count = HR_MAX(hr_digits_count(digits), (uint32_t)scale + 1);
+        *start = '-';
+        const char *end = put_with_point(start + (value < 0), digits, count, (uint32_t)scale);
+        out->size += (size_t)(end - start);
+    }
 }

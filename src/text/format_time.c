@@ -61,8 +61,19 @@ static char *put_part(char *at, char separator, uint64_t value) {
     return at + 3;
 }
 
+// With at least two digits.
+static inline char *put_padded(char *at, uint64_t value) {
+    if (HR_UNLIKELY(value >= 100)) {
+        return hr_digits_put(at, value);
+    }
+    hr_digits_put_pair(at, (uint32_t)value);
+    return at + 2;
+}
+
 static char *put_year_month_day(char *at, uint64_t year, hr_civil_date date) {
-    at = hr_digits_put_fixed(at, year, year < 10000 ? 4 : hr_digits_count(year));
+    at = put_padded(at, year / 100);
+    hr_digits_put_pair(at, (uint32_t)(year % 100));
+    at += 2;
     return put_part(put_part(at, '-', (uint64_t)date.month), '-', (uint64_t)date.day);
 }
 
@@ -74,8 +85,7 @@ static char *put_date(char *at, hr_civil_date date) {
 }
 
 static char *put_seconds(char *at, uint64_t seconds) {
-    const uint64_t hours = seconds / 3600;
-    at = hr_digits_put_fixed(at, hours, hours < 100 ? 2 : hr_digits_count(hours));
+    at = put_padded(at, seconds / 3600);
     return put_part(put_part(at, ':', seconds / 60 % 60), ':', seconds % 60);
 }
 
