@@ -8,10 +8,7 @@
 #include "arrow/export.h"
 #include "base/clock.h"
 
-// Consumers pay for each batch, so chunks are joined. Batches double in length up to this, so that
-// the first rows come soon,
-#define BATCH_ROWS_MAX (128 * 1024)
-// and rows wait no longer than this for others to join them.
+// Rows wait no longer than this for others to join them in a batch.
 #define PATIENCE_NS (10 * HR_NS_PER_MS)
 
 typedef struct {
@@ -54,11 +51,9 @@ static int get_schema(struct ArrowArrayStream *stream, struct ArrowSchema *out) 
 
 static hr_status gather_rows(result_stream *self, hr_error *err) {
     const uint64_t deadline_ns = hr_clock_ns() + PATIENCE_NS;
-    const uint64_t rows_max = HR_MIN(HR_MAX(self->given_rows, 2 * HR_CHUNK_ROWS), BATCH_ROWS_MAX);
     while (self->chunk != NULL) {
         HR_TRY(hr_exporter_append(self->exporter, self->chunk, &self->position, err));
-        if (self->position < self->chunk->length ||
-            hr_exporter_length(self->exporter) + HR_CHUNK_ROWS > rows_max) {
+        if (self->position < self->chunk->length || hr_exporter_is_full(self->exporter)) {
             break;
         }
         self->position = 0;

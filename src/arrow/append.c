@@ -4,7 +4,7 @@
 
 #include "arrow/block.h"
 #include "arrow/dictionary.h"
-#include "vector/gather.h"
+#include "arrow/span.h"
 
 static hr_status append_rows(hr_arrow_array *array, const hr_vector *vector, const uint32_t *rows,
                              uint32_t count, hr_error *err);
@@ -139,13 +139,9 @@ static hr_status append_structs(hr_arrow_array *array, hr_arrow_block *block, hr
     return HR_OK;
 }
 
-static size_t code_bytes(const hr_arrow_array *array) {
-    return hr_storage_bytes(hr_type_storage(hr_type_of(array->field->type->index_kind)));
-}
-
 static hr_status append_codes(hr_arrow_array *array, const hr_vector *vector,
                               const hr_arrow_block *block, hr_error *err) {
-    const size_t size = code_bytes(array);
+    const size_t size = hr_arrow_code_bytes(array);
     void *codes = hr_arrow_extend(array, 0, block->count * size, err);
     if (codes == NULL) {
         return err->status;
@@ -311,168 +307,11 @@ static hr_status append_rows(hr_arrow_array *array, const hr_vector *vector, con
     return HR_OK;
 }
 
-// ---- Many rows at once, for types with one buffer of values or codes ----
-
-// `count` of `rows`, from position `first`.
-typedef struct {
-    const hr_vector *vector;
-    hr_rows rows;
-    uint32_t first;
-    uint32_t count;
-} span;
-
-static void copy_values(char *to, span from, size_t width) {
-    if (from.rows.index == NULL) {
-        memcpy(to, (const char *)from.vector->data + from.first * width, from.count * width);
-    } else {
-        hr_gather_values(to, from.vector->data, width,
-                         (hr_rows){from.rows.index + from.first, from.count});
-    }
-}
-
-static HR_ALWAYS_INLINE void zero_of_width(char *values, size_t width, uint64_t which) {
-    for (; which != 0; which &= which - 1) {
-        memset(values + (size_t)__builtin_ctzll(which) * width, 0, width);
-    }
-}
-
-// Zeroes what lies under the nulls among the array's rows from `start` to `end`, and counts them.
-static void settle_nulls(hr_arrow_array *array, size_t width, size_t start, size_t end) {
-    for (size_t row = start - start % 64; row < end; row += 64) {
-        const size_t count = HR_MIN(end - row, 64);
-        uint64_t valid = 0;
-        memcpy(&valid, array->validity.data + row / 8, hr_bits_size(count));
-        const uint64_t nulls =
-            ~valid & (UINT64_MAX >> (64 - count)) & (UINT64_MAX << (HR_MAX(row, start) - row));
-        array->null_count += __builtin_popcountll(nulls);
-        char *values = array->buffers[0].data + row * width;
-        switch (width) { // With a constant width, each store is one instruction.
-        case 1:
-            zero_of_width(values, 1, nulls);
-            break;
-        case 2:
-            zero_of_width(values, 2, nulls);
-            break;
-        case 4:
-            zero_of_width(values, 4, nulls);
-            break;
-        case 8:
-            zero_of_width(values, 8, nulls);
-            break;
-        default:
-            zero_of_width(values, width, nulls);
-        }
-    }
-}
-
-// Completes the rows whose values have been added.
-static hr_status finish_span(hr_arrow_array *array, span from, size_t width, hr_error *err) {
-    const size_t start = (size_t)array->length;
-    uint8_t *bits = hr_arrow_extend_bits(&array->validity, array->length, from.count, err);
-    if (bits == NULL) {
-        return err->status;
-    }
-    array->length += from.count;
-    const uint8_t *validity = from.vector->validity;
-    if (validity == NULL) {
-        hr_bits_fill(bits, start, from.count, true);
-        return HR_OK;
-    }
-    if (from.rows.index == NULL) {
-        hr_bits_copy(bits, start, validity, from.first, from.count);
-    } else {
-        (void)hr_gather_bits(bits, start, validity,
-                             (hr_rows){from.rows.index + from.first, from.count});
-    }
-    settle_nulls(array, width, start, start + from.count);
-    return HR_OK;
-}
-
-static hr_status append_plain_span(hr_arrow_array *array, span from, size_t width, hr_error *err) {
-    char *added = hr_arrow_extend(array, 0, from.count * width, err);
-    if (added == NULL) {
-        return err->status;
-    }
-    copy_values(added, from, width);
-    return finish_span(array, from, width, err);
-}
-
-static HR_ALWAYS_INLINE bool recode_widths(char *restrict to, size_t width, span from,
-                                           size_t from_width, const uint32_t *restrict recoded) {
-    const char *codes = from.vector->data;
-    uint32_t seen = 0;
-    for (uint32_t i = 0; i < from.count; i++) {
-        uint32_t code = 0;
-        memcpy(&code, codes + hr_rows_at(from.rows, from.first + i) * from_width, from_width);
-        code = recoded[code];
-        seen |= code;
-        memcpy(to + i * width, &code, width);
-    }
-    return seen != HR_CODE_ABSENT; // Real codes leave the top bit clear.
-}
-
-static HR_ALWAYS_INLINE bool recode_to_width(char *to, size_t width, span from,
-                                             const uint32_t *recoded) {
-    switch (from.vector->code_bytes) {
-    case 1:
-        return recode_widths(to, width, from, 1, recoded);
-    case 2:
-        return recode_widths(to, width, from, 2, recoded);
-    default:
-        return recode_widths(to, width, from, 4, recoded);
-    }
-}
-
-// Writes the codes if every entry that they name has been looked up before. Says whether it did.
-static bool recode_known(char *to, size_t width, span from, const hr_arrow_dictionary *dictionary) {
-    const uint32_t *recoded = (const uint32_t *)dictionary->recoded.data;
-    switch (dictionary->recoded.size == 0 ? 0 : width) {
-    case 1:
-        return recode_to_width(to, 1, from, recoded);
-    case 2:
-        return recode_to_width(to, 2, from, recoded);
-    case 4:
-        return recode_to_width(to, 4, from, recoded);
-    default:
-        return false;
-    }
-}
-
-static hr_status append_code_span(hr_arrow_array *array, span from, hr_error *err) {
-    const hr_vector *vector = from.vector;
-    const size_t width = code_bytes(array);
-    char *added = hr_arrow_extend(array, 0, from.count * width, err);
-    if (added == NULL) {
-        return err->status;
-    }
-    HR_TRY(hr_arrow_dictionary_set_source(array->dictionary, vector->dictionary, err));
-    if (!recode_known(added, width, from, array->dictionary)) {
-        uint32_t last_entry = HR_CODE_ABSENT;
-        uint32_t code = 0;
-        for (uint32_t i = 0; i < from.count; i++) {
-            const uint32_t row = hr_rows_at(from.rows, from.first + i);
-            const uint32_t entry = hr_vector_code(vector, row);
-            if (entry != last_entry && hr_vector_is_valid(vector, row)) {
-                HR_TRY(hr_arrow_dictionary_find(array->dictionary, flat_part(vector), entry, &code,
-                                                err));
-                last_entry = entry;
-            }
-            hr_arrow_store(added, i, width, code);
-        }
-    }
-    return finish_span(array, from, width, err);
-}
-
 hr_status hr_arrow_array_append(hr_arrow_array *array, const hr_vector *vector, hr_rows rows,
                                 uint32_t first, uint32_t count, hr_error *err) {
     HR_ASSERT(vector->storage == hr_type_storage(array->field->type));
-    const span from = {vector, rows, first, count};
-    const size_t width = hr_arrow_plain_bytes(array->field->type);
-    if (vector->encoding == HR_FLAT && width != 0) {
-        return append_plain_span(array, from, width, err);
-    }
-    if (vector->encoding == HR_DICTIONARY && array->dictionary != NULL) {
-        return append_code_span(array, from, err);
+    if (hr_arrow_takes_spans(array, vector)) {
+        return hr_arrow_append_span(array, (hr_arrow_span){vector, rows, first, count}, err);
     }
     uint32_t block_rows[HR_BLOCK_ROWS];
     for (uint32_t done = 0; done < count; done += HR_BLOCK_ROWS) {

@@ -43,6 +43,7 @@ struct hr_arrow_array {
     hr_arrow_context *context;
     hr_buffer validity;
     hr_buffer buffers[2];
+    bool is_placed[2];  // The buffer lies in memory that is not its own, and moves out to grow.
     hr_buffer key;      // Run-end: the identity of the value in hand,
     hr_buffer last_key; // and of the last run, or empty if that may not be continued.
     struct {

@@ -15,7 +15,16 @@ void *hr_arrow_extend(hr_arrow_array *array, uint32_t buffer, size_t size, hr_er
         return NULL;
     }
     context->room_bytes -= size;
-    return extend(&array->buffers[buffer], size, err);
+    hr_buffer *bytes = &array->buffers[buffer];
+    if (array->is_placed[buffer] && size > bytes->capacity - bytes->size) {
+        const hr_buffer placed = *bytes;
+        array->is_placed[buffer] = false;
+        *bytes = hr_buffer_make(placed.memory);
+        if (hr_buffer_reserve(bytes, 2 * placed.size + size) != NULL) {
+            hr_buffer_append(bytes, placed.data, placed.size);
+        }
+    }
+    return extend(bytes, size, err);
 }
 
 void *hr_arrow_extend_offsets(hr_arrow_array *array, size_t count, size_t offset_bytes,

@@ -21,6 +21,10 @@ static inline bool hr_row_has_value(uint32_t row) {
     return row < HR_ROW_FILLER;
 }
 
+static inline size_t hr_arrow_code_bytes(const hr_arrow_array *array) {
+    return hr_storage_bytes(hr_type_storage(hr_type_of(array->field->type->index_kind)));
+}
+
 // Each of these returns NULL, with `err` filled, on failure.
 
 // Adds uninitialised bytes to one of the array's buffers, if the batch has room for them.

@@ -29,6 +29,10 @@ HR_MUST_USE hr_status hr_exporter_append(hr_exporter *exporter, const hr_chunk *
 // The rows added since the last take.
 uint64_t hr_exporter_length(const hr_exporter *exporter);
 
+// Whether another chunk would make those rows too many for one array. Consumers pay for each array,
+// so arrays double in length up to a limit. They start short, so that the first rows come soon.
+bool hr_exporter_is_full(const hr_exporter *exporter);
+
 // Hands those rows over.
 HR_MUST_USE hr_status hr_exporter_take(hr_exporter *exporter, struct ArrowArray *out,
                                        hr_error *err);

@@ -2,20 +2,26 @@
 
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <sys/mman.h>
+
+#include "memory/buffer.h"
+#include "memory/mapping.h"
 
 #define KEPT_BYTES_MAX (32 * HR_MIB)
 
-// Lies at the start of the buffer that it describes.
-typedef struct spare {
-    struct spare *next;
-    size_t capacity;
-} spare;
+struct hr_slab {
+    hr_spares *spares;
+    hr_slab *next;     // While it is a spare.
+    size_t size_bytes; // With this header.
+    _Atomic size_t references;
+    _Alignas(HR_HEAP_BUFFER_ALIGNMENT) char data[];
+};
 
 struct hr_spares {
-    _Atomic size_t references; // The owner's, and one for each loan.
+    _Atomic size_t references; // The owner's, and one for each slab in use.
     _Atomic size_t kept_bytes; // In both lists. Closing raises it to the limit for good.
-    spare *_Atomic returned;   // Others push; the owner takes the whole list at once.
-    spare *collected;          // The owner's.
+    hr_slab *_Atomic returned; // Others push; the owner takes the whole list at once.
+    hr_slab *collected;        // The owner's.
 };
 
 hr_spares *hr_spares_open(void) {
@@ -26,9 +32,9 @@ hr_spares *hr_spares_open(void) {
     return spares;
 }
 
-static void free_list(spare *first) {
+static void free_list(hr_slab *first) {
     while (first != NULL) {
-        spare *const next = first->next;
+        hr_slab *const next = first->next;
         free(first);
         first = next;
     }
@@ -51,52 +57,76 @@ void hr_spares_close(hr_spares *spares) {
 }
 
 // Prefers the last one returned, which the CPU's cache may still hold.
-static void *take(hr_spares *spares, size_t capacity) {
-    spare *fresh = atomic_exchange(&spares->returned, NULL);
-    spare **link = &fresh;
+static hr_slab *find_spare(hr_spares *spares, size_t size_bytes) {
+    hr_slab *fresh = atomic_exchange(&spares->returned, NULL);
+    hr_slab **link = &fresh;
     while (*link != NULL) {
         link = &(*link)->next;
     }
     *link = spares->collected;
     spares->collected = fresh;
     for (link = &spares->collected; *link != NULL; link = &(*link)->next) {
-        spare *const found = *link;
-        if (found->capacity == capacity) {
+        hr_slab *const found = *link;
+        if (found->size_bytes >= size_bytes && found->size_bytes <= size_bytes + size_bytes / 4) {
             *link = found->next;
-            spares->kept_bytes -= capacity;
+            spares->kept_bytes -= found->size_bytes;
             return found;
         }
     }
     return NULL;
 }
 
-hr_loan hr_spares_lend(hr_spares *spares, hr_buffer *buffer) {
-    HR_ASSERT(buffer->memory == NULL && buffer->capacity >= sizeof(spare));
-    const hr_loan loan = {spares, buffer->data, buffer->capacity};
-    spares->references++;
-    char *data = take(spares, loan.capacity);
-    if (data == NULL) {
-        data = aligned_alloc(HR_HEAP_BUFFER_ALIGNMENT, loan.capacity);
+// Sizes are rounded up a little, so that a slab suits the next batch even if that is larger.
+static hr_slab *make_slab(hr_spares *spares, size_t size_bytes) {
+    size_bytes += size_bytes / 32;
+    const size_t huge_bytes = size_bytes - size_bytes % HR_HUGE_PAGE_BYTES;
+    void *memory = NULL;
+    if (posix_memalign(&memory, huge_bytes > 0 ? HR_HUGE_PAGE_BYTES : _Alignof(hr_slab),
+                       size_bytes) != 0) {
+        return NULL;
     }
-    *buffer = (hr_buffer){.data = data, .capacity = data != NULL ? loan.capacity : 0};
-    return loan;
+    if (huge_bytes > 0) {
+        (void)madvise(memory, huge_bytes, MADV_HUGEPAGE);
+    }
+    hr_slab *const slab = memory;
+    slab->spares = spares;
+    slab->size_bytes = size_bytes;
+    return slab;
 }
 
-void hr_loan_return(hr_loan loan) {
-    hr_spares *const spares = loan.spares;
-    if (spares == NULL) {
+hr_slab *hr_spares_take(hr_spares *spares, size_t size_bytes) {
+    hr_slab *slab = find_spare(spares, sizeof *slab + size_bytes);
+    slab = slab != NULL ? slab : make_slab(spares, sizeof *slab + size_bytes);
+    if (slab != NULL) {
+        atomic_init(&slab->references, 1);
+        spares->references++;
+    }
+    return slab;
+}
+
+char *hr_slab_data(hr_slab *slab) {
+    return slab->data;
+}
+
+hr_slab *hr_slab_retain(hr_slab *slab) {
+    slab->references++;
+    return slab;
+}
+
+void hr_slab_release(hr_slab *slab) {
+    if (slab == NULL || atomic_fetch_sub(&slab->references, 1) > 1) {
         return;
     }
-    if (atomic_fetch_add(&spares->kept_bytes, loan.capacity) + loan.capacity > KEPT_BYTES_MAX) {
-        spares->kept_bytes -= loan.capacity;
-        free(loan.data);
+    hr_spares *const spares = slab->spares;
+    const size_t size_bytes = slab->size_bytes;
+    if (atomic_fetch_add(&spares->kept_bytes, size_bytes) + size_bytes > KEPT_BYTES_MAX) {
+        spares->kept_bytes -= size_bytes;
+        free(slab);
     } else {
-        spare *const kept = (spare *)loan.data;
-        kept->capacity = loan.capacity;
-        spare *first = spares->returned;
+        hr_slab *first = spares->returned;
         do {
-            kept->next = first;
-        } while (!atomic_compare_exchange_weak(&spares->returned, &first, kept));
+            slab->next = first;
+        } while (!atomic_compare_exchange_weak(&spares->returned, &first, slab));
     }
     drop_reference(spares);
 }

@@ -35,8 +35,53 @@ static bool same_place(hr_bytes a, hr_bytes b) {
     return a.data == b.data && a.size == b.size;
 }
 
+static inline size_t size_unless_null(const hr_bytes *values, uint32_t row, const uint8_t *validity,
+                                      size_t validity_index) {
+    const size_t is_valid = validity == NULL || hr_bit_get(validity, validity_index + row);
+    return values[row].size & (0 - is_valid);
+}
+
+// All of the values' bytes, if each starts where the one before it ends, as in a file; or else
+// none. Nulls and empty values come at random, so they take no branch.
+static hr_bytes find_run(const hr_bytes *values, uint32_t count, const uint8_t *validity,
+                         size_t validity_index) {
+    uint32_t i = 0;
+    while (i < count && size_unless_null(values, i, validity, validity_index) == 0) {
+        i++;
+    }
+    hr_bytes run = {i < count ? values[i].data : NULL, 0};
+    for (; i < count; i++) {
+        const size_t size = size_unless_null(values, i, validity, validity_index);
+        const uintptr_t gap = (uintptr_t)values[i].data - ((uintptr_t)run.data + run.size);
+        if (HR_MIN(gap, size) != 0) {
+            return (hr_bytes){0};
+        }
+        run.size += size;
+    }
+    return run;
+}
+
+static hr_status own_run(hr_bytes run, hr_bytes *values, uint32_t count, const uint8_t *validity,
+                         size_t validity_index, hr_arena *arena, hr_error *err) {
+    char *next = hr_arena_alloc(arena, run.size, err);
+    if (next == NULL) {
+        return HR_NO_MEMORY;
+    }
+    memcpy(next, run.data, run.size);
+    for (uint32_t i = 0; i < count; i++) {
+        const size_t size = size_unless_null(values, i, validity, validity_index);
+        values[i] = (hr_bytes){next, size};
+        next += size;
+    }
+    return HR_OK;
+}
+
 hr_status hr_own_bytes(hr_bytes *values, uint32_t count, const uint8_t *validity,
                        size_t validity_index, hr_arena *arena, hr_error *err) {
+    const hr_bytes run = find_run(values, count, validity, validity_index);
+    if (run.size > 0) {
+        return own_run(run, values, count, validity, validity_index, arena, err);
+    }
     size_t total = 0;
     const char *first = NULL;
     bool adjacent = true;

@@ -212,13 +212,14 @@ static void rows_are_split_where_codes_run_out_and_a_child_outlives_its_parent(v
     hr_exporter_close(exporter);
 }
 
-static struct ArrowArray export_copies(hr_exporter *exporter, sample *s, int64_t value) {
+static struct ArrowArray export_copies(hr_exporter *exporter, sample *s, int64_t value,
+                                       uint32_t row_count) {
     hr_error err;
     struct ArrowArray array;
     for (uint32_t row = 0; row < ROWS; row++) {
         s->numbers[row] = value;
     }
-    for (int copy = 0; copy < 64; copy++) {
+    for (uint32_t copy = 0; copy < row_count / ROWS; copy++) {
         uint32_t position = 0;
         assert_int_equal(hr_exporter_append(exporter, &s->chunk, &position, &err), HR_OK);
         assert_int_equal(position, ROWS);
@@ -245,15 +246,23 @@ static void a_large_buffer_is_used_again_only_once_it_is_released(void **state) 
     const hr_schema schema = {.fields = s->fields, .field_count = 1};
     s->chunk.column_count = 1;
     assert_int_equal(hr_exporter_open(s->memory, &schema, &exporter, &err), HR_OK);
-    struct ArrowArray kept = export_copies(exporter, s, 1);
-    struct ArrowArray released = export_copies(exporter, s, 2);
+    const uint32_t usual = 128 * 1024;
+    struct ArrowArray kept = export_copies(exporter, s, 1, usual);
+    struct ArrowArray released = export_copies(exporter, s, 2, usual);
     const uintptr_t address = (uintptr_t)released.children[0]->buffers[1];
     check_and_release(&released, 2);
-    struct ArrowArray later[] = {export_copies(exporter, s, 3), export_copies(exporter, s, 4)};
-    assert_int_equal((uintptr_t)later[1].children[0]->buffers[1], address);
+    // The third outgrows its place, and the fourth uses too little of its own to keep it.
+    const uint32_t lengths[] = {usual, usual, 2 * usual, usual / 8, usual};
+    struct ArrowArray later[HR_COUNT_OF(lengths)];
+    for (uint32_t i = 0; i < HR_COUNT_OF(lengths); i++) {
+        later[i] = export_copies(exporter, s, 3 + i, lengths[i]);
+        assert_int_equal((uintptr_t)later[i].children[0]->buffers[1] == address, i == 0);
+    }
     check_and_release(&later[0], 3);
     hr_exporter_close(exporter);
-    check_and_release(&later[1], 4);
+    for (uint32_t i = 1; i < HR_COUNT_OF(lengths); i++) {
+        check_and_release(&later[i], 3 + i);
+    }
     check_and_release(&kept, 1);
     fill(s, 0);
 }
