@@ -5,6 +5,7 @@
 #include "text/format.h"
 
 #define YEAR_MAX 9999
+#define DATE_BYTES 4
 #define DAYS_MAX 999999999 // Of a timedelta.
 #define DAYS_PER_MONTH 30  // As in SQL's comparisons of intervals.
 #define MICROSECONDS_PER_SECOND 1000000
@@ -36,11 +37,27 @@ static PyObject *to_timedelta(int64_t days, int64_t seconds, int64_t microsecond
                                        (long long)seconds, (long long)microseconds);
 }
 
-static PyObject *to_date(int64_t days) {
+// A date or a datetime, from the bytes that pickle stores for it. Every Python must go on reading
+// those, and takes them several times faster than it parses numbers. Only a datetime has a `zone`.
+static PyObject *unpickle(int64_t days, int clock, int micros, PyObject *zone) {
     const hr_civil_date date = hr_civil_from_days(days);
-    return date.year < 1 || date.year > YEAR_MAX
-               ? overflow()
-               : PyObject_CallFunction(classes.date, "iii", (int)date.year, date.month, date.day);
+    if (date.year < 1 || date.year > YEAR_MAX) {
+        return overflow();
+    }
+    const char parts[] = {(char)(date.year >> 8), (char)date.year,
+                          (char)date.month,       (char)date.day,
+                          (char)(clock / 3600),   (char)(clock / 60 % 60),
+                          (char)(clock % 60),     (char)(micros >> 16),
+                          (char)(micros >> 8),    (char)micros};
+    PyObject *state = PyBytes_FromStringAndSize(parts, zone != NULL ? sizeof parts : DATE_BYTES);
+    PyObject *class = zone != NULL ? classes.datetime : classes.date;
+    PyObject *value = state != NULL ? PyObject_CallFunctionObjArgs(class, state, zone, NULL) : NULL;
+    Py_XDECREF(state);
+    return value;
+}
+
+static PyObject *to_date(int64_t days) {
+    return unpickle(days, 0, 0, NULL);
 }
 
 // Lends the tzinfo of that name.
@@ -70,18 +87,12 @@ static PyObject *to_temporal(converter *self, const hr_type *type, int64_t ticks
         return PyObject_CallFunction(classes.time, "iiii", clock / 3600, clock / 60 % 60,
                                      clock % 60, micros);
     }
-    const hr_civil_date date = hr_civil_from_days(days);
-    if (date.year < 1 || date.year > YEAR_MAX) {
-        return overflow();
-    }
     const bool is_zoned = type->timezone != NULL && type->timezone[0] != '\0';
     PyObject *zone = is_zoned ? find_zone(self, type->timezone) : Py_None;
     if (zone == NULL) {
         return NULL;
     }
-    PyObject *utc =
-        PyObject_CallFunction(classes.datetime, "iiiiiiiO", (int)date.year, date.month, date.day,
-                              clock / 3600, clock / 60 % 60, clock % 60, micros, zone);
+    PyObject *utc = unpickle(days, clock, micros, zone);
     if (utc == NULL || !is_zoned) {
         return utc;
     }
@@ -118,9 +129,13 @@ static PyObject *to_decimal(converter *self, int32_t scale, const hr_vector *fla
     }
     hr_buffer_append_byte(text, 'e');
     hr_text_append_i64(text, -(int64_t)scale);
-    return text->failed
-               ? PyErr_NoMemory()
-               : PyObject_CallFunction(classes.decimal, "s#", text->data, (Py_ssize_t)text->size);
+    PyObject *spelt = text->failed
+                          ? PyErr_NoMemory()
+                          : PyUnicode_FromStringAndSize(text->data, (Py_ssize_t)text->size);
+    PyObject *value =
+        spelt != NULL ? PyObject_CallFunctionObjArgs(classes.decimal, spelt, NULL) : NULL;
+    Py_XDECREF(spelt);
+    return value;
 }
 
 static PyObject *from_bytes(const hr_type *type, hr_bytes value) {
@@ -262,8 +277,16 @@ static bool add_rows(void *context, const hr_schema *schema, const hr_chunk *chu
                      uint32_t first) {
     converter *self = context;
     const Py_ssize_t start = PyList_Size(self->rows);
+    // A tuple of plain values can be in no cycle, so the garbage collector need never look at it.
+    bool is_plain = chunk->column_count > 0;
+    for (uint32_t i = 0; i < chunk->column_count; i++) {
+        is_plain &= !hr_type_is_nested(hr_type_value(schema->fields[i].type));
+    }
     for (uint32_t row = first; self->rows != NULL && row < chunk->length; row++) {
         PyObject *tuple = PyTuple_New(chunk->column_count);
+        if (tuple != NULL && is_plain) {
+            PyObject_GC_UnTrack(tuple);
+        }
         if (tuple == NULL || PyList_Append(self->rows, tuple) < 0) {
             Py_CLEAR(self->rows);
         }
