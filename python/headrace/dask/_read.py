@@ -9,6 +9,7 @@ import pyarrow as pa
 from headrace import _native
 from headrace._arguments import Path, encode_options, quote_name
 from headrace._errors import StorageError
+from headrace._hooks import changed_hook
 from headrace.dask import _worker
 from headrace.dask._placement import bundle
 from headrace.dask._stages import WHOLE_QUERY, Run, Statement
@@ -72,6 +73,8 @@ def _select(columns: Iterable[str] | None) -> str:
 
 def _read_partition(partition: _Partition, columns: Sequence[str] | None = None) -> "pd.DataFrame":
     table = partition.table
+    if isinstance(columns, str) or not set(columns or ()) <= set(table.schema.names):
+        raise changed_hook("dask", f"from_map asks for the columns {columns!r}")
     names = table.schema.names if columns is None else list(columns)
     statement = replace(table.statement, sql=_select(names) if names else "SELECT true FROM source")
     rows = statement.run(_worker.engine(table.settings), partition.run).to_arrow()

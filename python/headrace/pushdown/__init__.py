@@ -1,8 +1,9 @@
 """Tables that other engines scan through headrace, reading only what their query needs.
 
 `_source` turns columns and a condition into a query, and `_sql` writes conditions. `_polars` serves
-Polars and needs no pyarrow. `_dataset` serves DuckDB and DataFusion, whose filters `_expression`
-takes apart and `_filter` applies, as their `_dialect` means them.
+Polars, whose filters `_predicate` reads, and needs no pyarrow. `_dataset` serves DuckDB and
+DataFusion, whose filters `_expression` takes apart and `_filter` applies, as their `_dialect` means
+them.
 """
 
 from typing import TYPE_CHECKING

@@ -4,7 +4,7 @@ DuckDB calls `scanner(columns=, filter=).to_reader()`. DataFusion asks that scan
 schema, and reads `get_fragments()`. Both insist on a real pyarrow dataset.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NoReturn
 
 import pyarrow as pa
@@ -21,6 +21,11 @@ from headrace.pushdown._source import Source
 # behind it. So there is one, with a file that cannot exist, and whose name says why.
 _NO_FILE = "/dev/null/only its own scanner can read a headrace dataset: call to_table() first"
 _SENDERS = {None: None, "pyarrow": Dialect.ARROW, "duckdb1": Dialect.DUCKDB_1}
+# pyarrow's options about threads and read-ahead, which the engine decides.
+_TUNING = {
+    *("batch_size", "batch_readahead", "fragment_readahead", "fragment_scan_options"),
+    *("use_threads", "cache_metadata", "memory_pool"),
+}
 _SQL_TYPES = {pa.string(): "text", pa.binary(): "blob"}
 
 
@@ -57,6 +62,12 @@ def open_dataset(source: Source, filters: str | None) -> "Dataset":
         for field, name in zip(stored, source.names, strict=True)
     ]
     return Dataset(source, pa.schema(fields, stored.metadata), _SENDERS[filters], None)
+
+
+def _check_tuning(options: Iterable[str]) -> None:
+    """An unknown option might choose rows, and no consumer checks those that it is given."""
+    if unknown := set(options) - _TUNING:
+        raise UnsupportedError(f"a headrace dataset has no scan option {min(unknown)!r}")
 
 
 def _conform(column: pa.Array, data_type: pa.DataType) -> pa.Array:
@@ -177,6 +188,7 @@ class Fragment:
         filter: pc.Expression | None = None,
         **tuning: object,
     ) -> Scanner:
+        _check_tuning(tuning)
         return self._dataset._scanner(columns, filter, Dialect.DATAFUSION, None)
 
 
@@ -242,7 +254,7 @@ class Dataset(ds.FileSystemDataset):  # type: ignore[misc]
         batch_size: int | None = None,
         **tuning: object,
     ) -> Scanner:
-        """pyarrow's other options are about threads and read-ahead, which the engine decides."""
+        _check_tuning(tuning)
         return self._scanner(columns, filter, self._dialect, batch_size)
 
     def filter(self, expression: pc.Expression) -> "Dataset":

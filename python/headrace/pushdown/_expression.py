@@ -2,18 +2,20 @@
 
 It has no accessors, and its text leaves things out. But it pickles as an Arrow file of one row,
 whose columns are its constants, and whose schema's metadata lists its nodes in prefix order. That
-form is not documented, so anything unexpected in it is an error.
+form is not documented, so anything unexpected in it is an error, and so is a known filter that
+reads differently.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cache
 from typing import TypeAlias
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from headrace import _native
-from headrace._errors import UnsupportedError
+from headrace._hooks import changed_hook, using_hook
 
 
 @dataclass(eq=False)
@@ -51,14 +53,46 @@ def _metadata(schema: pa.Schema) -> Iterator[tuple[str, str]]:
     return zip(texts[::2], texts[1::2], strict=True)
 
 
-def _unreadable(found: str) -> UnsupportedError:
-    return UnsupportedError(f"cannot read this filter from pyarrow {pa.__version__}: found {found}")
-
-
 def parse(expression: pc.Expression) -> Node:
     """A chain of ANDs or of ORs, which may be thousands deep, becomes one call."""
     if not isinstance(expression, pc.Expression):
         raise TypeError(f"a filter is a pyarrow Expression, not a {type(expression).__name__}")
+    _check_form()
+    return _parse(expression)
+
+
+@cache
+def _check_form() -> None:
+    """Parses a filter that has each kind of node, and each option that `_filter` reads."""
+    known = (pc.field("a", "b") < 1) & pc.field("c").isin([2]) | pc.field("d").is_null(True)
+    with using_hook("pyarrow"):
+        match _parse(known):
+            case Call(
+                "or_kleene",
+                [
+                    Call(
+                        "and_kleene",
+                        [
+                            Call("less", [Field(["a", "b"]), Constant(bound)]),
+                            Call("is_in", [Field(["c"])], pa.StructScalar() as of_set),
+                        ],
+                    ),
+                    Call("is_null", [Field(["d"])], pa.StructScalar() as of_null),
+                ],
+            ) if (
+                bound.as_py() == 1
+                and _settings(of_set) == {"value_set": [2], "null_matching_behavior": 0}
+                and _settings(of_null) == {"nan_is_null": True}
+            ):
+                return
+    raise changed_hook("pyarrow", f"the filter {known} has another form")
+
+
+def _settings(options: pa.StructScalar) -> dict[str, object]:
+    return {name: value for name, value in options.as_py().items() if name != "_type_name"}
+
+
+def _parse(expression: pc.Expression) -> Node:
     constants = pa.ipc.open_file(expression.__reduce__()[1][0]).get_batch(0)
     entries = _metadata(constants.schema)
     open_calls = [Call("")]
@@ -81,7 +115,7 @@ def parse(expression: pc.Expression) -> Node:
             case "end" if value == call.function:
                 open_calls.pop()
             case _:
-                raise _unreadable(f"{key} {value!r}")
+                raise changed_hook("pyarrow", f"a filter has {key} {value!r}")
     if len(open_calls) != 1 or len(open_calls[0].arguments) != 1:
-        raise _unreadable("no single root")
+        raise changed_hook("pyarrow", "a filter has no single root")
     return open_calls[0].arguments[0]

@@ -4,161 +4,19 @@ The terms of a predicate that SQL can say go into the scan, where they skip file
 If any are left, Polars applies the whole predicate to the rows that come out.
 """
 
-import json
-import struct
+import datetime as dt
 from collections.abc import Iterator
-from decimal import Decimal
-from typing import Any
+from functools import cache
 
 import polars as pl
 from polars.io.plugins import register_io_source
 
 from headrace._errors import InvalidValueError
+from headrace._hooks import changed_hook, using_hook
 from headrace.pushdown import _sql
+from headrace.pushdown._predicate import Translator
 from headrace.pushdown._source import Source
-from headrace.pushdown._sql import Condition, Kind, Value
-
-_OPERATORS = {"Eq": "=", "NotEq": "<>", "Lt": "<", "LtEq": "<=", "Gt": ">", "GtEq": ">="}
-_BETWEEN = {"Both": (">=", "<="), "Left": (">=", "<"), "Right": (">", "<="), "None": (">", "<")}
-_UNITS = {"Milliseconds": "ms", "Microseconds": "us", "Nanoseconds": "ns"}
-_INTEGERS = {f"{sign}Int{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64)}
-_KINDS = {
-    pl.Boolean: Kind.BOOLEAN,
-    pl.Decimal: Kind.EXACT_NUMBER,
-    pl.Float32: Kind.FLOAT,
-    pl.Float64: Kind.FLOAT,
-    pl.String: Kind.TEXT,
-    pl.Categorical: Kind.TEXT,
-    pl.Enum: Kind.TEXT,
-    pl.Binary: Kind.BYTES,
-    pl.Date: Kind.DATE,
-    pl.Time: Kind.TIME,
-    pl.Datetime: Kind.TIMESTAMP,
-}
-
-
-def _constant(node: Any) -> Value | None:
-    match node:
-        case {"Literal": {"Scalar": dict(scalar)}} if len(scalar) == 1:
-            [(name, value)] = scalar.items()
-        case _:
-            return None
-    match name, value:
-        case ("Boolean", bool()) | ("String", str()) | ("Float64", float()):
-            return _sql.constant(value)
-        case _, int() if name in _INTEGERS:
-            return _sql.constant(value)
-        case "Float32", float():  # JSON has its shortest digits, and null for NaN or infinity.
-            return _sql.constant(struct.unpack("f", struct.pack("f", value))[0])
-        case "Decimal", [int(unscaled), _, int(scale)]:
-            return _sql.constant(Decimal(f"{unscaled}e{-scale}"))
-        case "Binary", list():
-            return _sql.constant(bytes(value))
-        case "Date", int():
-            return _sql.date(value)
-        case "Time", int():
-            return _sql.time(value, "ns")
-        case "Datetime", [int(count), str(unit), _] if unit in _UNITS:
-            return _sql.timestamp(count, _UNITS[unit])
-    return None
-
-
-def _members(node: Any) -> list[Value | None]:
-    match node:
-        case {"Literal": {"Scalar": {"List": list(stream)}}}:
-            members = pl.read_ipc_stream(bytes(stream)).to_series()
-        case _:
-            return []
-    if members.has_nulls():
-        return []
-    if members.dtype == pl.Date:
-        return [_sql.date(days) for days in members.to_physical()]
-    if members.dtype == pl.Datetime:
-        return [_sql.timestamp(count, members.dtype.time_unit) for count in members.to_physical()]
-    return [_sql.constant(member) for member in members]
-
-
-class _Translator:
-    """Reads Polars' JSON, whose form may change: what it does not know, it leaves to Polars."""
-
-    def __init__(self, source: Source, schema: pl.Schema) -> None:
-        self._source = source
-        self._schema = schema
-
-    def condition(self, predicate: pl.Expr) -> tuple[str, bool]:
-        """A condition that is true wherever the predicate is, and whether it is so only there."""
-        where = _sql.Conjunction()
-        is_exact = True
-        try:
-            terms = [json.loads(predicate.meta.serialize(format="json"))]
-            while terms:
-                match terms.pop():
-                    case {"BinaryExpr": {"op": "And" | "LogicalAnd", "left": left, "right": right}}:
-                        terms += right, left
-                    case term:
-                        is_exact &= where.add(self._translate(term))
-        except (pl.exceptions.PolarsError, RecursionError):
-            is_exact = False  # It holds a Python function that cannot be pickled, or is too deep.
-        return where.text, is_exact
-
-    def _resolve(self, node: Any) -> tuple[str, pl.DataType] | None:
-        match node:
-            case {"Column": str(name)} if name in self._schema:
-                return self._source.reference(name), self._schema[name]
-            case {"Function": {"input": [of], "function": {"StructExpr": {"FieldByName": name}}}}:
-                if name and (parent := self._resolve(of)) and parent[1] == pl.Struct:
-                    return _sql.field(parent[0], name), parent[1].to_schema()[name]
-        return None
-
-    def _column(self, node: Any, *, is_ordered: bool = False) -> Value | None:
-        if (resolved := self._resolve(node)) is None:
-            return None
-        text, dtype = resolved
-        kind = Kind.EXACT_NUMBER if dtype.is_integer() else _KINDS.get(dtype.base_type())
-        if kind is None or (is_ordered and dtype == pl.Enum):  # Ordered by position.
-            kind = Kind.OTHER
-        return Value(text, kind)
-
-    def _compare(self, left: Any, operator: str, right: Any) -> Condition | None:
-        column = self._column(left, is_ordered=operator not in ("=", "<>"))
-        return _sql.compare(column, operator, _constant(right)) if column else None
-
-    def _translate(self, node: Any) -> Condition | None:
-        match node:
-            case {"BinaryExpr": {"op": str(name), "left": left, "right": right}}:
-                if name in ("And", "LogicalAnd"):
-                    return _sql.all_of(self._translate(left), self._translate(right))
-                if name in ("Or", "LogicalOr"):
-                    return _sql.any_of(self._translate(left), self._translate(right))
-                if operator := _OPERATORS.get(name):
-                    mirrored = _sql.MIRRORED[operator]
-                    return self._compare(left, operator, right) or self._compare(
-                        right, mirrored, left
-                    )
-                return None
-            case {
-                "Function": {"input": list(inputs), "function": {"Boolean": test} | {"Sql": test}}
-            }:
-                return self._test(test, inputs)
-        column = self._column(node)
-        return _sql.is_true(column) if column else None
-
-    def _test(self, test: Any, inputs: list[Any]) -> Condition | None:
-        match test, inputs:
-            case "Not", [term]:
-                return _sql.negate(self._translate(term))
-            case {"IsBetween": {"closed": str(closed)}}, [of, low, high] if closed in _BETWEEN:
-                above, below = _BETWEEN[closed]
-                return _sql.all_of(self._compare(of, above, low), self._compare(of, below, high))
-            case "IsNull", [of] if column := self._column(of):
-                return _sql.is_null(column)
-            case "IsNotNull", [of] if column := self._column(of):
-                return _sql.is_not_null(column)
-            case "IsNan", [of] if column := self._column(of):
-                return _sql.is_nan(column)
-            case {"IsIn": {"nulls_equal": False}}, [of, members] if column := self._column(of):
-                return _sql.is_in(column, _members(members))
-        return None
+from headrace.pushdown._sql import Kind, Value
 
 
 def _widen(column: pl.Series, dtype: pl.DataType) -> pl.Series:
@@ -173,11 +31,65 @@ def _widen(column: pl.Series, dtype: pl.DataType) -> pl.Series:
     return widened
 
 
+def _check_predicates() -> None:
+    """A known predicate must give its known SQL, or none."""
+    n, at = pl.col("n"), pl.col("at")
+    low, high = pl.lit(1, pl.Int64), pl.lit(3, pl.Int64)  # Typed, as those of a pushed one are.
+    one, three = _sql.constant(1), _sql.constant(3)
+    number, time = Value("n", Kind.EXACT_NUMBER), Value("at", Kind.TIMESTAMP)
+    known = [
+        (n < low, _sql.compare(number, "<", one)),
+        (~n.is_in([1, 3]), _sql.negate(_sql.is_in(number, [one, three]))),
+        (
+            n.is_between(low, high, "left"),
+            _sql.all_of(_sql.compare(number, ">=", one), _sql.compare(number, "<", three)),
+        ),
+        (
+            at >= dt.datetime(1970, 1, 1, microsecond=1),
+            _sql.compare(time, ">=", _sql.timestamp(1, "us")),
+        ),
+    ]
+    translator = Translator(str, pl.Schema({"n": pl.Int64, "at": pl.Datetime("us")}))
+    for predicate, meaning in known:
+        where = _sql.Conjunction()
+        where.add(meaning)
+        if translator.condition(predicate) not in ((where.text, True), ("", False)):
+            raise changed_hook("polars", f"the predicate {predicate} has another form")
+
+
+def _check_source() -> None:
+    """A source that takes its arguments as ours does must give the rows of a plain frame."""
+    rows = pl.DataFrame({"a": range(6), "b": range(6, 12)})
+
+    def scan(
+        columns: list[str] | None, predicate: pl.Expr | None, n_rows: int | None, _: int | None
+    ) -> Iterator[pl.DataFrame]:
+        first = rows if n_rows is None else rows.head(n_rows)
+        yield first.filter(True if predicate is None else predicate).select(columns or "*")
+
+    def questions(frame: pl.LazyFrame) -> list[pl.LazyFrame]:
+        is_late = pl.col("a") > 1
+        return [frame.head(3).filter(is_late), frame.filter(is_late).head(3).select("b", "a")]
+
+    source = register_io_source(scan, schema=rows.schema)
+    for ours, plain in zip(questions(source), questions(rows.lazy()), strict=True):
+        if not ours.collect().equals(plain.collect()):
+            raise changed_hook("polars", "register_io_source gives other rows")
+
+
+@cache
+def _check_hooks() -> None:
+    with using_hook("polars"):
+        _check_predicates()
+        _check_source()
+
+
 def open_frame(source: Source) -> pl.LazyFrame:
+    _check_hooks()
     aliased = [f"{source.reference(name)} AS c{i}" for i, name in enumerate(source.names)]
     dtypes = pl.Schema(source.select(aliased)).dtypes()
     schema = pl.Schema(zip(source.names, dtypes, strict=True))
-    translator = _Translator(source, schema)
+    translator = Translator(source.reference, schema)
 
     def scan(
         columns: list[str] | None, predicate: pl.Expr | None, n_rows: int | None, _: int | None
