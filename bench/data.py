@@ -65,11 +65,16 @@ class LineItem(Shape):
     BYTES_PER_ROW = 180
 
 
-# Each of these four is a folder with a folder for each table, and its rows are the main table's.
+# Each of these five is a folder with a folder for each table, and its rows are the main table's.
 # Its size leaves room for a peer's copy.
 class WebLog(Shape):
     TABLE = "web-log"
     BYTES_PER_ROW = 500
+
+
+class Trips(Shape):
+    TABLE = "trips"
+    BYTES_PER_ROW = 300
 
 
 class ProductLog(Shape):
@@ -178,6 +183,8 @@ class Store:
             return ["bench.parquet_copy", *choices, *self.generator(shape.source, path)]
         if isinstance(shape, WebLog):
             return ["bench.web_log", str(path / "hits"), f"--rows={shape.rows}"]
+        if isinstance(shape, Trips):
+            return ["bench.trips", str(path), f"--rows={shape.rows}"]
         if isinstance(shape, ProductLog):
             return ["bench.product_log", str(path), str(self.product_log), f"--rows={shape.rows}"]
         if isinstance(shape, TpcH | TpcDs):

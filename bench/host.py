@@ -1,5 +1,6 @@
 """The host's memory, and child processes that cannot harm their neighbours."""
 
+import os
 import re
 import sys
 from pathlib import Path
@@ -22,6 +23,11 @@ def counter(file: Path, name: str) -> int:
     """The number after `name` in a file of /proc or /sys; 0 if there is none."""
     found = re.search(rf"^{name}:?\s+(\d+)", file.read_text(), re.MULTILINE)
     return int(found[1]) if found else 0
+
+
+def cpu_seconds(pid: int) -> float:
+    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
 def cgroup_room_bytes(group: Path, limit_file: str, usage_file: str) -> int | None:

@@ -8,6 +8,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 # It holds the whole table in its own cache, and is spared all work for durability.
 SETTINGS = "-c shared_buffers=2GB -c fsync=off -c autovacuum=off -c listen_addresses=127.0.0.1"
@@ -47,3 +48,11 @@ def postgres_server(programs: Path) -> Iterator[str]:
             yield f"postgresql://bench:{password}@127.0.0.1:{port}/postgres"
         finally:
             run("pg_ctl", "stop", "-m", "immediate")
+
+
+def load_table(uri: str, name: str, rows: Any) -> None:
+    from adbc_driver_postgresql import dbapi
+
+    with dbapi.connect(uri, autocommit=True) as db, db.cursor() as cursor:
+        cursor.adbc_ingest(name, rows)
+        cursor.execute(f"VACUUM FREEZE ANALYZE {name}")

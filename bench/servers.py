@@ -41,6 +41,10 @@ class Server:
     port: int
     postgres_port: int | None = None
 
+    @property
+    def postgres_uri(self) -> str:
+        return f"postgresql://bench@127.0.0.1:{self.postgres_port}/headrace"
+
     def request(self, method: str, path: str, body: str | None = None) -> str:
         try:
             with closing(HTTPConnection("127.0.0.1", self.port, QUERY_LIMIT_S)) as connection:

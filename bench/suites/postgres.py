@@ -2,7 +2,6 @@
 
 import json
 import math
-import os
 import statistics
 import sys
 import time
@@ -14,8 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from bench.data import DataSet, Shape
-from bench.host import counter
-from bench.postgres_server import find_programs, postgres_server
+from bench.host import counter, cpu_seconds
+from bench.postgres_server import find_programs, load_table, postgres_server
 from bench.servers import Server, headrace_server
 from bench.session import Figure, Session
 
@@ -29,16 +28,12 @@ LARGE = "SELECT ts, session_id, cdn, bytes, buffer_ms FROM events"
 IDLE_COUNT = 500
 
 
-def uri_of(server: Server) -> str:
-    return f"postgresql://bench@127.0.0.1:{server.postgres_port}/headrace"
-
-
 def race_small_query(session: Session, server: Server) -> None:
     """Each client keeps its connection, and they take turns, so that both meet the same noise."""
     import psycopg
 
     with (
-        psycopg.connect(uri_of(server), autocommit=True) as db,
+        psycopg.connect(server.postgres_uri, autocommit=True) as db,
         closing(HTTPConnection("127.0.0.1", server.port)) as http,
     ):
 
@@ -66,11 +61,6 @@ def race_small_query(session: Session, server: Server) -> None:
     session.record(Figure(name, postgres_ms / http_ms, 1.3, at_most=True))
 
 
-def cpu_seconds(pid: int) -> float:
-    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
-    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
-
-
 def fetch(uri: str, repeats: int, pid: int | None = None) -> tuple[dict[str, float], Any]:
     """Medians until ADBC has the whole table, after a run that warms the caches.
 
@@ -96,14 +86,6 @@ def fetch(uri: str, repeats: int, pid: int | None = None) -> tuple[dict[str, flo
     return {name: statistics.median(run[name] for run in runs[1:]) for name in clocks}, table
 
 
-def load(uri: str, table: Any) -> None:
-    from adbc_driver_postgresql import dbapi
-
-    with dbapi.connect(uri, autocommit=True) as db, db.cursor() as cursor:
-        cursor.adbc_ingest("events", table)
-        cursor.execute("VACUUM FREEZE ANALYZE events")
-
-
 def read_directly(data: DataSet, schema: Any) -> Any:
     import pyarrow.dataset
 
@@ -113,7 +95,7 @@ def read_directly(data: DataSet, schema: Any) -> Any:
 
 def race_large_result(session: Session, data: DataSet, server: Server) -> None:
     result = session.compare(f"{data.shape.total_rows:,} rows of five columns to ADBC")
-    result.rows["headrace"], table = fetch(uri_of(server), session.repeats, server.pid)
+    result.rows["headrace"], table = fetch(server.postgres_uri, session.repeats, server.pid)
     ours_s = result.rows["headrace"]["p50_s"]
     expected = read_directly(data, table.schema)
     if not table.equals(expected):
@@ -121,7 +103,7 @@ def race_large_result(session: Session, data: DataSet, server: Server) -> None:
     theirs_s = math.nan
     if programs := find_programs():
         with postgres_server(programs) as uri:
-            load(uri, expected)
+            load_table(uri, "events", expected)
             result.rows["PostgreSQL"], table = fetch(uri, session.repeats)
         theirs_s = result.rows["PostgreSQL"]["p50_s"]
         if table.num_rows != expected.num_rows:
@@ -140,7 +122,9 @@ def measure_idling(session: Session, server: Server) -> None:
     before_kib = counter(status, "VmRSS")
     with ExitStack() as stack:
         for _ in range(IDLE_COUNT):
-            stack.enter_context(psycopg.connect(uri_of(server), autocommit=True)).execute(SMALL)
+            stack.enter_context(psycopg.connect(server.postgres_uri, autocommit=True)).execute(
+                SMALL
+            )
         time.sleep(1)
         added_mb = (counter(status, "VmRSS") - before_kib) * 1024 / 1e6
     name = f"{IDLE_COUNT} idle connections: MB of resident memory added"
