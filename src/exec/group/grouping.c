@@ -357,6 +357,9 @@ bool hr_grouping_claim(hr_grouping *grouping, uint32_t lane, uint64_t *number) {
 // With `adopts`, only the groups whose key is known need their states merged.
 static hr_status merge_groups(hr_grouping *self, hr_group_table *table, char **partial,
                               uint32_t count, bool adopts, hr_error *err) {
+    if (hr_groups_are_words(&self->layout)) {
+        return hr_group_table_unite(table, partial, count, adopts, err);
+    }
     char *merged[MERGE_BATCH];
     HR_TRY(
         (adopts ? hr_group_table_adopt : hr_group_table_find)(table, partial, count, merged, err));

@@ -28,7 +28,7 @@ static size_t block_bytes(size_t slot_count) {
 
 // In two passes, so that the cache misses of many groups overlap.
 static void place_groups(uint64_t *slots, size_t mask, char *const *groups, size_t count,
-                         uint32_t words) {
+                         uint32_t words, bool is_set) {
     uint64_t hashes[REHASH_GROUPS];
     for (size_t i = 0; i < count; i++) {
         __builtin_prefetch(groups[HR_MIN(i + PREFETCH_KEYS, count - 1)]);
@@ -40,7 +40,8 @@ static void place_groups(uint64_t *slots, size_t mask, char *const *groups, size
         while (slots[place] != 0) {
             place = (place + 1) & mask;
         }
-        slots[place] = tag_of(hashes[i]) | (uintptr_t)groups[i];
+        slots[place] =
+            is_set ? *(const uint64_t *)groups[i] : tag_of(hashes[i]) | (uintptr_t)groups[i];
     }
 }
 
@@ -58,7 +59,8 @@ static hr_status grow(hr_group_table *table, size_t group_count, hr_error *err) 
     for (size_t first = 0; first < table->count; first += REHASH_GROUPS) {
         const size_t count = HR_MIN(table->count - first, REHASH_GROUPS);
         memcpy(groups + first, table->groups + first, count * sizeof *groups);
-        place_groups(slots, slot_count - 1, groups + first, count, table->layout->compared_words);
+        place_groups(slots, slot_count - 1, groups + first, count, table->layout->compared_words,
+                     table->is_set);
     }
     hr_free(table->heap.memory, table->slots, block_bytes(table->slot_count));
     table->slots = slots;
@@ -334,6 +336,51 @@ hr_status hr_group_table_adopt(hr_group_table *table, char *const *partial, uint
     return search(table, partial, count, groups, err);
 }
 
+static hr_status add_to_set(hr_group_table *table, char *group, uint64_t hash, hr_error *err) {
+    const uint64_t key = *(const uint64_t *)group;
+    const size_t mask = table->slot_count - 1;
+    size_t place = hash & mask;
+    while (table->slots[place] != 0 && table->slots[place] != key) {
+        place = (place + 1) & mask;
+    }
+    if (key == 0 ? table->has_zero_key : table->slots[place] != 0) {
+        return HR_OK;
+    }
+    HR_TRY(add_group(table, group, hash, 1, err) != NULL ? HR_OK : HR_NO_MEMORY);
+    table->slots[place] = key;
+    table->has_zero_key |= key == 0;
+    return HR_OK;
+}
+
+// As in guess_all, most known keys are in one of their first two slots, and take no branch.
+hr_status hr_group_table_unite(hr_group_table *table, char *const *partial, uint32_t count,
+                               bool adopts, hr_error *err) {
+    HR_ASSERT(count <= HR_CHUNK_ROWS && (table->is_set || table->count == 0));
+    table->is_set = true;
+    table->adopts = adopts;
+    HR_TRY(hr_group_table_reserve(table, table->count + count, err));
+    const uint64_t *slots = table->slots;
+    const size_t mask = table->slot_count - 1;
+    uint64_t hashes[HR_CHUNK_ROWS];
+    for (uint32_t i = 0; i < count; i++) {
+        hashes[i] = hr_key_hash(partial[i], 1);
+        __builtin_prefetch(&slots[hashes[i] & mask]);
+    }
+    uint8_t missed[HR_CHUNK_ROWS];
+    for (uint32_t i = 0; i < count; i++) {
+        const uint64_t key = *(const uint64_t *)partial[i];
+        const uint64_t first = slots[hashes[i] & mask];
+        const uint64_t second = slots[(hashes[i] + 1) & mask];
+        missed[i] = (HR_MIN(first ^ key, second ^ key) != 0) | (key == 0);
+    }
+    uint32_t places[HR_CHUNK_ROWS + HR_MASK_INDEX_SLACK];
+    const uint32_t missed_count = hr_flags_to_index(missed, count, places);
+    for (const uint32_t *at = places; at < places + missed_count; at++) {
+        HR_TRY(add_to_set(table, partial[*at], hashes[*at], err));
+    }
+    return HR_OK;
+}
+
 size_t hr_group_table_bytes(const hr_group_table *table) {
     return table->heap.size_bytes + block_bytes(table->slot_count) +
            table->index_count * sizeof *table->index;
@@ -360,6 +407,8 @@ void hr_group_table_clear(hr_group_table *table) {
     table->count = 0;
     table->spare_count = 0;
     table->has_long_texts = false;
+    table->is_set = false;
+    table->has_zero_key = false;
 }
 
 void hr_group_table_release(hr_group_table *table) {

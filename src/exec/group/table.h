@@ -22,8 +22,10 @@ typedef struct {
     char *spare; // Zeroed groups, not yet in use.
     size_t spare_count;
     bool has_long_texts;
-    bool adopts;      // During a search.
-    bool mostly_adds; // As the last search did.
+    bool is_set;       // Its slots hold the keys themselves, as hr_group_table_unite puts them.
+    bool has_zero_key; // Which no slot of a set can hold.
+    bool adopts;       // During a search.
+    bool mostly_adds;  // As the last search did.
 } hr_group_table;
 
 static inline hr_group_table hr_group_table_make(const hr_group_layout *layout, hr_memory *memory) {
@@ -39,6 +41,17 @@ HR_MUST_USE hr_status hr_group_table_find(hr_group_table *table, char *const *ke
 // key is new becomes the table's group where it lies, and so is its own groups[i].
 HR_MUST_USE hr_status hr_group_table_adopt(hr_group_table *table, char *const *partial,
                                            uint32_t count, char **groups, hr_error *err);
+
+// Whether a group is one word of key and nothing else, as in the DISTINCT of a number.
+static inline bool hr_groups_are_words(const hr_group_layout *layout) {
+    return layout->compared_words == 1 && layout->group_bytes == sizeof(uint64_t) &&
+           layout->aggregate_count == 0;
+}
+
+// Adds those of such groups that are new, by adopting them or else as copies. A known key is found
+// without a look at its group. No other search may use the table, before or until it is cleared.
+HR_MUST_USE hr_status hr_group_table_unite(hr_group_table *table, char *const *partial,
+                                           uint32_t count, bool adopts, hr_error *err);
 
 // Makes room for so many groups in all.
 HR_MUST_USE hr_status hr_group_table_reserve(hr_group_table *table, size_t group_count,
