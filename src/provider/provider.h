@@ -41,7 +41,7 @@ typedef struct {
     // They only save work, so a provider may ignore them. One that does not retains them.
     const hr_scan_filter *runtime_filters;
     uint32_t runtime_filter_count;
-    bool wants_extremes; // Any rows will do that have each column's least and greatest value.
+    bool wants_extremes; // As many other rows will do, if each column keeps its min and max.
 } hr_provider_request;
 
 // Estimates for the optimiser, over the rows that pruning has left. Zero means unknown.

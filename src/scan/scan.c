@@ -344,7 +344,7 @@ hr_status hr_scan_next_chunk(hr_scan *scan, uint32_t lane_index, const hr_chunk 
     }
     if (!lane->slot->is_empty) {
         HR_TRY(hr_chunker_next(lane->chunker, chunk, err));
-    } else if (lane->slot->is_summarised && !lane->has_matched) {
+    } else if (lane->slot->is_summarised) {
         *chunk = hr_summary_rows(scan, lane_index);
     }
     if (*chunk != NULL) {

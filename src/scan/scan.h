@@ -32,7 +32,7 @@ typedef struct {
     bool ordered;        // Hand out morsels in file order; otherwise, whichever is ready.
     bool may_stop_early; // A LIMIT is above, so start with little read-ahead.
     bool may_mask;       // The caller reads each chunk through hr_scan_masked_chunk.
-    bool wants_extremes; // Any rows will do that have each column's least and greatest value.
+    bool wants_extremes; // As many other rows will do, if each column keeps its min and max.
     // By output column: flat integers may come in a narrower storage than their type's. Or NULL.
     const bool *may_narrow;
     uint32_t lane_count;

@@ -132,7 +132,7 @@ struct hr_slot {
     // Changed only by its one job, or by the lane that it is handed to.
     bool is_late;         // It holds only the filter's columns.
     bool is_empty;        // No row passes.
-    bool is_summarised;   // It is empty, but two rows stand for it (summary.h).
+    bool is_summarised;   // It is empty, but other rows stand for it (summary.h).
     bool awaits_headers;  // It holds only those.
     hr_row_range rows;    // The morsel's, corrected once it has the headers.
     uint32_t passed_over; // So many of its first rows are known not to match.

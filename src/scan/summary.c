@@ -5,7 +5,9 @@
 typedef struct {
     hr_chunk chunk;
     hr_vector *vectors;
-    uint64_t *values; // Two for each column, at its width.
+    uint64_t *values;    // Two for each column, at its width.
+    uint32_t given_rows; // Of the lane's morsel.
+    char own_cache_line[HR_CACHE_LINE_BYTES];
 } summary_rows;
 
 struct hr_scan_summary {
@@ -40,7 +42,6 @@ hr_status hr_summary_open(hr_scan *scan, hr_error *err) {
         if (rows->vectors == NULL || rows->values == NULL) {
             return HR_NO_MEMORY;
         }
-        rows->chunk = (hr_chunk){rows->vectors, count, 2, hr_rows_all(2)};
     }
     *summary = (hr_scan_summary){PTHREAD_MUTEX_INITIALIZER, extremes, lanes};
     scan->summary = summary;
@@ -68,7 +69,7 @@ bool hr_summary_take(hr_scan *scan, const hr_morsel *morsel) {
     const hr_file *file = hr_table_file(scan->request.table, morsel->file);
     const uint32_t group = morsel->rows.group;
     // The rows of a guessed group are not known until its headers are read.
-    if (scan->summary == NULL || morsel->rows.row_count == 0 ||
+    if (scan->summary == NULL || morsel->rows.row_count < 2 ||
         (group != HR_NO_GROUP && file->groups[group].is_guessed)) {
         return false;
     }
@@ -85,9 +86,10 @@ bool hr_summary_take(hr_scan *scan, const hr_morsel *morsel) {
     return true;
 }
 
-const hr_chunk *hr_summary_rows(hr_scan *scan, uint32_t lane) {
-    static const uint64_t all_null = 0;
-    const summary_rows *rows = &scan->summary->lanes[lane];
+// The values and the validity of nulls. They are flat, since an aggregate would flatten a constant.
+static const uint64_t zeros[HR_CHUNK_ROWS];
+
+static void give_extremes(hr_scan *scan, summary_rows *rows) {
     pthread_mutex_lock(&scan->summary->lock);
     for (uint32_t i = 0; i < scan->request.column_count; i++) {
         const hr_extremes *seen = &scan->summary->extremes[i];
@@ -96,12 +98,31 @@ const hr_chunk *hr_summary_rows(hr_scan *scan, uint32_t lane) {
         char *values = (char *)&rows->values[2 * (size_t)i];
         memcpy(values, &seen->min, width_bytes);
         memcpy(values + width_bytes, &seen->max, width_bytes);
-        rows->vectors[i] =
-            (hr_vector){.storage = storage,
-                        .length = 2,
-                        .data = values,
-                        .validity = seen->has_value ? NULL : (const uint8_t *)&all_null};
+        rows->vectors[i] = (hr_vector){.storage = storage,
+                                       .length = 2,
+                                       .data = values,
+                                       .validity = seen->has_value ? NULL : (const uint8_t *)zeros};
     }
     pthread_mutex_unlock(&scan->summary->lock);
-    return &rows->chunk;
+}
+
+const hr_chunk *hr_summary_rows(hr_scan *scan, uint32_t lane) {
+    summary_rows *rows = &scan->summary->lanes[lane];
+    const hr_scan_lane *reader = &scan->lanes[lane];
+    const uint32_t column_count = scan->request.column_count;
+    uint32_t count = 2;
+    if (!reader->has_matched) {
+        rows->given_rows = 0;
+        give_extremes(scan, rows);
+    } else {
+        count = HR_MIN(reader->slot->rows.row_count - rows->given_rows, HR_CHUNK_ROWS);
+        for (hr_vector *each = rows->vectors; each < rows->vectors + column_count; each++) {
+            each->data = zeros;
+            each->length = count;
+            each->validity = (const uint8_t *)zeros;
+        }
+    }
+    rows->given_rows += count;
+    rows->chunk = (hr_chunk){rows->vectors, column_count, count, hr_rows_all(count)};
+    return count > 0 ? &rows->chunk : NULL;
 }

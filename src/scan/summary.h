@@ -1,8 +1,9 @@
-// summary.h: for a scan that is asked only for the least and greatest value of each column.
+// summary.h: for a scan that is asked only for its count of rows and the extremes of its columns.
 //
 // The zone maps of integers, dates and times hold values that do occur. So a morsel that has them
-// for every column is not read: they go into the scan's summary, and two rows stand for the morsel.
-// Those are the extremes of the whole summary so far, which are values of the table too.
+// for every column is not read: they go into the scan's summary, and as many other rows stand for
+// the morsel. The first two are the extremes of the whole summary so far, which are values of the
+// table too, and the rest are null.
 #pragma once
 
 #include "scan/state.h"
@@ -12,5 +13,5 @@ HR_MUST_USE hr_status hr_summary_open(hr_scan *scan, hr_error *err);
 
 // These two are for any lane. Whether the morsel need not be read:
 bool hr_summary_take(hr_scan *scan, const hr_morsel *morsel);
-// Lends the two rows until the lane's next call.
+// Lends the next rows that stand for the lane's morsel, until its next call; or NULL at their end.
 const hr_chunk *hr_summary_rows(hr_scan *scan, uint32_t lane);

@@ -106,15 +106,18 @@ def test_min_and_max_come_from_zone_maps(hr, tmp_path):
     plain = write_table(tmp_path / "t.arrow", table, batch_rows=50_000)
     assert run("ingest", plain, "--time", "ts", "-o", tmp_path / "ingested").returncode == 0
     extremes = "SELECT min(COLUMNS('^(ts|n|tiny|none)$')), max(n), max(tiny), max(ts) FROM t"
+    counted = "SELECT count(*), min(ts), max(n), max(none) FROM t"
     others = ["SELECT min(n), count(n) FROM t", "SELECT max(n) FROM t WHERE tiny = -7"]
+    others += ["SELECT max(n), count(*) FILTER (tiny = -7), count(DISTINCT tiny) FROM t"]
     duck = open_duckdb(t=table)
     # The first has them in its footers, and the second learns them as it is read.
     for path, cold_share in ((tmp_path / "ingested", 0), (plain, 1)):
         headrace = hr.on(t=path).using(threads=2)
-        assert_agrees(headrace, duck, [extremes, extremes, *others])
-        cold, warm = headrace.stats(f"{extremes}; {extremes}")
+        assert_agrees(headrace, duck, [extremes, extremes, counted, *others])
+        cold, warm = headrace.stats(f"{extremes}; {counted}")
         read_bytes = cold["bytes_read"] + cold["page_cache_bytes"] - cold["metadata_bytes_read"]
         assert (read_bytes > count) == cold_share
         assert warm["cache_hit_bytes"] == 0
+        assert headrace.text(f"{extremes}; {counted}").endswith(headrace.text(counted))
     days = hr.on(t=tmp_path / "ingested").text("SELECT min(day), max(day) FROM t")
     assert days.endswith("1970-01-01,1970-01-03\n")

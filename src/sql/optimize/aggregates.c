@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "aggregate/function.h"
 #include "aggregate/sum_integer.h"
 #include "expr/node.h"
 #include "sql/condition.h"
@@ -280,13 +281,21 @@ hr_status hr_logical_simplify_aggregates(hr_logical *logical, hr_query_tree *que
     return simplify_tree(logical, &query->node);
 }
 
+static bool is_integer_extreme(const hr_aggregate *call) {
+    return (strcmp(call->name, "min") == 0 || strcmp(call->name, "max") == 0) &&
+           call->argument_count == 1 && call->setting_count == 0 &&
+           call->arguments[0]->kind == HR_EXPR_COLUMN &&
+           hr_storage_in(hr_type_storage(call->arguments[0]->type), HR_STORAGES_INTEGER);
+}
+
 bool hr_calls_are_extremes(const hr_aggregate *calls, uint32_t count) {
+    bool has_extreme = false;
     for (const hr_aggregate *call = calls; call < calls + count; call++) {
-        if ((strcmp(call->name, "min") != 0 && strcmp(call->name, "max") != 0) ||
-            call->argument_count != 1 || call->setting_count > 0 || call->filter != NULL ||
-            call->arguments[0]->kind != HR_EXPR_COLUMN) {
+        const bool counts_rows = call->argument_count == 0 && call->function->ignores_values;
+        if (call->filter != NULL || (!counts_rows && !is_integer_extreme(call))) {
             return false;
         }
+        has_extreme |= !counts_rows;
     }
-    return true;
+    return has_extreme;
 }

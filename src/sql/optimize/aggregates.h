@@ -8,5 +8,6 @@
 // Runs once the filters are pushed down. Every column keeps its number, its type and its errors.
 HR_MUST_USE hr_status hr_logical_simplify_aggregates(hr_logical *logical, hr_query_tree *query);
 
-// Whether each call is just the min or the max of a column.
+// Whether some calls are the min or the max of a column of integers or times, and the rest
+// count(*).
 bool hr_calls_are_extremes(const hr_aggregate *calls, uint32_t count);
