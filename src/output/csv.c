@@ -5,6 +5,11 @@
 #include "text/format.h"
 #include "text/span.h"
 
+typedef struct {
+    const hr_type *type; // With no wrapper.
+    hr_speller *spell;
+} csv_column;
+
 static inline uint64_t mark_special(uint64_t word) {
     return hr_marks_equal(word, '"') | hr_marks_equal(word, ',') | hr_marks_equal(word, '\n') |
            hr_marks_equal(word, '\r');
@@ -47,52 +52,63 @@ static void append_string(hr_buffer *text, hr_bytes value) {
     }
 }
 
+static void spell_string(hr_buffer *text, const hr_type *type, const hr_vector *flat,
+                         uint32_t row) {
+    (void)type;
+    append_string(text, ((const hr_bytes *)flat->data)[row]);
+}
+
+static void spell_quoted(hr_buffer *text, const hr_type *type, const hr_vector *flat,
+                         uint32_t row) {
+    const size_t start = text->size;
+    hr_speller_of(type)(text, type, flat, row);
+    if (!text->failed && needs_quotes((hr_bytes){text->data + start, text->size - start})) {
+        quote_field(text, start);
+    }
+}
+
+// Numbers and times never need quotes.
+static hr_speller *choose_speller(const hr_type *type) {
+    if (type->kind == HR_TYPE_STRING) {
+        return spell_string;
+    }
+    return hr_type_is_nested(type) || hr_type_storage(type) == HR_STORAGE_BYTES
+               ? spell_quoted
+               : hr_speller_of(type);
+}
+
 // The header waits in `text` for the first rows, or for the end.
 static hr_status csv_open(hr_output_writer *output, hr_error *err) {
     const hr_schema *schema = output->options.schema;
     hr_buffer *text = &output->text;
+    csv_column *columns = HR_NEW(&output->arena, csv_column, schema->field_count, err);
+    if (columns == NULL) {
+        return HR_NO_MEMORY;
+    }
+    output->state = columns;
     for (uint32_t i = 0; i < schema->field_count; i++) {
+        columns[i].type = hr_type_value(schema->fields[i].type);
+        columns[i].spell = choose_speller(columns[i].type);
         if (i > 0) {
             hr_buffer_append_byte(text, ',');
         }
-        append_string(text, (hr_bytes){schema->fields[i].name, strlen(schema->fields[i].name)});
+        append_string(text, hr_bytes_of(schema->fields[i].name));
     }
     hr_buffer_append_byte(text, '\n');
     return hr_buffer_check(text, err);
 }
 
-static void append_field(hr_buffer *text, const hr_type *type, const hr_vector *column,
-                         uint32_t row) {
-    if (type->kind == HR_TYPE_STRING) {
-        const hr_bytes *values = hr_vector_resolve(column, &row)->data;
-        append_string(text, values[row]);
-        return;
-    }
-    const size_t start = text->size;
-    hr_text_append_value(text, type, column, row);
-    switch (column->storage) {
-    case HR_STORAGE_BYTES:
-    case HR_STORAGE_LIST:
-    case HR_STORAGE_STRUCT:
-    case HR_STORAGE_UNION:
-        if (!text->failed && needs_quotes((hr_bytes){text->data + start, text->size - start})) {
-            quote_field(text, start);
-        }
-        break;
-    default: // Numbers and times never need quotes.
-        break;
-    }
-}
-
 static void append_row(const hr_output_writer *output, const hr_chunk *chunk, uint32_t row,
                        hr_buffer *text) {
-    const hr_field *fields = output->options.schema->fields;
+    const csv_column *columns = output->state;
     for (uint32_t i = 0; i < chunk->column_count; i++) {
         if (i > 0) {
             hr_buffer_append_byte(text, ',');
         }
         if (hr_vector_is_valid(&chunk->columns[i], row)) {
-            append_field(text, fields[i].type, &chunk->columns[i], row);
+            uint32_t place = row;
+            const hr_vector *flat = hr_vector_resolve(&chunk->columns[i], &place);
+            columns[i].spell(text, columns[i].type, flat, place);
         }
     }
     hr_buffer_append_byte(text, '\n');

@@ -10,50 +10,115 @@
 #include "vector/compare.h"
 #include "json/escape.h"
 
+#define SHORT_KEY_BYTES 32
+
 // A type, with what can be worked out once for all its values.
 typedef struct json_node json_node;
 struct json_node {
     const hr_type *type; // With no wrapper.
-    hr_bytes key;        // In an object: the name, quoted, and a colon.
+    hr_speller *spell;   // NULL for a nested type.
+    bool is_quoted;      // What it spells is the inside of a string, and needs no escape.
+    hr_bytes key;        // In an object: the name, quoted, and a colon. Padding follows it.
     json_node *children;
 };
 
-// The inside of a string that never needs an escape.
-static void append_spelling(hr_buffer *out, const hr_type *type, const hr_vector *flat,
-                            uint32_t row) {
+static void spell_string(hr_buffer *out, const hr_type *type, const hr_vector *flat, uint32_t row) {
+    (void)type;
+    hr_json_append_string(out, ((const hr_bytes *)flat->data)[row]);
+}
+
+static void spell_hex(hr_buffer *out, const hr_type *type, const hr_vector *flat, uint32_t row) {
+    (void)type;
+    hr_text_append_hex(out, ((const hr_bytes *)flat->data)[row]);
+}
+
+static void spell_decimal(hr_buffer *out, const hr_type *type, const hr_vector *flat,
+                          uint32_t row) {
     if (flat->storage == HR_STORAGE_I128) {
         hr_text_append_decimal128(out, ((const hr_i128 *)flat->data)[row], type->scale);
-    } else if (flat->storage == HR_STORAGE_I256) {
-        hr_text_append_decimal256(out, ((const hr_i256 *)flat->data)[row], type->scale);
-    } else if (type->kind == HR_TYPE_BINARY) {
-        hr_text_append_hex(out, ((const hr_bytes *)flat->data)[row]);
-    } else if (type->kind == HR_TYPE_DATE32) {
-        hr_text_append_iso_date(out, ((const int32_t *)flat->data)[row]);
-    } else if (type->kind == HR_TYPE_DATE64) {
-        const int64_t value = ((const int64_t *)flat->data)[row];
-        hr_text_append_iso_date(out, hr_floor_divide(value, HR_MILLISECONDS_PER_DAY));
-    } else if (type->kind == HR_TYPE_TIMESTAMP) {
-        hr_text_append_iso_timestamp(out, ((const int64_t *)flat->data)[row], type->unit,
-                                     type->timezone != NULL);
     } else {
-        hr_text_append_value(out, type, flat, row);
+        hr_text_append_decimal256(out, ((const hr_i256 *)flat->data)[row], type->scale);
     }
 }
 
-static void append_float(hr_buffer *out, const hr_type *type, const hr_vector *flat, uint32_t row) {
+static void spell_date(hr_buffer *out, const hr_type *type, const hr_vector *flat, uint32_t row) {
+    hr_text_append_iso_date(
+        out, type->kind == HR_TYPE_DATE32
+                 ? ((const int32_t *)flat->data)[row]
+                 : hr_floor_divide(((const int64_t *)flat->data)[row], HR_MILLISECONDS_PER_DAY));
+}
+
+static void spell_timestamp(hr_buffer *out, const hr_type *type, const hr_vector *flat,
+                            uint32_t row) {
+    hr_text_append_iso_timestamp(out, ((const int64_t *)flat->data)[row], type->unit,
+                                 type->timezone != NULL);
+}
+
+static void spell_float(hr_buffer *out, const hr_type *type, const hr_vector *flat, uint32_t row) {
+    (void)type;
     const double value = flat->storage == HR_STORAGE_F32 ? ((const float *)flat->data)[row]
                                                          : ((const double *)flat->data)[row];
     if (isnan(value)) {
         hr_buffer_append_text(out, "\"NaN\"");
     } else if (isinf(value)) {
         hr_buffer_append_text(out, value < 0 ? "\"-Infinity\"" : "\"Infinity\"");
+    } else if (flat->storage == HR_STORAGE_F32) {
+        hr_text_append_f32(out, (float)value);
     } else {
-        hr_text_append_value(out, type, flat, row);
+        hr_text_append_f64(out, value);
     }
 }
 
-static void append_value(hr_buffer *out, const json_node *node, const hr_vector *vector,
-                         uint32_t row);
+static hr_speller *choose_speller(const hr_type *type) {
+    switch (type->kind) {
+    case HR_TYPE_STRING:
+        return spell_string;
+    case HR_TYPE_BINARY:
+        return spell_hex;
+    case HR_TYPE_DECIMAL:
+        return spell_decimal;
+    case HR_TYPE_DATE32:
+    case HR_TYPE_DATE64:
+        return spell_date;
+    case HR_TYPE_TIMESTAMP:
+        return spell_timestamp;
+    default:
+        return hr_type_is_nested(type)  ? NULL
+               : hr_type_is_float(type) ? spell_float
+                                        : hr_speller_of(type);
+    }
+}
+
+// Keys are most of the text, and a copy of a constant size is no call.
+static inline void append_key(hr_buffer *out, hr_bytes key) {
+    if (key.size <= SHORT_KEY_BYTES && out->capacity - out->size >= SHORT_KEY_BYTES) {
+        memcpy(out->data + out->size, key.data, SHORT_KEY_BYTES);
+        out->size += key.size;
+    } else {
+        hr_buffer_append(out, key.data, key.size);
+    }
+}
+
+static void append_nested(hr_buffer *out, const json_node *node, const hr_vector *flat,
+                          uint32_t row);
+
+static HR_ALWAYS_INLINE void append_value(hr_buffer *out, const json_node *node,
+                                          const hr_vector *vector, uint32_t row) {
+    if (!hr_vector_is_valid(vector, row)) {
+        hr_buffer_append(out, "null", strlen("null"));
+        return;
+    }
+    const hr_vector *flat = hr_vector_resolve(vector, &row);
+    if (node->spell == NULL) {
+        append_nested(out, node, flat, row);
+    } else if (node->is_quoted) {
+        hr_buffer_append_byte(out, '"');
+        node->spell(out, node->type, flat, row);
+        hr_buffer_append_byte(out, '"');
+    } else {
+        node->spell(out, node->type, flat, row);
+    }
+}
 
 // As an object, or without the keys as an array.
 static void append_fields(hr_buffer *out, const json_node *node, const hr_vector *vectors,
@@ -65,7 +130,7 @@ static void append_fields(hr_buffer *out, const json_node *node, const hr_vector
             hr_buffer_append_byte(out, ',');
         }
         if (has_keys) {
-            hr_buffer_append(out, child->key.data, child->key.size);
+            append_key(out, child->key);
         }
         append_value(out, child, &vectors[i], row);
     }
@@ -92,31 +157,15 @@ static void append_list(hr_buffer *out, const json_node *node, const hr_vector *
     hr_buffer_append_byte(out, ']');
 }
 
-static void append_value(hr_buffer *out, const json_node *node, const hr_vector *vector,
-                         uint32_t row) {
-    if (!hr_vector_is_valid(vector, row)) {
-        hr_buffer_append_text(out, "null");
-        return;
-    }
-    const hr_type *type = node->type;
-    const hr_vector *flat = hr_vector_resolve(vector, &row);
-    if (type->kind == HR_TYPE_STRING) {
-        hr_json_append_string(out, ((const hr_bytes *)flat->data)[row]);
-    } else if (flat->storage == HR_STORAGE_F32 || flat->storage == HR_STORAGE_F64) {
-        append_float(out, type, flat, row);
-    } else if (flat->storage == HR_STORAGE_LIST) {
+static void append_nested(hr_buffer *out, const json_node *node, const hr_vector *flat,
+                          uint32_t row) {
+    if (flat->storage == HR_STORAGE_LIST) {
         append_list(out, node, flat, row);
     } else if (flat->storage == HR_STORAGE_STRUCT) {
         append_fields(out, node, flat->children, row, true);
-    } else if (flat->storage == HR_STORAGE_UNION) {
+    } else {
         const hr_union_entry member = ((const hr_union_entry *)flat->data)[row];
         append_value(out, &node->children[member.child], &flat->children[member.child], member.row);
-    } else if (type->kind == HR_TYPE_BOOL || hr_type_is_integer(type)) {
-        hr_text_append_value(out, type, flat, row);
-    } else {
-        hr_buffer_append_byte(out, '"');
-        append_spelling(out, type, flat, row);
-        hr_buffer_append_byte(out, '"');
     }
 }
 
@@ -141,8 +190,9 @@ static hr_status set_key(hr_output_writer *output, json_node *node, const char *
     hr_buffer *text = &output->text; // Idle until the first row.
     hr_json_append_string(text, (hr_bytes){name, strlen(name)});
     hr_buffer_append_byte(text, ':');
-    HR_TRY(hr_buffer_check(text, err));
     node->key.size = text->size;
+    hr_buffer_append_repeated(text, ' ', SHORT_KEY_BYTES);
+    HR_TRY(hr_buffer_check(text, err));
     node->key.data = hr_arena_copy_text(&output->arena, text->data, text->size, err);
     text->size = 0;
     return node->key.data == NULL ? HR_NO_MEMORY : HR_OK;
@@ -181,6 +231,9 @@ static hr_status prepare_node(hr_output_writer *output, json_node *node, const h
                               hr_error *err) {
     type = hr_type_value(type);
     node->type = type;
+    node->spell = choose_speller(type);
+    node->is_quoted = type->kind != HR_TYPE_STRING && type->kind != HR_TYPE_BOOL &&
+                      !hr_type_is_integer(type) && !hr_type_is_float(type);
     node->children = HR_NEW(&output->arena, json_node, type->field_count, err);
     if (node->children == NULL) {
         return HR_NO_MEMORY;

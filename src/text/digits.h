@@ -70,6 +70,11 @@ static inline char *hr_digits_put_fixed(char *at, uint64_t value, uint32_t count
 }
 
 static inline char *hr_digits_put(char *at, uint64_t value) {
+    if (value < 100) {
+        const uint32_t is_pair = value >= 10;
+        hr_digits_put_pair(at, (uint32_t)(is_pair ? value : 10 * value));
+        return at + 1 + is_pair;
+    }
     return hr_digits_put_fixed(at, value, hr_digits_count(value));
 }
 

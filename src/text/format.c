@@ -113,7 +113,7 @@ static void append_map_entry(hr_buffer *out, const hr_type *type, const hr_vecto
     append_member(out, fields[1].type, &flat->children[1], row);
 }
 
-static void append_list(hr_buffer *out, const hr_type *type, const hr_vector *flat, uint32_t row) {
+static void spell_list(hr_buffer *out, const hr_type *type, const hr_vector *flat, uint32_t row) {
     const bool is_map = type->kind == HR_TYPE_MAP;
     const hr_list_entry entry = ((const hr_list_entry *)flat->data)[row];
     hr_buffer_append_byte(out, is_map ? '{' : '[');
@@ -130,8 +130,7 @@ static void append_list(hr_buffer *out, const hr_type *type, const hr_vector *fl
     hr_buffer_append_byte(out, is_map ? '}' : ']');
 }
 
-static void append_struct(hr_buffer *out, const hr_type *type, const hr_vector *flat,
-                          uint32_t row) {
+static void spell_struct(hr_buffer *out, const hr_type *type, const hr_vector *flat, uint32_t row) {
     hr_buffer_append_byte(out, type->is_tuple ? '(' : '{');
     for (uint32_t i = 0; i < type->field_count; i++) {
         if (i > 0) {
@@ -148,8 +147,8 @@ static void append_struct(hr_buffer *out, const hr_type *type, const hr_vector *
     hr_buffer_append_text(out, !type->is_tuple ? "}" : type->field_count == 1 ? ",)" : ")");
 }
 
-static void append_decimal(hr_buffer *out, const hr_type *type, const hr_vector *flat,
-                           uint32_t row) {
+static void spell_decimal(hr_buffer *out, const hr_type *type, const hr_vector *flat,
+                          uint32_t row) {
     const size_t start = out->size;
     if (flat->storage == HR_STORAGE_I256) {
         hr_text_append_decimal256(out, ((const hr_i256 *)flat->data)[row], type->scale);
@@ -168,7 +167,7 @@ static void append_decimal(hr_buffer *out, const hr_type *type, const hr_vector 
 }
 
 // Every integer storage but uint64.
-static int64_t integer_at(const hr_vector *flat, uint32_t row) {
+static HR_ALWAYS_INLINE int64_t integer_at(const hr_vector *flat, uint32_t row) {
     switch (flat->storage) {
     case HR_STORAGE_I8:
         return ((const int8_t *)flat->data)[row];
@@ -187,24 +186,115 @@ static int64_t integer_at(const hr_vector *flat, uint32_t row) {
     }
 }
 
-static void append_integer_like(hr_buffer *out, const hr_type *type, int64_t value) {
-    switch (type->kind) {
+static void spell_bool(hr_buffer *out, const hr_type *type, const hr_vector *flat, uint32_t row) {
+    (void)type;
+    const bool value = ((const uint8_t *)flat->data)[row];
+    hr_buffer_append(out, value ? "true" : "false", strlen("false") - value);
+}
+
+static void spell_integer(hr_buffer *out, const hr_type *type, const hr_vector *flat,
+                          uint32_t row) {
+    (void)type;
+    hr_text_append_i64(out, integer_at(flat, row));
+}
+
+static void spell_u64(hr_buffer *out, const hr_type *type, const hr_vector *flat, uint32_t row) {
+    (void)type;
+    hr_text_append_u64(out, ((const uint64_t *)flat->data)[row]);
+}
+
+static void spell_f32(hr_buffer *out, const hr_type *type, const hr_vector *flat, uint32_t row) {
+    (void)type;
+    hr_text_append_f32(out, ((const float *)flat->data)[row]);
+}
+
+static void spell_f64(hr_buffer *out, const hr_type *type, const hr_vector *flat, uint32_t row) {
+    (void)type;
+    hr_text_append_f64(out, ((const double *)flat->data)[row]);
+}
+
+static void spell_date(hr_buffer *out, const hr_type *type, const hr_vector *flat, uint32_t row) {
+    const int64_t value = integer_at(flat, row);
+    hr_text_append_date(out, type->kind == HR_TYPE_DATE32
+                                 ? value
+                                 : hr_floor_divide(value, HR_MILLISECONDS_PER_DAY));
+}
+
+static void spell_time(hr_buffer *out, const hr_type *type, const hr_vector *flat, uint32_t row) {
+    hr_text_append_time(out, integer_at(flat, row), type->unit);
+}
+
+static void spell_timestamp(hr_buffer *out, const hr_type *type, const hr_vector *flat,
+                            uint32_t row) {
+    hr_text_append_timestamp(out, ((const int64_t *)flat->data)[row], type->unit,
+                             type->timezone != NULL);
+}
+
+static void spell_interval(hr_buffer *out, const hr_type *type, const hr_vector *flat,
+                           uint32_t row) {
+    (void)type;
+    hr_text_append_interval(out, ((const hr_interval *)flat->data)[row]);
+}
+
+static void spell_bytes(hr_buffer *out, const hr_type *type, const hr_vector *flat, uint32_t row) {
+    const hr_bytes value = ((const hr_bytes *)flat->data)[row];
+    if (type->kind == HR_TYPE_STRING) {
+        hr_buffer_append(out, value.data, value.size);
+    } else if (type->kind == HR_TYPE_UUID) {
+        append_uuid(out, value);
+    } else {
+        append_binary(out, value);
+    }
+}
+
+static void spell_union(hr_buffer *out, const hr_type *type, const hr_vector *flat, uint32_t row) {
+    const hr_union_entry entry = ((const hr_union_entry *)flat->data)[row];
+    hr_text_append_value(out, type->fields[entry.child].type, &flat->children[entry.child],
+                         entry.row);
+}
+
+static inline hr_speller *choose_speller(hr_type_kind kind, hr_storage storage) {
+    switch (storage) {
+    case HR_STORAGE_BOOL:
+        return spell_bool;
+    case HR_STORAGE_U64:
+        return spell_u64;
+    case HR_STORAGE_F32:
+        return spell_f32;
+    case HR_STORAGE_F64:
+        return spell_f64;
+    case HR_STORAGE_I128:
+    case HR_STORAGE_I256:
+        return spell_decimal;
+    case HR_STORAGE_INTERVAL:
+        return spell_interval;
+    case HR_STORAGE_BYTES:
+        return spell_bytes;
+    case HR_STORAGE_LIST:
+        return spell_list;
+    case HR_STORAGE_STRUCT:
+        return spell_struct;
+    case HR_STORAGE_UNION:
+        return spell_union;
+    default:
+        break;
+    }
+    switch (kind) {
     case HR_TYPE_DATE32:
-        hr_text_append_date(out, value);
-        break;
     case HR_TYPE_DATE64:
-        hr_text_append_date(out, hr_floor_divide(value, HR_MILLISECONDS_PER_DAY));
-        break;
+        return spell_date;
     case HR_TYPE_TIME:
     case HR_TYPE_DURATION:
-        hr_text_append_time(out, value, type->unit);
-        break;
+        return spell_time;
     case HR_TYPE_TIMESTAMP:
-        hr_text_append_timestamp(out, value, type->unit, type->timezone != NULL);
-        break;
+        return spell_timestamp;
     default:
-        hr_text_append_i64(out, value);
+        return spell_integer;
     }
+}
+
+hr_speller *hr_speller_of(const hr_type *type) {
+    return choose_speller(type->kind, hr_type_storage(type));
 }
 
 void hr_text_append_value(hr_buffer *out, const hr_type *type, const hr_vector *vector,
@@ -215,50 +305,5 @@ void hr_text_append_value(hr_buffer *out, const hr_type *type, const hr_vector *
     }
     type = hr_type_value(type);
     const hr_vector *flat = hr_vector_resolve(vector, &row);
-    switch (flat->storage) {
-    case HR_STORAGE_BOOL:
-        hr_buffer_append_text(out, ((const uint8_t *)flat->data)[row] ? "true" : "false");
-        break;
-    case HR_STORAGE_U64:
-        hr_text_append_u64(out, ((const uint64_t *)flat->data)[row]);
-        break;
-    case HR_STORAGE_F32:
-        hr_text_append_f32(out, ((const float *)flat->data)[row]);
-        break;
-    case HR_STORAGE_F64:
-        hr_text_append_f64(out, ((const double *)flat->data)[row]);
-        break;
-    case HR_STORAGE_I128:
-    case HR_STORAGE_I256:
-        append_decimal(out, type, flat, row);
-        break;
-    case HR_STORAGE_INTERVAL:
-        hr_text_append_interval(out, ((const hr_interval *)flat->data)[row]);
-        break;
-    case HR_STORAGE_BYTES: {
-        const hr_bytes value = ((const hr_bytes *)flat->data)[row];
-        if (type->kind == HR_TYPE_STRING) {
-            hr_buffer_append(out, value.data, value.size);
-        } else if (type->kind == HR_TYPE_UUID) {
-            append_uuid(out, value);
-        } else {
-            append_binary(out, value);
-        }
-        break;
-    }
-    case HR_STORAGE_LIST:
-        append_list(out, type, flat, row);
-        break;
-    case HR_STORAGE_STRUCT:
-        append_struct(out, type, flat, row);
-        break;
-    case HR_STORAGE_UNION: {
-        const hr_union_entry entry = ((const hr_union_entry *)flat->data)[row];
-        hr_text_append_value(out, type->fields[entry.child].type, &flat->children[entry.child],
-                             entry.row);
-        break;
-    }
-    default:
-        append_integer_like(out, type, integer_at(flat, row));
-    }
+    choose_speller(type->kind, flat->storage)(out, type, flat, row);
 }

@@ -9,6 +9,11 @@
 void hr_text_append_value(hr_buffer *out, const hr_type *type, const hr_vector *vector,
                           uint32_t row);
 
+// The same for a row of a flat vector that is not null. `type` has no wrapper. A loop over many
+// rows chooses its speller once.
+typedef void hr_speller(hr_buffer *out, const hr_type *type, const hr_vector *flat, uint32_t row);
+hr_speller *hr_speller_of(const hr_type *type);
+
 void hr_text_append_i64(hr_buffer *out, int64_t value);
 void hr_text_append_u64(hr_buffer *out, uint64_t value);
 // The fewest digits that read back as the same value: 1.0, 0.1, 1e+16, nan, -inf.
