@@ -49,8 +49,8 @@ for job in "$@"; do
         ;;
     bench)
         debian+=(fio python3-dev)
-        python+=(adbc-driver-postgresql chdb datafusion duckdb numpy polars psycopg psycopg-binary
-            pyarrow tpcgen-cli)
+        python+=(adbc-driver-postgresql chdb dask datafusion distributed duckdb duckdb-cli numpy
+            pandas polars psycopg psycopg-binary pyarrow tpcgen-cli)
         ;;
     *)
         echo "setup: unknown job '$job'; the jobs are build, test, arm, browser, clients, minio, package, wheel, lint, fuzz and bench" >&2
