@@ -60,6 +60,7 @@ def test_many_groups(hr, engines, flags):
     statements = [
         *map(digest, keys),
         "SELECT count(DISTINCT text), count(DISTINCT skewed), sum(length(text)) FROM t",
+        "SELECT count(DISTINCT id), sum(DISTINCT cycling), count(DISTINCT -skewed / 2) FROM t",
         "SELECT count(DISTINCT nullif(text, '0/')), sum(DISTINCT small) FILTER (id > 9) FROM t",
         "SELECT count(DISTINCT small), len(list(DISTINCT small)) FROM t WHERE small IS NULL",
         "SELECT small, count(DISTINCT text), count(*) FROM t GROUP BY 1 ORDER BY 1",

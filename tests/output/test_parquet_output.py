@@ -2,8 +2,10 @@
 
 import random
 
+import numpy as np
 import polars
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
 
@@ -80,6 +82,31 @@ def test_statistics_mislead_no_reader(hr, written):
     for condition in ("f > 2", "u > 2", f"s > '{'z' * 98}'"):
         sql = f"SELECT count(*) FROM '{path}' WHERE {condition}"
         assert hr.rows(sql) == open_duckdb().sql(sql).fetchall() == [(1,)]
+
+
+@pytest.mark.threaded
+def test_columns_that_several_threads_write_have_their_rows_and_bounds(written):
+    count = 100_000
+    random = np.random.default_rng(5)
+    spread = random.integers(-(2**62), 2**62, count)
+    few = random.integers(-100, 100, count)
+    table = pa.table({
+        "spread": spread,
+        "unsigned": spread.astype(np.uint64),
+        "tiny": pa.array(few.astype(np.int8), mask=random.random(count) < 0.3),
+        "negative": -random.exponential(9, count),
+        "narrow": (few / 4).astype(np.float32),
+        "money": pa.array(few / 4).cast(pa.decimal128(12, 2)),
+        "yes": few > -101,
+        "label": pa.array(few).cast(pa.string()),
+        "text": pa.array(spread).cast(pa.string()),
+    })  # fmt: skip
+    file = pq.ParquetFile(written(table, threads=3, memory="1G"), page_checksum_verification=True)
+    assert file.read().equals(table)
+    for index, column in enumerate(table.columns):
+        found = file.metadata.row_group(0).column(index).statistics
+        assert {"min": found.min, "max": found.max} == pc.min_max(column).as_py()
+        assert found.null_count == column.null_count
 
 
 def test_no_rows(hr, written):

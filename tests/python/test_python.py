@@ -470,3 +470,19 @@ def test_the_examples_in_the_manual_run(tmp_path):
 def test_the_extension_exports_one_name():
     symbols = subprocess.check_output(["nm", "-D", "--defined-only", "-j", EXTENSION], text=True)
     assert symbols.split() == ["PyInit__native"]
+
+
+def test_batches_whose_strings_grow_and_shrink_keep_their_values(tmp_path):
+    """Each batch is built in room that suited the one before."""
+    random = np.random.default_rng(3)
+    sizes = np.repeat([3, 40, 0, 200, 1], 20_000) * random.integers(0, 3, 100_000)
+    nulls = random.random(len(sizes)) < 0.3
+    table = pa.table({
+        "text": pa.array([str(n) * (size // 4) for n, size in enumerate(sizes)], mask=nulls),
+        "label": pa.array(["x" * (size % 37) for size in sizes], pa.large_string(), mask=nulls),
+        "flag": pa.array(sizes > 5, mask=nulls),
+    })  # fmt: skip
+    with headrace.Engine() as engine:
+        result = engine.scan(write(tmp_path / "t.arrow", table)).to_arrow()
+    result.validate(full=True)
+    assert result.equals(table)
