@@ -4,6 +4,7 @@
 
 #define MORSEL_ROWS_MIN (16 * 1024)   // However small the table, and however many the lanes.
 #define UNREAD_ROWS (4 * 1024 * 1024) // A morsel that reads nothing, as for count(*).
+#define PART_MORSELS_MIN 64           // Fewer are cut sooner than a worker could come to help.
 #define MORSEL_BYTES_MAX (32 * HR_MIB)
 // Even in a large budget, a wider query than this should not wait so long for its first rows.
 #define PINNED_BYTES_MAX (256 * HR_MIB)
@@ -23,6 +24,7 @@ typedef struct {
     const hr_store *store;
     const hr_scan_request *request;
     const bool *in_filter;
+    bool *const *may_match;
     hr_morsel_list *list;
     uint32_t morsel_rows; // What a morsel should stay under.
     double morsel_bytes;
@@ -30,7 +32,8 @@ typedef struct {
 
     uint32_t file_index;
     const hr_file *file;
-    const bool *may_match; // For each of its groups; or NULL.
+    uint32_t next_group;
+    uint32_t end_file;
     uint32_t column_count; // Of those that are read of this file.
 } cutter;
 
@@ -53,6 +56,11 @@ hr_unit_plan hr_morsel_unit(const hr_morsel_list *list, const hr_morsel *morsel,
     hr_unit_limits limits = list->limits;
     limits.bytes >>= morsel->halvings;
     return file->format->find_unit(file, morsel->rows.group, column, row, &limits);
+}
+
+// A flag for each of the file's groups; or NULL, if all may match.
+static const bool *matches_of(const cutter *self, uint32_t file) {
+    return self->may_match != NULL ? self->may_match[file] : NULL;
 }
 
 static uint64_t to_bytes(double bytes) {
@@ -154,7 +162,8 @@ static hr_status cut_group(cutter *self, uint32_t group, bool *needs_headers, hr
     const double gaps = gap_bytes(self, &self->file->groups[group]);
     const size_t start = self->list->storage.size;
     hr_morsel morsel = {.rows.group = group, .file = self->file_index};
-    morsel.is_in_whole = morsel.is_ruled_out = self->may_match != NULL && !self->may_match[group];
+    const bool *may_match = matches_of(self, self->file_index);
+    morsel.is_in_whole = morsel.is_ruled_out = may_match != NULL && !may_match[group];
     uint32_t step = self->morsel_rows;
     cost found = {0};
     bool is_sequential = false;
@@ -204,30 +213,107 @@ static hr_status cut_unread(cutter *self, hr_error *err) {
     return HR_OK;
 }
 
-static hr_status cut_file(cutter *self, hr_error *err) {
+static hr_status prepare_file(const cutter *self, uint32_t index, hr_error *err) {
+    const hr_file *file = hr_table_file(self->request->table, index);
+    for (hr_column_walk walk = hr_columns_of(self->request, index);
+         file->format->prepare != NULL && hr_columns_next(&walk);) {
+        HR_TRY(file->format->prepare(file, walk.column, matches_of(self, index),
+                                     self->request->activity, err));
+    }
+    return HR_OK;
+}
+
+// Goes on from `next_group`. Unless it `may_block`, it stops where it would have to read headers.
+static hr_status cut_file(cutter *self, bool may_block, bool *has_stopped, hr_error *err) {
     const hr_file *file = self->file = hr_table_file(self->request->table, self->file_index);
     hr_activity *activity = self->request->activity;
     hr_column_walk walk = hr_columns_of(self->request, self->file_index);
     while (hr_columns_next(&walk)) {
-        if (file->format->prepare != NULL) {
-            HR_TRY(file->format->prepare(file, walk.column, self->may_match, activity, err));
-        }
     }
     self->column_count = walk.ordinal;
     self->list->column_count_max = HR_MAX(self->list->column_count_max, self->column_count);
     if (self->column_count == 0) {
-        return cut_unread(self, err);
+        *has_stopped = !may_block;
+        return may_block ? cut_unread(self, err) : HR_OK;
     }
     const hr_file_rows *only = self->request->only;
     const uint32_t end = only != NULL ? only->rows.group + 1 : file->group_count;
-    for (uint32_t group = only != NULL ? only->rows.group : 0; group < end;) {
+    while (self->next_group < end) {
         bool needs_headers = false;
-        HR_TRY(cut_group(self, group, &needs_headers, err));
+        HR_TRY(cut_group(self, self->next_group, &needs_headers, err));
+        if (needs_headers && !may_block) {
+            *has_stopped = true;
+            return HR_OK;
+        }
         HR_TRY(needs_headers ? hr_file_read_headers(file, activity, err)
                              : hr_activity_check(activity, err));
-        group += !needs_headers;
+        self->next_group += !needs_headers;
     }
     return HR_OK;
+}
+
+static hr_status cut_files(cutter *self, bool may_block, hr_error *err) {
+    for (; self->file_index < self->end_file; self->file_index++, self->next_group = 0) {
+        bool has_stopped = false;
+        HR_TRY(cut_file(self, may_block, &has_stopped, err));
+        if (has_stopped) {
+            break;
+        }
+    }
+    return hr_buffer_check(&self->list->storage, err);
+}
+
+// Some neighbouring files, which a worker cuts into a list of their own.
+typedef struct {
+    cutter cutter;
+    hr_morsel_list list;
+    char own_cache_line[64];
+} part;
+
+static hr_status cut_part(void *context, size_t index, hr_error *err) {
+    return cut_files(&((part *)context)[index].cutter, false, err);
+}
+
+static hr_status append_part(hr_morsel_list *all, part *next, hr_error *err) {
+    HR_TRY(cut_files(&next->cutter, true, err));
+    const hr_morsel_list *list = &next->list;
+    if (list->storage.size > 0) {
+        hr_buffer_append(&all->storage, list->storage.data, list->storage.size);
+    }
+    all->row_count += list->row_count;
+    all->total_bytes += list->total_bytes;
+    all->largest_bytes = HR_MAX(all->largest_bytes, list->largest_bytes);
+    all->column_count_max = HR_MAX(all->column_count_max, list->column_count_max);
+    all->has_sequential |= list->has_sequential;
+    return hr_buffer_check(&all->storage, err);
+}
+
+static hr_status cut_in_parts(const cutter *self, uint32_t count, hr_error *err) {
+    part *parts = hr_alloc(self->request->memory, count * sizeof *parts, err);
+    if (parts == NULL) {
+        return HR_NO_MEMORY;
+    }
+    for (uint32_t i = 0; i < count; i++) {
+        parts[i] = (part){.cutter = *self, .list = *self->list};
+        parts[i].cutter.list = &parts[i].list;
+        parts[i].cutter.file_index = (uint32_t)((uint64_t)self->end_file * i / count);
+        parts[i].cutter.end_file = (uint32_t)((uint64_t)self->end_file * (i + 1) / count);
+    }
+    hr_status status = hr_workers_for_each(self->store->workers, count, cut_part, parts, err);
+    for (uint32_t i = 0; i < count; i++) {
+        status = status == HR_OK ? append_part(self->list, &parts[i], err) : status;
+        hr_morsels_release(&parts[i].list);
+    }
+    hr_free(self->request->memory, parts, count * sizeof *parts);
+    return status;
+}
+
+static uint32_t count_parts(const cutter *self) {
+    const uint64_t morsel_count = hr_table_rows(self->request->table) / self->morsel_rows;
+    const uint32_t hand_count = HR_MIN(self->end_file, self->request->lane_count);
+    return self->request->only != NULL
+               ? 1
+               : (uint32_t)HR_MIN(morsel_count / PART_MORSELS_MIN, hand_count);
 }
 
 static void choose_sizes(cutter *self) {
@@ -257,16 +343,21 @@ hr_status hr_morsels_cut(const hr_store *store, const hr_scan_request *request,
     *out = (hr_morsel_list){
         .limits = hr_unit_limits_make(hr_memory_limit(store->memory), store->morsel_rows),
         .storage = hr_buffer_make(request->memory)};
-    cutter self = {.store = store, .request = request, .in_filter = in_filter, .list = out};
+    cutter self = {.store = store,
+                   .request = request,
+                   .in_filter = in_filter,
+                   .may_match = may_match,
+                   .list = out};
     choose_sizes(&self);
     const hr_file_rows *only = request->only;
-    const uint32_t end = only != NULL ? only->file + 1 : hr_table_file_count(request->table);
-    for (self.file_index = only != NULL ? only->file : 0; self.file_index < end;
-         self.file_index++) {
-        self.may_match = may_match != NULL ? may_match[self.file_index] : NULL;
-        HR_TRY(cut_file(&self, err));
+    self.file_index = only != NULL ? only->file : 0;
+    self.next_group = only != NULL ? only->rows.group : 0;
+    self.end_file = only != NULL ? only->file + 1 : hr_table_file_count(request->table);
+    for (uint32_t i = self.file_index; i < self.end_file; i++) {
+        HR_TRY(prepare_file(&self, i, err));
     }
-    HR_TRY(hr_buffer_check(&out->storage, err));
+    const uint32_t part_count = count_parts(&self);
+    HR_TRY(part_count > 1 ? cut_in_parts(&self, part_count, err) : cut_files(&self, true, err));
     out->morsels = (const hr_morsel *)out->storage.data;
     out->count = out->storage.size / sizeof *out->morsels;
     return HR_OK;

@@ -175,3 +175,19 @@ def test_damaged_strings_are_refused(hr, tmp_path, old, new, words):
     message = hr.on(t=replace_once(path, old, new)).error("SELECT w FROM t")
     assert 't.arrow: column "w"' in message
     assert words in message
+
+
+@pytest.mark.threaded
+@pytest.mark.parametrize("batch_rows", [None, 10])
+def test_many_lanes_cut_and_scan_many_files(hr, tmp_path, batch_rows):
+    """Tiny batches have headers to be read while the files are cut, and one file lacks `b`."""
+    table = numbers(42_000, "ab")
+    for i in range(7):
+        part = table.slice(6000 * i, 6000).select(["a"] if i == 3 else ["a", "b"])
+        write_table(tmp_path / f"{i}.arrow", part, batch_rows=batch_rows)
+    expected = [None if a // 6000 == 3 else 2 * a for a in range(42_000)]
+    h = hr.on(t=tmp_path).using(threads=64, morsel_rows=128, memory="8G")
+    assert h.table("SELECT b FROM t")["b"].to_pylist() == expected
+    summed = h.many(["SELECT count(b), sum(b % 1000) FROM t WHERE a % 3 > 0"] * 2)
+    kept = [b % 1000 for a, b in enumerate(expected) if a % 3 > 0 and b is not None]
+    assert [rows(each) for each in summed] == [[(len(kept), sum(kept))]] * 2
