@@ -4,7 +4,8 @@
 // only one thread at a time write to a file. The top bits of an extent's offset name its file.
 //
 // Writes go through the page cache, so a small spill never reaches the disk. A large one is
-// written back and dropped from the cache a fixed distance behind its end.
+// written back and dropped from the cache a fixed distance behind its end. A worker that must
+// wait for the disk, for that or for a read that was not prefetched in time, calls a stand-in.
 #include "spill/spill.h"
 
 #include <errno.h>
@@ -14,10 +15,12 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include "io/temporary.h"
 #include "io/write.h"
+#include "task/stand_in.h"
 
 #define WINDOW_BYTES (8 * HR_MIB)
 #define WINDOWS_DIRTY 4  // Writeback starts this far behind the end,
@@ -201,6 +204,7 @@ static hr_status retire_behind(hr_spill *spill, spill_file *file, uint64_t windo
     }
     if (window >= WINDOWS_CACHED) {
         const off_t offset = (off_t)((window - WINDOWS_CACHED) * WINDOW_BYTES);
+        hr_worker_expect_wait();
         if (sync_file_range(file->fd, offset, WINDOW_BYTES, SYNC_FILE_RANGE_WRITE_AND_WAIT) != 0 &&
             (errno == EIO || errno == ENOSPC || errno == EDQUOT)) {
             return fail_write(spill, file, errno, err);
@@ -247,10 +251,20 @@ static void advise(hr_spill *spill, hr_spill_extent extent, int advice) {
     }
 }
 
+// Copies the start of an extent, as far as the page cache has it, and returns how much that is.
+static size_t read_cached(const spill_file *file, hr_spill_extent extent, void *data) {
+    const struct iovec into = {data, extent.size_bytes};
+    const ssize_t got = preadv2(file->fd, &into, 1, (off_t)place_of(extent), RWF_NOWAIT);
+    if (got >= 0 ? (size_t)got < extent.size_bytes : errno == EAGAIN) {
+        hr_worker_expect_wait();
+    }
+    return (size_t)HR_MAX(got, 0);
+}
+
 hr_status hr_spill_read(hr_spill *spill, hr_spill_extent extent, void *data, hr_error *err) {
     HR_TRY(hr_activity_check(spill->context->activity, err));
     const spill_file *file = file_of(spill, extent);
-    for (size_t done = 0; done < extent.size_bytes;) {
+    for (size_t done = read_cached(file, extent, data); done < extent.size_bytes;) {
         const ssize_t got = pread(file->fd, (char *)data + done, extent.size_bytes - done,
                                   (off_t)(place_of(extent) + done));
         if (got > 0) {

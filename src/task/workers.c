@@ -8,6 +8,7 @@
 #include "base/topology.h"
 #include "task/idle_set.h"
 #include "task/run_queue.h"
+#include "task/stand_in.h"
 #include "task/thread.h"
 
 #define SLICE_NS HR_NS_PER_MS
@@ -349,25 +350,41 @@ static void *stand_in(void *context);
 
 // If no thread can be started, the waiting tasks are only late, and the next checkpoint tries
 // again.
-static void give_way(void *context) {
-    hr_worker *const self = context;
+static void call_stand_in(hr_worker *self) {
     worker_pool *const pool = self->pool;
-    if (levels_in_sight(self) == 0 || hr_clock_ns() - self->now_ns < OVERDUE_NS) {
-        return;
-    }
     pthread_mutex_lock(&pool->stand_in_lock);
     pool->overdue_count += !self->is_overdue;
     self->is_overdue = true;
     uint32_t idler = 0;
+    const bool is_needed = !hr_idle_find(&pool->idle, pool->thread_count, 0, &idler) &&
+                           pool->stand_in_count < pool->overdue_count;
+    pool->stand_in_count += is_needed;
+    pthread_mutex_unlock(&pool->stand_in_lock);
+    if (!is_needed) {
+        return;
+    }
     pthread_t thread;
     hr_error ignored;
-    if (!hr_idle_find(&pool->idle, pool->thread_count, 0, &idler) &&
-        pool->stand_in_count < pool->overdue_count &&
-        hr_thread_start(&thread, "hr-stand-in", stand_in, self->home, &ignored) == HR_OK) {
+    if (hr_thread_start(&thread, "hr-stand-in", stand_in, self->home, &ignored) == HR_OK) {
         pthread_detach(thread);
-        pool->stand_in_count++;
+        return;
     }
+    pthread_mutex_lock(&pool->stand_in_lock);
+    pool->stand_in_count--; // A pool that is closing still waits for this thread.
     pthread_mutex_unlock(&pool->stand_in_lock);
+}
+
+static void give_way(void *context) {
+    hr_worker *const self = context;
+    if (levels_in_sight(self) != 0 && hr_clock_ns() - self->now_ns >= OVERDUE_NS) {
+        call_stand_in(self);
+    }
+}
+
+void hr_worker_expect_wait(void) {
+    if (this_worker != NULL && levels_in_sight(this_worker) != 0) {
+        call_stand_in(this_worker);
+    }
 }
 
 static void begin_work(hr_worker *self) {

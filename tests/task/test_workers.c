@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "task/stand_in.h"
 #include "task/workers.h"
 #include "topology_support.h"
 
@@ -252,6 +253,34 @@ static hr_task_step end_at_once(hr_task *task) {
     return HR_TASK_DONE;
 }
 
+typedef struct {
+    probe self;
+    probe other;
+} sleeper;
+
+static hr_task_step await_other(hr_task *task) {
+    probe *const other = &HR_CONTAINER_OF(task, sleeper, self.task)->other;
+    hr_task_start(task->workers, &other->task);
+    hr_worker_expect_wait();
+    sem_wait(other->finished);
+    return HR_TASK_DONE;
+}
+
+static void a_task_runs_while_the_only_worker_waits(void **state) {
+    (void)state;
+    hr_workers *const workers = open_workers(1);
+    sem_t finished[2];
+    sem_init(&finished[0], 0, 0);
+    sem_init(&finished[1], 0, 0);
+    sleeper both = {
+        .self = {.task = {.run = await_other, .finished = post_finished}, .finished = &finished[0]},
+        .other = {.task = {.run = end_at_once, .finished = post_finished},
+                  .finished = &finished[1]}};
+    hr_task_start(workers, &both.self.task);
+    assert_int_equal(sem_wait(&finished[0]), 0);
+    hr_workers_close(workers);
+}
+
 // All workers but one are blocked, and that one has a task of its own which never ends.
 static void a_busy_worker_takes_the_tasks_of_blocked_ones(void **state) {
     (void)state;
@@ -347,6 +376,7 @@ int main(void) {
         cmocka_unit_test(a_new_group_overtakes_an_old_one_which_never_starves),
         cmocka_unit_test(a_burst_of_tasks_wakes_every_worker_of_every_node),
         cmocka_unit_test(nodes_get_workers_in_proportion_to_their_cpus),
+        cmocka_unit_test(a_task_runs_while_the_only_worker_waits),
         cmocka_unit_test(a_busy_worker_takes_the_tasks_of_blocked_ones),
         cmocka_unit_test(for_each_visits_once_and_reports_the_lowest_failure),
         cmocka_unit_test(for_each_ends_though_every_worker_runs_one),
