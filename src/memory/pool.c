@@ -115,7 +115,7 @@ void hr_pool_destroy(hr_pool *pool) {
     pthread_mutex_destroy(&pool->lock);
 }
 
-static hr_page_run *add_region(hr_pool *pool) {
+static hr_region *make_region(hr_pool *pool) {
     hr_region *const region = hr_mapping_make(REGION_BYTES, REGION_BYTES);
     if (region == NULL) {
         return NULL;
@@ -124,6 +124,19 @@ static hr_page_run *add_region(hr_pool *pool) {
     // Left to itself, the kernel would put a page near the I/O thread, which touches it first.
     hr_topology_prefer(pool->topology, pool->node, region, REGION_BYTES);
     region->pool = pool;
+    // These faults would otherwise come under the lock.
+    region->tags[HUGE_PAGES].set_id = region->tags[REGION_PAGES - 1].set_id = 0;
+    return region;
+}
+
+// Lets go of the lock meanwhile.
+static hr_page_run *add_region(hr_pool *pool) {
+    pthread_mutex_unlock(&pool->lock);
+    hr_region *const region = make_region(pool);
+    pthread_mutex_lock(&pool->lock);
+    if (region == NULL) {
+        return NULL;
+    }
     region->next = pool->regions;
     pool->regions = region;
     pool->region_count++;
