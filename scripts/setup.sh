@@ -48,7 +48,7 @@ for job in "$@"; do
         python+=(numpy pyarrow)
         ;;
     bench)
-        debian+=(fio python3-dev)
+        debian+=(fio time python3-dev)
         python+=(adbc-driver-postgresql chdb dask datafusion distributed duckdb duckdb-cli numpy
             pandas polars psycopg psycopg-binary pyarrow tpcgen-cli)
         ;;

@@ -4,6 +4,7 @@
 #include "exec/sort/merge.h"
 
 #define HELD_MAX 16
+#define CALIBRATION_COUNT 1000
 // A hold that is longer than this by the clock may include time in which the thread did not run.
 #define DOUBTFUL_NS 2000
 
@@ -17,6 +18,30 @@ static _Thread_local hold holds[HELD_MAX];
 static _Thread_local uint32_t hold_count;
 // At the start of the outermost hold. Reading it is a system call, which no hold should include.
 static _Thread_local uint64_t start_cpu_ns;
+
+// What two readings of each clock differ by, at the least, with nothing between them.
+static uint64_t wall_clock_ns;
+static uint64_t cpu_clock_ns;
+
+static uint64_t time_clock(clockid_t clock) {
+    uint64_t least_ns = UINT64_MAX;
+    for (int i = 0; i < CALIBRATION_COUNT; i++) {
+        const uint64_t start_ns = probe_clock_ns(clock);
+        const uint64_t spent_ns = probe_clock_ns(clock) - start_ns;
+        least_ns = HR_MIN(least_ns, spent_ns);
+    }
+    return least_ns;
+}
+
+__attribute__((constructor)) static void calibrate(void) {
+    wall_clock_ns = time_clock(CLOCK_MONOTONIC);
+    cpu_clock_ns = time_clock(CLOCK_THREAD_CPUTIME_ID) + 2 * wall_clock_ns;
+}
+
+static uint64_t time_since(clockid_t clock, uint64_t start_ns, uint64_t overhead_ns) {
+    const uint64_t spent_ns = probe_clock_ns(clock) - start_ns;
+    return spent_ns - HR_MIN(spent_ns, overhead_ns);
+}
 
 // All the time of the caller's thread counts as serial anyway.
 static void start_hold(const void *lock, uintptr_t site) {
@@ -33,9 +58,10 @@ static void start_hold(const void *lock, uintptr_t site) {
 static void end_hold(const void *lock) {
     for (hold *each = holds; each < holds + hold_count; each++) {
         if (each->lock == lock) {
-            uint64_t held_ns = probe_clock_ns(CLOCK_MONOTONIC) - each->start_ns;
+            uint64_t held_ns = time_since(CLOCK_MONOTONIC, each->start_ns, wall_clock_ns);
             if (held_ns > DOUBTFUL_NS) {
-                const uint64_t cpu_ns = probe_clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_cpu_ns;
+                const uint64_t cpu_ns =
+                    time_since(CLOCK_THREAD_CPUTIME_ID, start_cpu_ns, cpu_clock_ns);
                 held_ns = HR_MIN(held_ns, cpu_ns);
             }
             probe_tally((uintptr_t)lock, each->site, held_ns);

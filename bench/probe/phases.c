@@ -4,9 +4,15 @@
 // as a stretch ends, its time is divided by their number, and goes to the tally of the site that
 // ended it. So the measure does not depend on how the kernel shares the cores that there are.
 //
+// A few cores run the last steps of a crowd one after another, where many would have run them all
+// at once. So of the stretches that were ready along with a crowd, only the longest counts, in
+// full.
+//
 // While reads are under way, tasks are few only because this machine's disk is slow, so that time
 // is left out.
 #include "probe.h"
+
+#include <semaphore.h>
 
 #include "io/schedule.h"
 #include "task/workers.h"
@@ -19,11 +25,15 @@ typedef struct {
     hr_task_step (*run)(hr_task *task);
     void (*finished)(hr_task *task);
     _Atomic task_state state;
+    _Atomic uint64_t crowd_number; // As it was when the task's next stretch became ready.
 } task_record;
 
 static _Atomic uintptr_t task_keys[PROBE_KEY_COUNT];
 static task_record records[PROBE_KEY_COUNT];
 static _Atomic uint32_t ready_count;
+static _Atomic uint64_t crowd_number; // Rises with each stretch that ends among many ready tasks.
+static _Atomic uint64_t longest_straggler_ns; // Since then.
+static _Thread_local task_record *running;
 static _Atomic size_t piece_count; // That the disk has.
 _Thread_local uint64_t probe_shared_cpu_ns;
 static _Thread_local uint64_t stretch_start_ns; // 0 outside a step.
@@ -34,14 +44,30 @@ static task_record *record_of(const hr_task *task) {
     return &records[probe_place(task_keys, (uintptr_t)task)];
 }
 
+// Returns by how much the stretch is the longest of its crowd's last.
+static uint64_t note_straggler(uint64_t spent_ns) {
+    uint64_t longest_ns = longest_straggler_ns;
+    while (longest_ns < spent_ns &&
+           !atomic_compare_exchange_weak(&longest_straggler_ns, &longest_ns, spent_ns)) {
+    }
+    return spent_ns - HR_MIN(longest_ns, spent_ns);
+}
+
 static void end_stretch(uintptr_t site) {
     if (stretch_start_ns == 0) {
         return;
     }
     const uint64_t now_ns = probe_clock_ns(CLOCK_THREAD_CPUTIME_ID);
     const uint32_t count = ready_count;
-    if (count <= FEW_TASKS && piece_count == 0) {
-        probe_tally(site, site, (now_ns - stretch_start_ns) / HR_MAX(count, 1));
+    const uint64_t spent_ns = now_ns - stretch_start_ns;
+    const uint64_t number = crowd_number;
+    const bool was_crowded = atomic_exchange(&running->crowd_number, number) != number;
+    if (count > FEW_TASKS) {
+        crowd_number++;
+        longest_straggler_ns = 0;
+    } else if (piece_count == 0) {
+        probe_tally(site, site,
+                    was_crowded ? note_straggler(spent_ns) : spent_ns / HR_MAX(count, 1));
     }
     stretch_start_ns = now_ns;
 }
@@ -51,7 +77,7 @@ static bool change_state(task_record *record, task_state from, task_state to) {
 }
 
 static hr_task_step run_step(hr_task *task) {
-    task_record *const record = record_of(task);
+    task_record *const record = running = record_of(task);
     ready_count += atomic_exchange(&record->state, TASK_READY) == TASK_PARKED;
     stretch_start_ns = probe_clock_ns(CLOCK_THREAD_CPUTIME_ID);
     const hr_task_step step = record->run(task);
@@ -62,7 +88,7 @@ static hr_task_step run_step(hr_task *task) {
 }
 
 static void finish(hr_task *task) {
-    task_record *const record = record_of(task);
+    task_record *const record = running = record_of(task);
     void (*const finished)(hr_task *) = record->finished;
     record->state = TASK_ABSENT;
     task->run = record->run;
@@ -83,6 +109,7 @@ PROBE_WRAP(void, hr_task_start, hr_workers *workers, hr_task *task) {
         record->run = task->run;
         record->finished = task->finished;
         record->state = TASK_READY;
+        record->crowd_number = crowd_number;
         task->run = run_step;
         task->finished = finish;
         ready_count++;
@@ -95,6 +122,7 @@ PROBE_WRAP(void, hr_task_wake, hr_task *task) {
         task_record *const record = record_of(task);
         if (!change_state(record, TASK_READY, TASK_WOKEN) && record->state == TASK_PARKED) {
             end_stretch(PROBE_SITE);
+            record->crowd_number = crowd_number;
             ready_count += change_state(record, TASK_PARKED, TASK_WOKEN);
         }
     }
@@ -111,6 +139,17 @@ PROBE_WRAP(size_t, hr_schedule_take, hr_io_thread *thread, hr_piece *const *piec
 PROBE_WRAP(void, hr_schedule_finish, hr_io_thread *thread, hr_piece *const *pieces, size_t count) {
     __real_hr_schedule_finish(thread, pieces, count);
     piece_count -= count;
+}
+
+// The caller wakes by the clock to look for a cancel, while the workers go on. A wait that ends so
+// holds up nothing, and their number grows only with this machine's slowness.
+PROBE_WRAP(int, sem_clockwait, sem_t *semaphore, clockid_t clock, const struct timespec *deadline) {
+    const uint64_t start_ns = probe_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    const int code = __real_sem_clockwait(semaphore, clock, deadline);
+    if (code != 0 && probe_measuring == PROBE_PHASES) {
+        probe_shared_cpu_ns += probe_clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
+    }
+    return code;
 }
 
 typedef struct {

@@ -12,7 +12,7 @@ set_property(SOURCE ${PROBED_SOURCES} APPEND PROPERTY COMPILE_OPTIONS -fno-inlin
 set(WRAPPED hr_query_open hr_query_close hr_scan_poll hr_task_start hr_task_wake
             hr_workers_for_each hr_sort_merge_cut hr_schedule_take hr_schedule_finish
             pthread_mutex_lock pthread_mutex_unlock pthread_mutex_destroy pthread_cond_wait
-            pthread_cond_clockwait pthread_rwlock_rdlock)
+            pthread_cond_clockwait pthread_rwlock_rdlock sem_clockwait)
 foreach(operation fetch_add fetch_sub fetch_or fetch_and exchange compare_exchange store)
     foreach(size 1 4 8)
         list(APPEND WRAPPED __atomic_${operation}_${size})

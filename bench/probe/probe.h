@@ -23,7 +23,8 @@ extern _Atomic probe_measure probe_measuring;
 // Whether this thread opens the statements.
 extern _Thread_local bool probe_is_caller;
 
-// Of this thread's time, what went on loops that every worker could have helped with.
+// Of this thread's time, what went on loops that every worker could have helped with, or on waits
+// that held up no one.
 extern _Thread_local uint64_t probe_shared_cpu_ns;
 
 #define PROBE_WRAP(type, name, ...)                                                                \

@@ -8,8 +8,11 @@ import shutil
 import statistics
 import subprocess
 import tempfile
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 from bench import crowd
 from bench.contention import Tallies, amdahl_bound, extrapolate, probe
@@ -23,12 +26,14 @@ from bench.suites.published_size import PUBLISHED
 CORES = 192
 DISK_BYTES_PER_S = 21e9
 # Even the smaller has a morsel for each lane, or else what a lane costs once would seem to grow.
-SIZES = [Shape(rows=3_300_000), Shape(rows=14_000_000)]
+SMALL, LARGE = SIZES = [Shape(rows=3_300_000), Shape(rows=14_000_000)]
 SHAPES = [*SIZES, crowd.EVENTS, crowd.RECENT]
 SHOWN_SITES = 3
 # Morsels as large as they are at the published size, and the memory of a host with so many cores.
 # Packing is left to idle workers, where it would look like a serial phase.
 LARGE_HOST = ("--morsel-rows", "131072", "--memory", "256G", "--pack", "off")
+# Linux starts a child's peak RSS at its parent's size, and this process is larger than 64M.
+WITH_PEAK_RSS = ("time", "--quiet", "--format=%M")
 BUDGETS = {"64M": 64 << 20, "2G": 2 << 30}
 CASES = {
     "Q1": Q1,
@@ -43,6 +48,11 @@ CASES = {
 }
 # Each query runs twice in one engine.
 STATES = ("loading", "cached")
+# The slow queries compare their threads on the smaller data, so that the suite takes minutes.
+COMPARED_ON = {name: SMALL if name in ("Sort", "Window") else LARGE for name in CASES}
+# A run that takes so long is steady enough alone.
+REPEAT_LIMIT_S = 4
+T = TypeVar("T")
 
 
 def build_probe(binary: Path) -> Path:
@@ -71,34 +81,56 @@ def fill_page_cache(data: DataSet) -> None:
                 pass
 
 
+def repeat(session: Session, measure: Callable[[], T]) -> list[T]:
+    start = time.monotonic()
+    first = measure()
+    is_slow = time.monotonic() - start > REPEAT_LIMIT_S
+    return [first, *(measure() for _ in range(0 if is_slow else session.repeats - 1))]
+
+
+def probe_states(
+    program: Path, measure: str, data: DataSet, sql: str, threads: int = CORES
+) -> list[Tallies]:
+    # The last statement of a process drops each slice that it has used, so another follows.
+    arguments = query(data, f"{sql}; {sql}; SELECT 1", threads, LARGE_HOST)
+    return probe(program, measure, arguments)[: len(STATES)]
+
+
 class Costs:
     """Of one query on one data set. Each member has an item for each of STATES."""
 
     def __init__(self, session: Session, program: Path, data: DataSet, sql: str) -> None:
-        def typical(measure: str, threads: int = CORES) -> list[Tallies]:
-            arguments = query(data, twice, threads, LARGE_HOST)
-            runs = [probe(program, measure, arguments) for _ in range(session.repeats)]
+        def typical(measure: str, total: Callable[[Iterable[float]], float]) -> list[Tallies]:
+            runs = repeat(session, partial(probe_states, program, measure, data, sql))
             return [
-                sorted(state, key=lambda run: sum(run.seconds.values()))[len(state) // 2]
+                sorted(state, key=lambda run: total(run.seconds.values()))[len(state) // 2]
                 for state in zip(*runs, strict=True)
             ]
 
-        twice = f"{sql}; {sql}"
         self.rows = data.shape.total_rows
-        # The work is that of one thread, so overheads earn no speed-up.
-        self.work_s = [sum(each.seconds.values()) for each in typical("work", threads=1)]
-        self.locks, self.phases = typical("locks"), typical("phases")
-        self.writes = probe(program, "writes", query(data, twice, CORES, LARGE_HOST))
+        # This goes first: a virtual machine is slow to give memory that it has not used of late.
+        self.writes = probe_states(program, "writes", data, sql)
+        self.locks, self.phases = typical("locks", max), typical("phases", sum)
 
 
-def record_bound(session: Session, name: str, state: int, small: Costs, large: Costs) -> None:
+def record_bounds(
+    session: Session, program: Path, name: str, data: DataSet, small: Costs, large: Costs
+) -> None:
+    # The work is that of one thread, so overheads earn no speed-up.
+    for state, work in enumerate(probe_states(program, "work", data, CASES[name], threads=1)):
+        record_bound(session, name, state, sum(work.seconds.values()), small, large)
+
+
+def record_bound(
+    session: Session, name: str, state: int, measured_s: float, small: Costs, large: Costs
+) -> None:
     def published(before: float, after: float) -> float:
         return extrapolate((small.rows, before), (large.rows, after), PUBLISHED.total_rows)
 
     # Different locks are held at once, but the busiest is counted as if nothing else ran meanwhile.
     lock_s = published(*(max(costs.locks[state].seconds.values()) for costs in (small, large)))
     phases_s = published(*(sum(costs.phases[state].seconds.values()) for costs in (small, large)))
-    work_s = large.work_s[state] * PUBLISHED.total_rows / large.rows
+    work_s = measured_s * PUBLISHED.total_rows / large.rows
     title = f"{name}, {STATES[state]}"
     writes = large.writes[state]
     # What the larger data adds, since starting the lanes takes the same writes at any size.
@@ -111,7 +143,7 @@ def record_bound(session: Session, name: str, state: int, small: Costs, large: C
         Figure(f"{title}: shared atomic writes a morsel", max(0, added_writes) / added_morsels),
     )
     rows = session.compare(f"{title}, on {CORES} threads").rows
-    rows["All the work"] = {"measured_s": large.work_s[state], "published_s": work_s}
+    rows["All the work"] = {"measured_s": measured_s, "published_s": work_s}
     for kind, before, after in (
         ("Lock", small.locks[state].seconds, large.locks[state].seconds),
         ("Phase that ends in", small.phases[state].seconds, large.phases[state].seconds),
@@ -129,9 +161,13 @@ def compare_threads(session: Session, name: str, data: DataSet, sql: str, budget
     result = session.compare(f"{name} in {budget}")
     for threads in (2, CORES):
         contender = f"headrace --threads {threads}"
-        command = [str(session.binary), *query(data, sql, threads, ("--memory", budget))]
+        command = [
+            *WITH_PEAK_RSS,
+            str(session.binary),
+            *query(data, sql, threads, ("--memory", budget)),
+        ]
         try:
-            runs = [run_child(command) for _ in range(session.query_repeats)]
+            runs = repeat(session, partial(run_child, command))
         except ReaderError as error:
             result.fail(contender, str(error))
             return
@@ -140,13 +176,13 @@ def compare_threads(session: Session, name: str, data: DataSet, sql: str, budget
             result.fail(contender, "a wrong answer")
         result.rows[contender] = {
             "cpu_s": statistics.median(map(cpu_s, runs)),
-            "peak_rss_bytes": max(run.usage.ru_maxrss for run in runs) * 1024,
+            "peak_rss_bytes": max(int(run.stderr.split()[-1]) for run in runs) * 1024,
         }
     few, many = result.rows.values()
     title = f"{name} in {budget} with {CORES} threads"
-    time, rss = many["cpu_s"] / few["cpu_s"], many["peak_rss_bytes"] / BUDGETS[budget]
+    cpu, rss = many["cpu_s"] / few["cpu_s"], many["peak_rss_bytes"] / BUDGETS[budget]
     session.record(
-        Figure(f"{title}: CPU time over that with 2", time, 1.5, 1.15, at_most=True),
+        Figure(f"{title}: CPU time over that with 2", cpu, 1.5, 1.15, at_most=True),
         Figure(f"{title}: peak RSS over the budget", rss, 1.15, at_most=True),
     )
 
@@ -193,15 +229,14 @@ def run(session: Session) -> None:
     costs: dict[str, list[Costs]] = {name: [] for name in CASES}
     for shape in SIZES:
         data = session.data(shape)
+        compared = {name: sql for name, sql in CASES.items() if COMPARED_ON[name] == shape}
+        for sql in compared.values():
+            session.expected(data, sql)  # The judge empties the page cache, so it goes first.
         fill_page_cache(data)
         for name, sql in CASES.items():
             costs[name].append(Costs(session, folder / "headrace", data, sql))
-    for name, (small, large) in costs.items():
-        for state in range(len(STATES)):
-            record_bound(session, name, state, small, large)
-    for sql in CASES.values():
-        session.expected(data, sql)  # The judge empties the page cache, so it goes first.
-    fill_page_cache(data)
-    for name, sql in CASES.items():
-        for budget in BUDGETS:
-            compare_threads(session, name, data, sql, budget)
+            if shape == LARGE:
+                record_bounds(session, folder / "headrace", name, data, *costs[name])
+        for name, sql in compared.items():
+            for budget in BUDGETS:
+                compare_threads(session, name, data, sql, budget)
