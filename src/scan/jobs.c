@@ -3,6 +3,8 @@
 
 #include <inttypes.h>
 
+#include "scan/ruled_out.h"
+
 hr_status hr_lane_start(hr_scan *scan, hr_scan_lane *lane, const hr_slot *slot, hr_error *err) {
     if (lane->chunker == NULL) {
         HR_TRY(hr_chunker_open(&scan->request, scan->in_filter, scan->list.column_count_max,
@@ -73,6 +75,9 @@ static hr_status try_filter(hr_scan *scan, hr_scan_lane *lane, hr_job *job, hr_e
     HR_TRY(hr_chunker_find_match(lane->chunker, &found, &row, err));
     slot->passed_over = found ? (uint32_t)(row - slot->rows.first_row) : 0;
     slot->is_empty = !found;
+    if (!found) {
+        hr_ruled_out_note(scan, slot->index);
+    }
     job->stage = found ? HR_SLOT_MATCHED : HR_SLOT_READY;
     return HR_OK;
 }
@@ -87,7 +92,8 @@ static hr_status begin(hr_scan *scan, hr_scan_lane *lane, hr_slot *slot, hr_erro
     slot->passed_over = 0;
     slot->rows = morsel->rows;
     slot->is_summarised = hr_summary_take(scan, morsel);
-    slot->is_empty = slot->is_summarised || hr_lane_can_skip(scan, lane, morsel);
+    slot->is_empty = slot->is_summarised || hr_ruled_out_has(scan, slot->index) ||
+                     hr_lane_can_skip(scan, lane, morsel);
     slot->awaits_headers = false;
     if (morsel->rows.group == HR_NO_GROUP || !file->groups[morsel->rows.group].is_guessed) {
         return HR_OK;

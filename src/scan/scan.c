@@ -3,6 +3,7 @@
 
 #include "memory/seats.h"
 #include "scan/disk_columns.h"
+#include "scan/ruled_out.h"
 #include "scan/summary.h"
 
 #define SHARD_LANES 16 // So many share a lock, where there are several.
@@ -119,6 +120,7 @@ static hr_status prepare(hr_scan *scan, hr_error *err) {
     scan->loading.scan_bytes = scan->list.total_bytes;
     HR_TRY(open_shards(scan, err));
     HR_TRY(hr_summary_open(scan, err));
+    HR_TRY(hr_ruled_out_open(scan, err));
     HR_TRY(open_remote(scan, err));
     return hr_order_open(&scan->order, scan->store, request, &scan->list, &scan->arena, err);
 }
@@ -189,6 +191,7 @@ void hr_scan_close(hr_scan *scan) {
         return;
     }
     hr_activity_remove_shrinker(scan->request.activity, &scan->shrinker);
+    hr_ruled_out_keep(scan);
     hr_order_close(&scan->order);
     for (uint32_t i = 0; i < scan->shard_count; i++) {
         close_shard(&scan->shards[i]);
@@ -352,6 +355,9 @@ hr_status hr_scan_next_chunk(hr_scan *scan, uint32_t lane_index, const hr_chunk 
         return HR_OK;
     }
     const hr_status status = check_mapped(scan, lane->slot, err);
+    if (status == HR_OK && !lane->slot->is_empty && !lane->has_matched) {
+        hr_ruled_out_note(scan, lane->slot->index);
+    }
     end_morsel(lane);
     return status;
 }

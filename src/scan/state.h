@@ -30,7 +30,8 @@
 // a cached morsel mostly lies where it is used.
 //
 // A slot whose row group lacks its headers first goes as far as ARRIVED for those alone. One that
-// its zone maps rule out (skip.c) goes straight to READY, and is handed out with no rows.
+// its zone maps (skip.c) or an earlier scan (ruled_out.h) rule out goes straight to READY, and is
+// handed out with no rows.
 //
 // Late materialisation: while most morsels have no row that passes the filter, a slot loads only
 // the filter's columns, and the others once a row is found to match.
@@ -97,6 +98,7 @@ struct hr_sequence {
 };
 
 typedef struct hr_probed_column hr_probed_column;
+typedef struct hr_ruled_out hr_ruled_out;
 typedef struct hr_scan_summary hr_scan_summary;
 typedef struct hr_slot hr_slot;
 
@@ -218,6 +220,7 @@ struct hr_scan {
     hr_remote_reader *remote;  // Or NULL.
     hr_scan_summary *summary;  // Or NULL.
     hr_probed_column **probed; // A list for each file (disk_columns.h); or NULL.
+    hr_ruled_out *ruled_out;   // Or NULL.
     bool *in_filter;
     bool may_use_disk; // Some of its files may have disk columns.
     bool can_be_late;

@@ -69,7 +69,7 @@ class Dashboard:
         assert answer.status == 200, answer.body
         start = b'{"id":%d,' % int(answer.headers["Headrace-Query-Id"])
         eventually(lambda: start in self.server.log_path.read_bytes())
-        logged = self.server.logged(int(answer.headers["Headrace-Query-Id"]))
+        logged = self.logged = self.server.logged(int(answer.headers["Headrace-Query-Id"]))
         return read_streams(answer.body)[0], logged["rows_scanned"]
 
     def judge(self):
@@ -260,6 +260,38 @@ def test_no_two_queries_share_a_key(board):
     ]
     for sql in [*statements, TOTALS] * 2:
         board.check(sql, judge=judge)
+
+
+@pytest.mark.parametrize("suffix", ["arrow", "parquet"])
+def test_ranges_without_a_match_are_not_read_again(tmp_path, suffix):
+    """No zone map helps with these filters, and no aggregate is remembered."""
+    flags = "--reuse=always", "--morsel-rows=64"
+    with open_dashboard(tmp_path, *flags, suffix=suffix) as board:
+
+        def bytes_used(condition):
+            board.check(f"SELECT ts, x FROM t WHERE {condition}")
+            return board.logged["cache_hit_bytes"]
+
+        every = [bytes_used("abs(x) >= 0") for _ in range(2)][1]
+        assert bytes_used("abs(x) > 3") > every / 3 > bytes_used("abs(x) > 3") > 0
+        assert bytes_used("abs(x) > 2.9") > every / 3
+        assert [bytes_used("abs(x) > 9") > 0 for _ in range(2)] == [True, False]
+        assert all(bytes_used("abs(x) > 9 + random()") > 0 for _ in range(2))
+        window = "abs(x) > 9 AND ts > '2020-01-0{} 00:00:00+00'"
+        assert [bytes_used(window.format(day)) > 0 for day in (1, 2)] == [True, False]
+        outliers = day_of_events(1).set_column(3, "x", pa.array(np.arange(ROWS) - 400.0))
+        board.put(f"1.{suffix}", outliers)
+        board.put(f"7.{suffix}", outliers)
+        bytes_used("abs(x) > 9")
+
+
+def test_rows_that_a_query_passed_over_are_not_taken_as_ruled_out(tmp_path):
+    with open_dashboard(tmp_path, "--reuse=always", "--morsel-rows=64") as board:
+        rows_of = "SELECT ts FROM t WHERE abs(x) > 1"
+        board.ask(f"{rows_of} LIMIT 1")
+        board.check(f"{rows_of} ORDER BY ts LIMIT 1")
+        board.check(f"{rows_of} AND ts IN (SELECT min(ts) FROM t)")
+        board.check(rows_of)
 
 
 def test_sketches_are_remembered(board):

@@ -1,25 +1,17 @@
 // key.h: names all that one file's partial groups depend on. For one thread at a time.
 //
-// That is: the operators from the scan to the aggregate, with their types and constants, among
-// which are the parameters and now(); the time zone and the installed zone rules; the file's id,
-// which a changed file does not keep; and where the file gets each column from, with the values of
-// its partitions. A comparison that all of a file's values satisfy is named without its constants,
-// so the files in the middle of a sliding window keep their keys.
+// That is what its rows depend on (scan/keys.h), and the operators from the scan to the aggregate,
+// with their types and constants.
 #pragma once
 
-#include "expr/signature.h"
 #include "plan/plan.h"
-#include "scan/skip.h"
+#include "scan/keys.h"
 
 typedef struct {
     const hr_exec_context *context;
     const hr_plan *scan;
     const hr_table *table;
-    hr_signature signature;
-    size_t common_bytes; // All keys start with the same so many.
-    bool *in_filter;     // These three are by column of the scan.
-    hr_bounds *bounds;
-    hr_bounds_room *rooms;
+    hr_scan_keys of_scan;
 } hr_reuse_keys;
 
 // Only FILTERs and PROJECTs lie between `aggregate` and `scan`, which reads files. *out lives in
