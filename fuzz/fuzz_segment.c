@@ -70,6 +70,18 @@ static void read_segment(const recipe *how, const hr_packed *packed, hr_dictiona
         hr_mask_from_rows(&mask, rows);
         hr_packed_keep_range(packed, first, count, &range, &mask);
     }
+    if (dictionary == NULL && hr_storage_in(packed->storage, HR_STORAGES_INTEGER)) {
+        hr_masked_chunk chunk = {.chunk = {.length = count, .rows = rows}};
+        hr_mask_from_rows(&chunk.mask, rows);
+        hr_coded_rows coded = {.length = count, .code_count = 1U + how->step % HR_CODED_GROUPS_MAX};
+        hr_kernels()->narrow_coded(&coded, &chunk.mask);
+        hr_total totals[HR_CODED_GROUPS_MAX] = {0};
+        const uint32_t starts[] = {first, first / HR_BLOCK_ROWS * HR_BLOCK_ROWS};
+        for (size_t i = 0; i < HR_COUNT_OF(starts); i++) {
+            hr_packed_sum(packed, starts[i], &chunk, totals);
+            hr_packed_sum_coded(packed, starts[i], &coded, totals);
+        }
+    }
 }
 
 // The column repeats `bytes`, so that a short input fills several blocks.

@@ -23,6 +23,10 @@ static hr_status update(const hr_states *states, const hr_vector *arguments,
     return HR_OK;
 }
 
+static void add_total(void *state, hr_total total) {
+    *(uint64_t *)state += total.count;
+}
+
 static hr_status merge(const hr_states *states, char *const *into, char *const *from,
                        uint32_t count, hr_error *err) {
     (void)err;
@@ -54,6 +58,7 @@ static hr_status bind_count(hr_expr_builder *builder, hr_aggregate *aggregate,
                                                 .ignores_values = true,
                                                 .takes_codes = true,
                                                 .update = update,
+                                                .add_total = add_total,
                                                 .merge = merge,
                                                 .finish = finish,
                                                 .gains = read_counts};

@@ -72,6 +72,9 @@ struct hr_aggregate_function {
     // required one is null, and ascends within each group.
     hr_status (*update)(const hr_states *states, const hr_vector *arguments,
                         const hr_grouped_rows *rows, hr_error *err);
+    // Only if the count and the sum of its integers are all that it needs of some rows. Adds those
+    // to a state. May be NULL.
+    void (*add_total)(void *state, hr_total total);
     // Adds the state of from[i] to that of into[i]. A group may come more than once in `into`.
     hr_status (*merge)(const hr_states *states, char *const *into, char *const *from,
                        uint32_t count, hr_error *err);

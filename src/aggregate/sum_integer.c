@@ -8,10 +8,7 @@
 
 #define WIDE_DIGITS 38
 
-typedef struct {
-    hr_i128 sum;
-    uint64_t count;
-} sum_state;
+typedef hr_total sum_state;
 
 static HR_ALWAYS_INLINE void add_one(hr_storage storage, sum_state *state, const void *data,
                                      size_t row) {
@@ -45,6 +42,10 @@ static void add_coded(const hr_states *states, const hr_vector *values,
 static void add_state(sum_state *state, const sum_state *more) {
     state->sum += more->sum;
     state->count += more->count;
+}
+
+static void add_total(void *state, hr_total total) {
+    add_state(state, &total);
 }
 
 #define HR_FOLD_STORAGES HR_FOLD_INTEGERS
@@ -127,7 +128,7 @@ static hr_status finish_avg_duration(const hr_states *states, char *const *group
     return HR_OK;
 }
 
-#define INTEGER_SUM HR_SHARED_SUM, .takes_codes = true, .takes_narrow = true
+#define INTEGER_SUM HR_SHARED_SUM, .takes_codes = true, .takes_narrow = true, .add_total = add_total
 
 const hr_aggregate_function hr_sum_integers = {INTEGER_SUM, .finish = finish_sum,
                                                .gains = read_gains};

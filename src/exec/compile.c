@@ -23,7 +23,7 @@ static hr_status compile_pipeline(hr_pipeline_set *set, const hr_plan *input, hr
                                   hr_sink *sink, uint32_t sink_id, hr_source **out, hr_error *err) {
     hr_source *source = NULL;
     demand.may_mask = sink->takes_masks;
-    demand.may_narrow = sink->takes_narrow;
+    demand.uses = sink->uses;
     const hr_status status =
         compile_source(set, input, (destination){demand, HR_NO_PLAN}, &source, err);
     if (status != HR_OK) {

@@ -22,8 +22,8 @@ struct hr_sink {
     // At any point, once no other call is running.
     void (*close)(hr_sink *sink);
 
-    bool takes_masks;         // Its source is a scan, and it looks at hr_lane.masked.
-    const bool *takes_narrow; // Only with such a source: see hr_demand. Or NULL.
+    bool takes_masks;           // Its source is a scan, and it looks at hr_lane.masked.
+    const hr_column_uses *uses; // Only with such a source; or NULL.
 
     // Only for a sink that gives rows while it still takes them: the source that `finish` will
     // return, and the calls that pace the lanes.

@@ -1,5 +1,7 @@
 #include "expr/mask.h"
 
+#include <string.h>
+
 #include "kernel/kernel.h"
 #include "vector/gather.h"
 
@@ -12,6 +14,10 @@ void hr_mask_from_bytes(hr_mask *out, const uint8_t *bytes, uint32_t count) {
 }
 
 void hr_mask_from_rows(hr_mask *out, hr_rows rows) {
+    if (rows.index == NULL && rows.count == HR_CHUNK_ROWS) {
+        memset(out, 0xFF, sizeof *out);
+        return;
+    }
     if (rows.index == NULL) {
         *out = (hr_mask){0};
         hr_bits_fill((uint8_t *)out->words, 0, rows.count, true);

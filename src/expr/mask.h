@@ -5,6 +5,22 @@
 #include "expr/key.h"
 #include "kernel/types.h"
 
+// What an aggregate does with the columns of the scan that feeds it. The arrays are by column.
+typedef struct {
+    const bool *is_key; // The groups depend on it.
+    // It only goes into sums, so flat integers may come in a narrower storage than their type's.
+    const bool *may_narrow;
+    // All that is wanted of the other columns is their hr_total in each group.
+    bool takes_totals;
+} hr_column_uses;
+
+// Rows that a scan has added up, in groups that agree in every key column.
+typedef struct {
+    hr_chunk groups;            // A row for each, in which only the key columns have values.
+    const uint64_t *row_counts; // By group. None is 0.
+    const hr_total (*sums)[HR_CODED_GROUPS_MAX]; // By column, then by group.
+} hr_totals;
+
 // A chunk that may leave its rows unlisted, for a consumer that can do without the list.
 typedef struct {
     hr_chunk chunk;
@@ -13,6 +29,8 @@ typedef struct {
     // By column: the bytes from which the next chunk will be unpacked, if it is. Unpacking would
     // only wait for them, so a consumer that computes does well to prefetch them meanwhile.
     const hr_bytes *upcoming;
+    // If not NULL, these stand for the rows of several chunks, which `chunk` only counts.
+    const hr_totals *totals;
 } hr_masked_chunk;
 
 static inline void hr_mask_and(hr_mask *out, const hr_mask *a, const hr_mask *b) {
@@ -34,6 +52,9 @@ static inline void hr_mask_minus(hr_mask *out, const hr_mask *a, const hr_mask *
 }
 
 static inline bool hr_mask_is_empty(const hr_mask *mask) {
+    if (mask->words[0] != 0) {
+        return false;
+    }
     uint64_t any = 0;
     for (uint32_t i = 0; i < HR_MASK_WORDS; i++) {
         any |= mask->words[i];

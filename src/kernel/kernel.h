@@ -114,9 +114,15 @@ typedef struct {
     // Writes `base` plus each code, cut to hr_code_bytes(bits).
     void (*unpack_codes)(void *codes, const void *packed, size_t stripe_count, uint64_t base,
                          uint32_t bits);
-    // As integers_within, for the first `length` codes of some stripes.
+    // As integers_within, for the first `length` codes of some stripes. `low` + `span` is a code.
     void (*codes_within)(hr_mask *out, const void *packed, uint32_t length, uint32_t bits,
                          uint64_t low, uint64_t span);
+    // The sum of those of the first `length` codes that are in the mask, which has no other rows.
+    // Here and in the next, `bits` passes hr_can_sum_codes.
+    uint64_t (*sum_codes)(const void *packed, uint32_t length, uint32_t bits, const hr_mask *mask);
+    // One such sum for each group of rows. `sums` has room for HR_CODED_GROUPS_MAX.
+    void (*sum_codes_by_group)(const void *packed, uint32_t bits, const hr_coded_rows *coded,
+                               uint64_t *sums);
     // Writes `base` plus each unsigned code, cut to the width.
     void (*add_base)(void *out, size_t width_bytes, const void *codes, size_t code_bytes,
                      size_t count, uint64_t base);

@@ -20,6 +20,12 @@ static HR_ALWAYS_INLINE size_t hr_code_bytes(uint32_t bits) {
     return bits <= 8 ? 1 : bits <= 16 ? 2 : bits <= 32 ? 4 : 8;
 }
 
+// Whether the kernels add up such codes as they lie. They take lanes of 2 bytes as signed, and need
+// spare bits in those of 4. Codes of one byte cost little to unpack first.
+static inline bool hr_can_sum_codes(uint32_t bits) {
+    return bits > 8 && bits != 16 && bits <= 28;
+}
+
 // An element of an array of unsigned integers of 1, 2, 4 or 8 bytes, or the bits of a float.
 static HR_ALWAYS_INLINE uint64_t hr_word_at(const void *words, size_t width_bytes, size_t index) {
     const char *at = (const char *)words + index * width_bytes;

@@ -43,6 +43,12 @@ typedef struct {
     uint8_t codes[HR_CHUNK_ROWS]; // HR_NO_ROW_CODE for a row that is left out, or past `length`.
 } hr_coded_rows;
 
+// Some integers, added up. Nulls are not counted.
+typedef struct {
+    hr_i128 sum;
+    uint64_t count;
+} hr_total;
+
 // Several lists of rows jump about a chunk, which hides from the CPU that the column is read in
 // order. So each list asks for its share of the values that most likely come next.
 static inline void hr_prefetch_next_chunk(const char *data, size_t width_bytes, hr_segment list) {

@@ -69,7 +69,7 @@ static hr_status open_scan(const hr_provider *provider, const hr_exec_context *c
                     .ordered = request->demand.ordered,
                     .may_stop_early = request->demand.may_stop_early,
                     .may_mask = request->demand.may_mask,
-                    .may_narrow = request->demand.may_narrow,
+                    .uses = request->demand.uses,
                     .wants_extremes = request->wants_extremes,
                     .lane_count = context->lane_count,
                     .memory = context->memory,

@@ -23,11 +23,10 @@ struct hr_time_column; // See table/day_folders.h.
 
 // What the sink at the pipeline's end asks of its source.
 typedef struct {
-    bool ordered;        // Each lane must get its morsels in ascending order.
-    bool may_stop_early; // A LIMIT is above, so do little work ahead.
-    bool may_mask;       // The source feeds the sink itself, and may set hr_lane.masked.
-    // Likewise, or NULL. By column: flat integers may come in a narrower storage than their type's.
-    const bool *may_narrow;
+    bool ordered;               // Each lane must get its morsels in ascending order.
+    bool may_stop_early;        // A LIMIT is above, so do little work ahead.
+    bool may_mask;              // The source feeds the sink itself, and may set hr_lane.masked.
+    const hr_column_uses *uses; // Only with `may_mask`; or NULL.
 } hr_demand;
 
 // Which rows and columns a source is to give. What it points to outlives the source.

@@ -3,12 +3,17 @@
 #include "expr/cast.h"
 #include "expr/conjunct.h"
 #include "scan/filter_order.h"
+#include "scan/totals.h"
 
 // Where few rows pass, the operators above would spend more on each chunk than on its rows. So the
 // matches of up to so many chunks are copied into one, as long as each has few enough to fit.
 #define JOINED_CHUNKS 16
 #define SPARSE_ROWS (HR_CHUNK_ROWS / JOINED_CHUNKS)
 #define SMALL_BLOCK_BYTES 1280
+// Totals are of at most so many chunks, so that their lane soon comes to a point where it may stop.
+#define TOTALLED_CHUNKS 64
+// Totals by a key visit every row, so they start only where at least one row in so many passed.
+#define KEYED_SPARSENESS_MAX 4
 
 typedef struct {
     const hr_file_column *stored; // NULL unless the load has it.
@@ -16,7 +21,7 @@ typedef struct {
     const hr_expr *cast;          // From this file's type to the table's, or NULL.
     const hr_expr *last_cast;
     const hr_vector *nulls; // Made when the column is first missing.
-    bool prefers_packed;    // It is tested for a range, or may be narrowed.
+    bool is_tested;         // For a range.
     bool is_filled;         // Its vector is that of the chunk in hand.
 } column_state;
 
@@ -40,6 +45,7 @@ struct hr_chunker {
     column_state *columns;
     hr_vector *vectors;
     hr_bytes *upcoming;
+    hr_totaller *totaller; // Or NULL.
     hr_masked_chunk out;
 
     const hr_file *file;
@@ -50,6 +56,9 @@ struct hr_chunker {
     uint64_t next_row;
     uint64_t span_end;
     uint64_t end_row;
+    bool can_total;      // In this span.
+    uint32_t key_column; // Of the totals, if `code_count` is not 0.
+    uint32_t code_count;
 };
 
 static hr_status study_filters(hr_chunker *chunker, hr_error *err) {
@@ -67,11 +76,8 @@ static hr_status study_filters(hr_chunker *chunker, hr_error *err) {
         if (part->range == NULL) {
             hr_expr_mark_columns(part->expr, chunker->is_computed_on);
         } else {
-            chunker->columns[part->column].prefers_packed = true;
+            chunker->columns[part->column].is_tested = true;
         }
-    }
-    for (uint32_t i = 0; request->may_narrow != NULL && i < request->output_count; i++) {
-        chunker->columns[i].prefers_packed |= request->may_narrow[i];
     }
     for (uint32_t i = 0; i < request->runtime_filter_count; i++) {
         chunker->is_computed_on[request->runtime_filters[i].column] = true;
@@ -104,6 +110,10 @@ hr_status hr_chunker_open(const hr_scan_request *request, const bool *in_filter,
     }
     if (status == HR_OK) {
         status = study_filters(chunker, err);
+    }
+    if (status == HR_OK && request->uses != NULL && request->uses->takes_totals &&
+        request->runtime_filter_count == 0) {
+        status = hr_totaller_open(request->output_count, &chunker->arena, &chunker->totaller, err);
     }
     if (status != HR_OK) {
         hr_chunker_close(chunker);
@@ -179,6 +189,43 @@ static void leave_categories(const hr_type *type, const hr_vector *vector) {
     }
 }
 
+// Whether the column's own values are in a segment, where ranges can be tested with no vector.
+static bool is_flat_segment(const column_state *state) {
+    return state->stored != NULL && state->cast == NULL && state->cursors->packed != NULL &&
+           state->cursors->piece->encoding == HR_FLAT;
+}
+
+// How many values a key column may have in the piece in hand, null among them; or UINT32_MAX, if it
+// is no dictionary.
+static uint32_t count_codes(const column_state *state) {
+    const hr_load_cursor *cursor = state->cursors;
+    if (state->cast != NULL || cursor->piece->encoding != HR_DICTIONARY) {
+        return UINT32_MAX;
+    }
+    return cursor->piece->dictionary->values.length + (cursor->packed != NULL
+                                                           ? hr_packed_has_nulls(cursor->packed)
+                                                           : cursor->piece->validity != NULL);
+}
+
+// Finds out whether the span can be added up here, and by which key.
+static void plan_totals(hr_chunker *chunker) {
+    const hr_scan_request *request = chunker->request;
+    chunker->can_total = chunker->totaller != NULL;
+    chunker->code_count = 0;
+    for (uint32_t i = 0; chunker->can_total && i < request->output_count; i++) {
+        const column_state *state = &chunker->columns[i];
+        if (!request->uses->is_key[i]) {
+            chunker->can_total = is_flat_segment(state) &&
+                                 hr_storage_in(state->cursors->piece->storage, HR_STORAGES_INTEGER);
+        } else if (state->stored != NULL) {
+            chunker->can_total =
+                chunker->code_count == 0 && count_codes(state) <= HR_CODED_GROUPS_MAX;
+            chunker->key_column = i;
+            chunker->code_count = count_codes(state);
+        }
+    }
+}
+
 // Moves each column to the piece that holds the next row.
 static void start_span(hr_chunker *chunker) {
     chunker->span_end = chunker->end_row;
@@ -190,6 +237,7 @@ static void start_span(hr_chunker *chunker) {
                 HR_MIN(chunker->span_end, cursor->first_row + cursor->piece->length);
         }
     }
+    plan_totals(chunker);
 }
 
 static hr_status start_column(hr_chunker *chunker, uint32_t column, uint32_t file,
@@ -219,11 +267,35 @@ static hr_status start_column(hr_chunker *chunker, uint32_t column, uint32_t fil
     if (state->cast == NULL) {
         hr_load_seek(chunker->load, state->cursors, chunker->next_row);
         leave_categories(table_field(chunker, column)->type, state->cursors->piece);
-        if (state->prefers_packed) {
+    }
+    return HR_OK;
+}
+
+// Whether the rows go to an aggregate that adds each value to a few groups under masks.
+static bool has_few_groups(const hr_chunker *chunker) {
+    const hr_scan_request *request = chunker->request;
+    uint64_t count = request->uses != NULL ? 1 : UINT32_MAX;
+    for (uint32_t i = 0; count <= HR_CODED_GROUPS_MAX && i < request->output_count; i++) {
+        const column_state *state = &chunker->columns[i];
+        count *= request->uses->is_key[i] && state->stored != NULL ? count_codes(state) : 1;
+    }
+    return count <= HR_CODED_GROUPS_MAX;
+}
+
+// Asks for those columns to be packed that are then read sooner: the ones that are summed into a
+// few groups, and those that the filters only test for ranges, which may spare unpacking most rows.
+static void ask_for_packing(const hr_chunker *chunker) {
+    const hr_scan_request *request = chunker->request;
+    const bool sums_pay = has_few_groups(chunker);
+    for (uint32_t i = 0; i < request->column_count; i++) {
+        const column_state *state = &chunker->columns[i];
+        const bool is_summed =
+            sums_pay && i < request->output_count && request->uses->may_narrow[i];
+        if (state->stored != NULL && state->cast == NULL && !chunker->is_computed_on[i] &&
+            (state->is_tested || is_summed)) {
             hr_load_prefer_packed(chunker->load, state->cursors->item);
         }
     }
-    return HR_OK;
 }
 
 hr_status hr_chunker_start(hr_chunker *chunker, uint32_t file, hr_row_range rows,
@@ -236,6 +308,7 @@ hr_status hr_chunker_start(hr_chunker *chunker, uint32_t file, hr_row_range rows
     for (uint32_t i = 0; i < chunker->request->column_count; i++) {
         HR_TRY(start_column(chunker, i, file, items, err));
     }
+    ask_for_packing(chunker);
     return HR_OK;
 }
 
@@ -301,12 +374,6 @@ static hr_status fill_column(hr_chunker *chunker, uint32_t column, uint64_t row,
         }
     }
     return HR_OK;
-}
-
-// Whether the column's own values are in a segment, where ranges can be tested with no vector.
-static bool is_flat_segment(const column_state *state) {
-    return state->stored != NULL && state->cast == NULL && state->cursors->packed != NULL &&
-           state->cursors->piece->encoding == HR_FLAT;
 }
 
 // A top-N's bound soon drops nearly every row, at the cost of one comparison. So it goes before the
@@ -495,10 +562,10 @@ static hr_status join_matches(hr_chunker *chunker, uint64_t first, hr_error *err
 }
 
 static hr_status fill_output(hr_chunker *chunker, uint64_t row, hr_error *err) {
-    const bool *may_narrow = chunker->request->may_narrow;
+    const hr_column_uses *uses = chunker->request->uses;
     for (uint32_t i = 0; i < chunker->request->output_count; i++) {
         const column_state *state = &chunker->columns[i];
-        if (may_narrow == NULL || !may_narrow[i] || state->is_filled || !is_flat_segment(state)) {
+        if (uses == NULL || !uses->may_narrow[i] || state->is_filled || !is_flat_segment(state)) {
             HR_TRY(fill_column(chunker, i, row, err));
             continue;
         }
@@ -527,17 +594,74 @@ static void look_ahead(hr_chunker *chunker) {
     }
 }
 
+static bool should_total(const hr_chunker *chunker) {
+    const hr_chunk *chunk = &chunker->out.chunk;
+    return chunker->can_total &&
+           chunk->rows.count > (chunker->code_count > 0 ? chunk->length / KEYED_SPARSENESS_MAX
+                                                        : chunk->length / JOINED_CHUNKS);
+}
+
+// Adds the chunk in hand, which starts at `row`, to the totals.
+static hr_status total_chunk(hr_chunker *chunker, uint64_t row, hr_vector *key, hr_error *err) {
+    const hr_scan_request *request = chunker->request;
+    if (!hr_scan_is_filtered(request)) {
+        hr_mask_from_rows(&chunker->out.mask, chunker->out.chunk.rows);
+    }
+    HR_TRY(key != NULL ? fill_column(chunker, chunker->key_column, row, err) : HR_OK);
+    hr_totaller_take_rows(chunker->totaller, &chunker->out, key);
+    for (uint32_t i = 0; i < request->output_count; i++) {
+        const hr_load_cursor *cursor = chunker->columns[i].cursors;
+        if (!request->uses->is_key[i]) {
+            hr_totaller_add(chunker->totaller, i, cursor->packed,
+                            (uint32_t)(row - cursor->first_row));
+        }
+    }
+    return HR_OK;
+}
+
+// Adds up the span from the chunk in hand, which starts at `first`, until one has few matches.
+static hr_status total_chunks(hr_chunker *chunker, uint64_t first, hr_error *err) {
+    hr_masked_chunk *out = &chunker->out;
+    hr_vector *key = chunker->code_count > 0 ? &chunker->vectors[chunker->key_column] : NULL;
+    uint32_t row_count = 0;
+    uint64_t at = first;
+    hr_totaller_start(chunker->totaller, chunker->code_count);
+    for (uint32_t totalled = 1;; totalled++) {
+        HR_TRY(total_chunk(chunker, at, key, err));
+        row_count += out->chunk.rows.count;
+        at = chunker->next_row;
+        if (totalled == TOTALLED_CHUNKS || at == chunker->span_end) {
+            break;
+        }
+        HR_TRY(filter_next(chunker, err));
+        if (out->chunk.rows.count <= out->chunk.length / JOINED_CHUNKS) {
+            chunker->next_row = at;
+            break;
+        }
+    }
+    out->chunk.length = (uint32_t)(at - first);
+    out->chunk.rows = hr_rows_all(row_count);
+    out->totals = hr_totaller_finish(chunker->totaller, chunker->vectors, key);
+    return HR_OK;
+}
+
 hr_status hr_chunker_next(hr_chunker *chunker, const hr_chunk **chunk, hr_error *err) {
     bool found = false;
     uint64_t at = 0;
     *chunk = NULL;
     HR_TRY(hr_chunker_find_match(chunker, &found, &at, err));
-    if (found) {
+    chunker->out.totals = NULL;
+    if (!found) {
+        return HR_OK;
+    }
+    if (should_total(chunker)) {
+        HR_TRY(total_chunks(chunker, at, err));
+    } else {
         HR_TRY(should_join(chunker) ? join_matches(chunker, at, err)
                                     : fill_output(chunker, at, err));
         look_ahead(chunker);
-        chunker->out.chunk.column_count = chunker->request->output_count;
-        *chunk = &chunker->out.chunk;
     }
+    chunker->out.chunk.column_count = chunker->request->output_count;
+    *chunk = &chunker->out.chunk;
     return HR_OK;
 }

@@ -29,12 +29,11 @@ typedef struct {
     // For a sample: read just these rows, and do not count them as scanned. Fails with
     // HR_UNSUPPORTED if all the rows before them would have to be decoded. Or NULL.
     const hr_file_rows *only;
-    bool ordered;        // Hand out morsels in file order; otherwise, whichever is ready.
-    bool may_stop_early; // A LIMIT is above, so start with little read-ahead.
-    bool may_mask;       // The caller reads each chunk through hr_scan_masked_chunk.
-    bool wants_extremes; // As many other rows will do, if each column keeps its min and max.
-    // By output column: flat integers may come in a narrower storage than their type's. Or NULL.
-    const bool *may_narrow;
+    bool ordered;               // Hand out morsels in file order; otherwise, whichever is ready.
+    bool may_stop_early;        // A LIMIT is above, so start with little read-ahead.
+    bool may_mask;              // The caller reads each chunk through hr_scan_masked_chunk.
+    bool wants_extremes;        // As many other rows will do, if each column keeps its min and max.
+    const hr_column_uses *uses; // Of the output columns, only with `may_mask`; or NULL.
     uint32_t lane_count;
     hr_memory *memory; // The query's account.
     hr_activity *activity;

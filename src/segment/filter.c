@@ -158,6 +158,12 @@ static void test_split(const block_rows *rows, const hr_mask *active, hr_key_ran
     }
 }
 
+// Most masks show in their first words that they have more.
+static bool has_very_few(const hr_mask *mask) {
+    const bool starts_dense = mask->words[0] && mask->words[1] && mask->words[2] && mask->words[3];
+    return !starts_dense && hr_mask_count(mask) <= SINGLE_ROWS_MAX / 4;
+}
+
 static void test_block(const block_rows *rows, const hr_mask *active, hr_key_range range,
                        hr_mask *out) {
     const hr_storage element = rows->view.element;
@@ -169,7 +175,7 @@ static void test_block(const block_rows *rows, const hr_mask *active, hr_key_ran
     // Blocks take their integers as signed, of 64 bits, which the largest unsigned ones are not.
     const bool is_frame = block->scheme == HR_SCHEME_FRAME &&
                           (element != HR_STORAGE_U64 || (int64_t)block->base >= 0) &&
-                          hr_mask_count(active) > SINGLE_ROWS_MAX / 4;
+                          !has_very_few(active);
     if (hr_storage_is_float(element) || (!is_frame && block->scheme != HR_SCHEME_RUNS)) {
         test_values(rows, active, range, out);
         return;
@@ -210,9 +216,7 @@ void hr_packed_keep_range(const hr_packed *packed, uint32_t first, uint32_t coun
     HR_ASSERT(packed->code_bytes == 0 && count > 0 && count <= HR_CHUNK_ROWS);
     HR_ASSERT(first < packed->row_count && count <= packed->row_count - first);
     if (packed->validity_offset != 0) {
-        hr_mask valid = {0};
-        hr_bits_copy((uint8_t *)valid.words, 0, (const uint8_t *)packed + packed->validity_offset,
-                     first, count);
+        const hr_mask valid = hr_packed_valid_rows(packed, first, count);
         hr_mask_and(mask, mask, &valid);
     }
     const uint32_t index = first / HR_BLOCK_ROWS;

@@ -86,6 +86,15 @@ static inline uint32_t hr_packed_block_count(const hr_packed *packed) {
     return (uint32_t)hr_divide_up(packed->row_count, HR_BLOCK_ROWS);
 }
 
+// Those of `count` rows from `first`, at most a chunk, that are not null. The segment has nulls.
+static inline hr_mask hr_packed_valid_rows(const hr_packed *packed, uint32_t first,
+                                           uint32_t count) {
+    hr_mask valid = {0};
+    hr_bits_copy((uint8_t *)valid.words, 0, (const uint8_t *)packed + packed->validity_offset,
+                 first, count);
+    return valid;
+}
+
 static inline size_t hr_stripes_size(uint32_t row_count, uint32_t bits) {
     return hr_divide_up(row_count, HR_STRIPE_ROWS) * bits * (HR_STRIPE_ROWS / 8);
 }

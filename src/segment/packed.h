@@ -30,6 +30,7 @@ void hr_packed_free(hr_memory *memory, hr_packed *packed);
 
 size_t hr_packed_size_bytes(const hr_packed *packed);
 uint32_t hr_packed_row_count(const hr_packed *packed);
+bool hr_packed_has_nulls(const hr_packed *packed);
 
 // What the reader of a stored segment knows that it must hold.
 typedef struct {
@@ -71,3 +72,13 @@ HR_MUST_USE hr_status hr_packed_gather(const hr_packed *packed, hr_dictionary *d
 // whose key is in `range`. The values are flat, and their storage has keys.
 void hr_packed_keep_range(const hr_packed *packed, uint32_t first, uint32_t count,
                           const hr_key_range *range, hr_mask *mask);
+
+// In these two the values are flat integers of up to 64 bits.
+
+// Adds to *total the rows in the mask of a chunk, which starts at `first` and counts them.
+void hr_packed_sum(const hr_packed *packed, uint32_t first, const hr_masked_chunk *chunk,
+                   hr_total *total);
+// Adds each of the coded rows, which start at `first`, to the total of its code. May set
+// `upcoming`.
+void hr_packed_sum_coded(const hr_packed *packed, uint32_t first, hr_coded_rows *coded,
+                         hr_total *totals);

@@ -11,6 +11,10 @@ uint32_t hr_packed_row_count(const hr_packed *packed) {
     return packed->row_count;
 }
 
+bool hr_packed_has_nulls(const hr_packed *packed) {
+    return packed->validity_offset != 0;
+}
+
 hr_bytes hr_packed_bytes_at(const hr_packed *packed, uint32_t row) {
     if (row >= packed->row_count) {
         return (hr_bytes){0};

@@ -102,6 +102,37 @@ def test_every_scheme_agrees_with_duckdb(hr, tmp_path, simd, null_share):
     check(hr.using(pack="always", simd=simd), path, table, f"{simd} {null_share}")
 
 
+@pytest.mark.parametrize("null_share", [0, 0.1])
+@pytest.mark.parametrize("batch_rows", [5001, ROWS])
+def test_sums_that_the_scan_makes_itself(hr, tmp_path, batch_rows, null_share):
+    """Keys are dictionaries, partitions, or missing from a file. Eight and null are too many."""
+    table = make_table(7, null_share)
+    for name, count in ("three", 3), ("eight", 8):
+        codes = pa.array(
+            np.arange(ROWS) // 7 % count, pa.int16(), mask=table["few"].is_null().to_numpy()
+        )
+        entries = pa.array([None, "x", "x", *"abcde"][:count])
+        table = table.append_column(name, pa.DictionaryArray.from_arrays(codes, entries))
+    parts = {"a": table, "b": table.drop_columns(["three", "tiny"])}
+    for site, part in parts.items():
+        (tmp_path / f"site={site}").mkdir()
+        write_table(tmp_path / f"site={site}" / "t.arrow", part, batch_rows=batch_rows)
+    parts = {site: t.append_column("site", pa.array([site] * ROWS)) for site, t in parts.items()}
+    whole = pa.concat_tables(parts.values(), promote_options="permissive")
+    # In the last, chunks with many matches and with few take turns.
+    conditions = ["true", "short > 9000", "text LIKE '%1%'", "id // 3000 % 2 = 0 OR short < 900"]
+    keys = ["1 > 0", "kind", "three", "eight", "upper(three)", "site", "site, kind", "kind, three"]
+    rng = random.Random(batch_rows)
+    statements = [
+        f"SELECT {key}, count(*), sum({a}), avg({a}), sum({b}), count({c}) FROM t"
+        f" WHERE {condition} GROUP BY ALL"
+        for key in keys
+        for condition in conditions
+        for a, b, c in [rng.sample(SUMMED[:-1], 3)]
+    ]
+    assert_agrees(hr.on(t=tmp_path).using(pack="always"), open_duckdb(t=whole), statements)
+
+
 @pytest.mark.parametrize("batch_rows", [700, 5001])
 def test_chunks_that_cross_blocks_and_batches(hr, tmp_path, batch_rows):
     """A list is never packed, so its batches cut the chunks of the columns that are."""

@@ -221,6 +221,35 @@ static void check_filter(world *w, const hr_packed *packed, const hr_vector *col
     assert_memory_equal(&mask, &expected, sizeof mask);
 }
 
+// Code c has the rows of the mask that leave c when divided by `code_count`.
+static void check_sums(world *w, const hr_packed *packed, const hr_vector *column, uint32_t first,
+                       uint32_t count) {
+    const hr_rows rows = pick_rows(w, count);
+    const uint32_t code_count = 1 + below(w, HR_CODED_GROUPS_MAX);
+    uint16_t codes[HR_CHUNK_ROWS];
+    for (uint32_t row = 0; row < count; row++) {
+        codes[row] = (uint16_t)(row % code_count);
+    }
+    hr_masked_chunk chunk = {.chunk = {.length = count, .rows = rows}};
+    hr_coded_rows coded;
+    hr_mask_from_rows(&chunk.mask, rows);
+    hr_kernels()->code_rows(&coded, codes, code_count, count, &chunk.mask);
+    hr_total totals[HR_CODED_GROUPS_MAX + 1] = {0}; // The last is of all.
+    hr_packed_sum_coded(packed, first, &coded, totals);
+    hr_packed_sum(packed, first, &chunk, &totals[code_count]);
+    for (uint32_t i = 0; i < rows.count; i++) {
+        const uint32_t row = first + rows.index[i];
+        hr_total *own[] = {&totals[codes[rows.index[i]]], &totals[code_count]};
+        for (size_t at = 0; at < HR_COUNT_OF(own) && hr_vector_is_valid(column, row); at++) {
+            own[at]->sum -= hr_key_at(column->storage, column->data, row);
+            own[at]->count--;
+        }
+    }
+    for (uint32_t code = 0; code <= code_count; code++) {
+        assert_true(totals[code].sum == 0 && totals[code].count == 0);
+    }
+}
+
 static void check_reads(world *w, const hr_packed *packed, const hr_vector *column) {
     hr_dictionary *dictionary = column->dictionary;
     for (uint32_t turn = 0; turn < 4; turn++) {
@@ -241,6 +270,10 @@ static void check_reads(world *w, const hr_packed *packed, const hr_vector *colu
         expect_rows(&got, column, first, rows);
         for (int i = 0; i < 4 && dictionary == NULL && hr_storage_has_key(column->storage); i++) {
             check_filter(w, packed, column, first, HR_MIN(count, HR_CHUNK_ROWS));
+        }
+        if (dictionary == NULL && hr_storage_in(column->storage, HR_STORAGES_INTEGER)) {
+            const uint32_t from = turn == 1 ? first / HR_BLOCK_ROWS * HR_BLOCK_ROWS : first;
+            check_sums(w, packed, column, from, HR_MIN(count, HR_CHUNK_ROWS));
         }
     }
 }
@@ -300,6 +333,12 @@ static void every_width_of_code_round_trips(void **state) {
         const uint64_t high = HR_MAX(values[0] + 7, values[1] + 7);
         hr_mask within;
         sets[turn / 64]->codes_within(&within, packed, length, bits, low, high - low);
+        uint64_t sum = 0;
+        for (size_t row = 0; row < length; row++) {
+            sum += hr_bit_get((const uint8_t *)within.words, row) ? values[row] + 7 : 0;
+        }
+        assert_true(!hr_can_sum_codes(bits) ||
+                    sets[turn / 64]->sum_codes(packed, length, bits, &within) == sum);
         for (size_t row = 0; row < HR_CHUNK_ROWS; row++) {
             assert_int_equal(hr_bit_get((const uint8_t *)within.words, row),
                              row < length && values[row] + 7 >= low && values[row] + 7 <= high);
@@ -311,6 +350,27 @@ static void every_width_of_code_round_trips(void **state) {
         }
     }
     world_close(&w);
+}
+
+static void the_largest_codes_add_up_without_overflow(void **state) {
+    (void)state;
+    const hr_kernel_set *sets[HR_KERNEL_SETS_MAX];
+    const size_t set_count = hr_kernel_sets(sets);
+    uint32_t ones[HR_CHUNK_ROWS];
+    hr_mask all;
+    memset(ones, 0xFF, sizeof ones);
+    hr_mask_from_rows(&all, hr_rows_all(HR_CHUNK_ROWS));
+    for (size_t turn = 0; turn < 32 * set_count; turn++) {
+        const uint32_t bits = 1 + turn % 32;
+        const uint64_t expected = ((UINT64_C(1) << bits) - 1) * HR_CHUNK_ROWS;
+        if (hr_can_sum_codes(bits)) {
+            const hr_coded_rows coded = {.length = HR_CHUNK_ROWS, .code_count = 2};
+            uint64_t sums[HR_CODED_GROUPS_MAX];
+            sets[turn / 32]->sum_codes_by_group(ones, bits, &coded, sums);
+            assert_true(sums[0] == expected && sums[1] == 0);
+            assert_int_equal(sets[turn / 32]->sum_codes(ones, HR_CHUNK_ROWS, bits, &all), expected);
+        }
+    }
 }
 
 static void a_segment_of_another_shape_or_size_is_refused(void **state) {
@@ -358,6 +418,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_scheme_round_trips_on_every_set),
         cmocka_unit_test(every_width_of_code_round_trips),
+        cmocka_unit_test(the_largest_codes_add_up_without_overflow),
         cmocka_unit_test(a_segment_of_another_shape_or_size_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -390,6 +390,14 @@ hr_status hr_assign_masked(hr_group_table *table, hr_assign_history *history, co
     return HR_OK;
 }
 
+hr_status hr_assign_each(hr_group_table *table, const hr_vector *keys, hr_rows rows,
+                         hr_arena *scratch, char ***groups, hr_error *err) {
+    if (table->layout->has_nested) {
+        HR_TRY(hr_keys_pack_nested(table->layout, &keys, rows, scratch, err));
+    }
+    return look_up(&(assignment){table, keys, rows, scratch, err}, rows, groups);
+}
+
 // Writes the segments over the positions in `kept`, but for empty ones, and returns their number.
 static uint32_t narrow_segments(const hr_grouped_rows *all, const hr_mask *kept, hr_segment *out) {
     uint32_t before_word[HR_MASK_WORDS];

@@ -27,6 +27,10 @@ HR_MUST_USE hr_status hr_assign_masked(hr_group_table *table, hr_assign_history 
                                        const hr_vector *keys, const hr_masked_chunk *chunk,
                                        hr_arena *scratch, hr_grouped_rows *out, hr_error *err);
 
+// Looks up each of `rows` by itself. *groups lives in `scratch`.
+HR_MUST_USE hr_status hr_assign_each(hr_group_table *table, const hr_vector *keys, hr_rows rows,
+                                     hr_arena *scratch, char ***groups, hr_error *err);
+
 // Those of `rows`, as assigned above, that are in `keep`, which reaches no further. *out lives in
 // `scratch`.
 HR_MUST_USE hr_status hr_grouped_narrow(const hr_grouped_rows *rows, const hr_mask *keep,

@@ -165,6 +165,15 @@ static hr_status add_one_at_a_time(group_sink *self, uint32_t lane, const hr_gro
     return HR_OK;
 }
 
+static hr_status add_totals(group_sink *self, uint32_t lane, const hr_totals *totals,
+                            hr_error *err) {
+    group_lane *state = &self->lanes[lane];
+    const hr_vector *keys = NULL;
+    HR_TRY(hr_group_input_evaluate_keys(self->plan, &totals->groups, state->evaluator,
+                                        &state->scratch, &keys, err));
+    return hr_grouping_add_totals(self->main, lane, keys, totals, &state->scratch, err);
+}
+
 static hr_status consume(hr_sink *sink, const hr_lane *lane, const hr_chunk *chunk, hr_error *err) {
     group_sink *self = (group_sink *)sink;
     group_lane *state = &self->lanes[lane->index];
@@ -173,6 +182,9 @@ static hr_status consume(hr_sink *sink, const hr_lane *lane, const hr_chunk *chu
     }
     hr_evaluator_reset(state->evaluator);
     hr_arena_reset(&state->scratch);
+    if (lane->masked != NULL && lane->masked->totals != NULL) {
+        return add_totals(self, lane->index, lane->masked->totals, err);
+    }
     if (state->morsel != lane->morsel) {
         state->morsel = lane->morsel;
         state->position = lane->morsel << MORSEL_ROW_BITS;
@@ -380,8 +392,8 @@ static hr_status open_groupings(group_sink *self, hr_error *err) {
     self->main_takes_rows = self->distinct_count < request.aggregate_count || !replay_brings_all;
     self->sink.takes_masks = self->plan->input->kind == HR_PLAN_SCAN && self->distinct_count == 0;
     if (self->sink.takes_masks) {
-        self->sink.takes_narrow = hr_group_input_find_narrow(self->plan, &self->arena, err);
-        HR_TRY(self->sink.takes_narrow != NULL ? HR_OK : HR_NO_MEMORY);
+        self->sink.uses = hr_group_input_find_uses(self->plan, &self->arena, err);
+        HR_TRY(self->sink.uses != NULL ? HR_OK : HR_NO_MEMORY);
     }
     request.memory_bytes = self->context->operator_bytes / (1 + self->distinct_count);
     for (uint32_t i = 0; i < request.aggregate_count; i++) {

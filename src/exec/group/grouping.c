@@ -325,6 +325,26 @@ hr_status hr_grouping_update(hr_grouping *grouping, uint32_t lane, uint32_t aggr
     return states.aggregate->function->update(&states, arguments, rows, err);
 }
 
+hr_status hr_grouping_add_totals(hr_grouping *grouping, uint32_t lane, const hr_vector *keys,
+                                 const hr_totals *totals, hr_arena *scratch, hr_error *err) {
+    const hr_group_layout *layout = &grouping->layout;
+    grouping_lane *state = &grouping->lanes[lane];
+    const hr_rows rows = totals->groups.rows;
+    char **groups = NULL;
+    HR_TRY(make_room(grouping, state, keys, rows, err));
+    HR_TRY(hr_assign_each(&state->table, keys, rows, scratch, &groups, err));
+    for (uint32_t i = 0; i < layout->aggregate_count; i++) {
+        const hr_aggregate *aggregate = &layout->aggregates[i];
+        for (uint32_t row = 0; !layout->borrows_state[i] && row < rows.count; row++) {
+            aggregate->function->add_total(groups[row] + layout->state_offsets[i],
+                                           aggregate->argument_count > 0
+                                               ? totals->sums[aggregate->arguments[0]->column][row]
+                                               : (hr_total){.count = totals->row_counts[row]});
+        }
+    }
+    return HR_OK;
+}
+
 hr_status hr_grouping_flush(hr_grouping *grouping, uint32_t lane, hr_error *err) {
     return flush_lane(grouping, &grouping->lanes[lane].table, err);
 }

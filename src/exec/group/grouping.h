@@ -45,6 +45,10 @@ HR_MUST_USE hr_status hr_grouping_assign_masked(hr_grouping *grouping, uint32_t 
 HR_MUST_USE hr_status hr_grouping_update(hr_grouping *grouping, uint32_t lane, uint32_t aggregate,
                                          const hr_vector *arguments, const hr_grouped_rows *rows,
                                          uint64_t first_position, hr_error *err);
+// Does the work of an assignment and every update. `keys` has a row for each group of `totals`.
+HR_MUST_USE hr_status hr_grouping_add_totals(hr_grouping *grouping, uint32_t lane,
+                                             const hr_vector *keys, const hr_totals *totals,
+                                             hr_arena *scratch, hr_error *err);
 HR_MUST_USE hr_status hr_grouping_flush(hr_grouping *grouping, uint32_t lane, hr_error *err);
 
 void hr_grouping_seal(hr_grouping *grouping);

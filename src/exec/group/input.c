@@ -103,6 +103,13 @@ hr_status hr_group_input_evaluate(const hr_plan *plan, const hr_chunk *chunk,
     return evaluate_plan(plan, (evaluation){chunk, evaluator, scratch, err}, out);
 }
 
+hr_status hr_group_input_evaluate_keys(const hr_plan *plan, const hr_chunk *chunk,
+                                       hr_evaluator *evaluator, hr_arena *scratch,
+                                       const hr_vector **out, hr_error *err) {
+    const evaluation job = {chunk, evaluator, scratch, err};
+    return evaluate_all(&job, plan->aggregate.keys, plan->aggregate.key_count, 0, out);
+}
+
 static bool suits_all_rows(const hr_plan *plan, const hr_chunk *chunk, bool has_failed) {
     const cost found = cost_of_plan(plan, chunk);
     return found == COSTS_NOTHING ||
@@ -126,14 +133,33 @@ bool hr_group_input_try_whole(const hr_plan *plan, const hr_chunk *chunk, hr_eva
     return false;
 }
 
-const bool *hr_group_input_find_narrow(const hr_plan *plan, hr_arena *arena, hr_error *err) {
+static bool takes_totals(const hr_plan *plan, const bool *is_key) {
+    bool holds = true;
+    for (uint32_t i = 0; holds && i < plan->aggregate.key_count; i++) {
+        holds = !plan->aggregate.keys[i]->is_volatile;
+    }
+    for (uint32_t i = 0; holds && i < plan->aggregate.aggregate_count; i++) {
+        const hr_aggregate *aggregate = &plan->aggregate.aggregates[i];
+        const hr_expr *argument = aggregate->argument_count > 0 ? aggregate->arguments[0] : NULL;
+        holds =
+            aggregate->function->add_total != NULL && !aggregate->distinct &&
+            aggregate->filter == NULL && aggregate->argument_count <= 1 &&
+            (argument == NULL || (argument->kind == HR_EXPR_COLUMN && !is_key[argument->column]));
+    }
+    return holds;
+}
+
+const hr_column_uses *hr_group_input_find_uses(const hr_plan *plan, hr_arena *arena,
+                                               hr_error *err) {
     const uint32_t column_count = plan->input->schema.field_count;
-    bool *columns = HR_NEW(arena, bool, column_count, err); // At first, those that may not be.
-    if (columns == NULL) {
+    hr_column_uses *uses = HR_NEW(arena, hr_column_uses, 1, err);
+    bool *is_key = HR_NEW(arena, bool, column_count, err);
+    bool *columns = HR_NEW(arena, bool, column_count, err); // At first, those that may not narrow.
+    if (uses == NULL || is_key == NULL || columns == NULL) {
         return NULL;
     }
     for (uint32_t i = 0; i < plan->aggregate.key_count; i++) {
-        hr_expr_mark_columns(plan->aggregate.keys[i], columns);
+        hr_expr_mark_columns(plan->aggregate.keys[i], is_key);
     }
     for (uint32_t i = 0; i < plan->aggregate.aggregate_count; i++) {
         const hr_aggregate *aggregate = &plan->aggregate.aggregates[i];
@@ -148,9 +174,10 @@ const bool *hr_group_input_find_narrow(const hr_plan *plan, hr_arena *arena, hr_
         }
     }
     for (uint32_t i = 0; i < column_count; i++) {
-        columns[i] = !columns[i];
+        columns[i] = !columns[i] && !is_key[i];
     }
-    return columns;
+    *uses = (hr_column_uses){is_key, columns, takes_totals(plan, is_key)};
+    return uses;
 }
 
 bool hr_aggregate_input_mask(hr_aggregate_input input, uint32_t argument_count, hr_rows rows,

@@ -26,12 +26,16 @@ HR_MUST_USE hr_status hr_group_input_evaluate(const hr_plan *plan, const hr_chun
 // False if it is not, or if it fails, which sets *has_failed and resets the evaluator.
 bool hr_group_input_try_whole(const hr_plan *plan, const hr_chunk *chunk, hr_evaluator *evaluator,
                               hr_arena *scratch, bool *has_failed, hr_group_input *out);
+// As hr_group_input_evaluate, for the keys alone.
+HR_MUST_USE hr_status hr_group_input_evaluate_keys(const hr_plan *plan, const hr_chunk *chunk,
+                                                   hr_evaluator *evaluator, hr_arena *scratch,
+                                                   const hr_vector **out, hr_error *err);
 
 // Sets *keep to the rows that pass the filter and in which none of the first `argument_count`
 // arguments is null, up to the last of `rows`, which ascend. False, if no row can be left out.
 bool hr_aggregate_input_mask(hr_aggregate_input input, uint32_t argument_count, hr_rows rows,
                              hr_mask *keep);
 
-// By column of the plan's input: whether it only goes, as it is, to functions that `takes_narrow`.
-// It lives in `arena`. NULL with `err` filled on failure.
-const bool *hr_group_input_find_narrow(const hr_plan *plan, hr_arena *arena, hr_error *err);
+// What the plan does with the columns of its input. It lives in `arena`. NULL with `err` filled on
+// failure.
+const hr_column_uses *hr_group_input_find_uses(const hr_plan *plan, hr_arena *arena, hr_error *err);

@@ -1,5 +1,4 @@
 // all.inc: every kernel, for the set that includes it. kernel.h has their contracts.
-#include "kernel/packing.h"
 #include "kernel/sets/primitives.h"
 
 // Each FOR_ macro runs `run(constant)` for the constant that equals its first argument, so that an

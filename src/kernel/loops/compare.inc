@@ -2,17 +2,31 @@
 
 typedef enum { IS_OUTSIDE_INTEGERS, IS_WITHIN_FLOATS, IS_AS_BEFORE } row_test;
 
-// A bit for each of the 64 values at `at` that passes the test, whose constants are `a` and `b`.
+// A bit for each value of the line at `at` that passes the test, whose constants are `a` and `b`.
+static HR_ALWAYS_INLINE uint64_t test_line(row_test test, size_t width, const char *at, lanes a,
+                                           lanes b) {
+    lanes moved[LINE_REGISTERS];
+    uint64_t bits = 0;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < LINE_REGISTERS; i++, at += REGISTER_BYTES) {
+        if (test == IS_OUTSIDE_INTEGERS) {
+            moved[i] = add(width, load(at), a);
+        } else {
+            bits |= (test == IS_WITHIN_FLOATS ? bits_between(width, load(at), a, b)
+                                              : bits_equal(width, load(at), load(at - width)))
+                    << i * LANE_COUNT(width);
+        }
+    }
+    return test == IS_OUTSIDE_INTEGERS ? line_bits_greater(width, moved, b) : bits;
+}
+
+// The same for 64 values.
 static HR_ALWAYS_INLINE uint64_t test_word(row_test test, size_t width, const char *at, lanes a,
                                            lanes b) {
     uint64_t word = 0;
-#pragma GCC unroll 32
-    for (size_t bit = 0; bit < 64; bit += LANE_COUNT(width), at += REGISTER_BYTES) {
-        const lanes values = load(at);
-        word |= (test == IS_OUTSIDE_INTEGERS ? bits_greater(width, add(width, values, a), b)
-                 : test == IS_WITHIN_FLOATS  ? bits_between(width, values, a, b)
-                                             : bits_equal(width, values, load(at - width)))
-                << bit;
+#pragma GCC unroll 8
+    for (size_t line = 0; line < width; line++) {
+        word |= test_line(test, width, at + line * LINE_BYTES, a, b) << line * LINE_BYTES / width;
     }
     return word;
 }

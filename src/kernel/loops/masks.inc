@@ -2,6 +2,7 @@
 
 static uint32_t mask_count(const hr_mask *mask) {
     uint64_t count = 0;
+#pragma GCC unroll 32
     for (size_t i = 0; i < HR_MASK_WORDS; i++) {
         count += (uint64_t)__builtin_popcountll(mask->words[i]);
     }

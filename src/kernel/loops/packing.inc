@@ -4,7 +4,7 @@
 // lane i % (the lanes of a line), and each lane holds its codes end to end, going on in the same
 // lane of the next line. So whole registers are shifted and masked, and rows stay in their order.
 
-#define LINE_BYTES 64
+#define CODES_AHEAD_BYTES 4096
 // clang-format off
 #define FOUR_CASES(first)                                                                          \
     CASE(first, RUN) CASE((first) + 1, RUN) CASE((first) + 2, RUN) CASE((first) + 3, RUN)
@@ -59,16 +59,23 @@ static void pack_codes(void *out, const uint64_t *values, size_t stripe_count, u
     }
 }
 
-static HR_ALWAYS_INLINE void unpack_step(size_t width, uint32_t bits, uint32_t step, lanes base,
-                                         const char *restrict stripe, char *restrict out) {
+// One register of the codes that start at bit `shift` of their lanes.
+static HR_ALWAYS_INLINE lanes load_codes(size_t width, uint32_t bits, const char *line,
+                                         uint32_t shift) {
     const uint32_t lane_bits = 8 * (uint32_t)width;
-    const uint32_t shift = step * bits % lane_bits;
-    const char *line = stripe + (size_t)(step * bits / lane_bits) * LINE_BYTES;
     lanes codes = shift_right(width, load(line), shift);
     if (shift + bits > lane_bits) {
         codes |= shift_left(width, load(line + LINE_BYTES), lane_bits - shift);
     }
-    store(out + (size_t)step * LINE_BYTES, add(width, codes & repeat(width, low_bits(bits)), base));
+    return codes & repeat(width, low_bits(bits));
+}
+
+static HR_ALWAYS_INLINE void unpack_step(size_t width, uint32_t bits, uint32_t step, lanes base,
+                                         const char *restrict stripe, char *restrict out) {
+    const uint32_t lane_bits = 8 * (uint32_t)width;
+    const char *line = stripe + (size_t)(step * bits / lane_bits) * LINE_BYTES;
+    store(out + (size_t)step * LINE_BYTES,
+          add(width, load_codes(width, bits, line, step * bits % lane_bits), base));
 }
 
 // With constant `bits` a stripe unrolls into fixed loads and shifts.
@@ -108,25 +115,33 @@ static void unpack_codes(void *codes, const void *packed, size_t stripe_count, u
 #undef RUN
 }
 
+// Asks for a line that is soon to come. Requests that leave in a burst fill the CPU's queue and
+// then let it run empty, so the barrier keeps the compiler from gathering those of an unrolled
+// loop.
+static HR_ALWAYS_INLINE void prefetch_codes(const char *line) {
+    __builtin_prefetch(line + CODES_AHEAD_BYTES);
+    __asm__ volatile("" ::: "memory");
+}
+
 // A bit for each code of one line's worth that lies outside the range of `offset` and `limit`,
-// which are as in integers_within. The codes start at bit `first` of their lanes.
+// which are as in integers_within. The codes start at bit `first` of their lanes. Each is moved to
+// the top of its lane, where the bits that are left below it cannot change a comparison.
 static HR_ALWAYS_INLINE uint64_t test_step(size_t width, const char *stripe, uint32_t first,
                                            uint32_t bits, lanes offset, lanes limit) {
     const uint32_t lane_bits = 8 * (uint32_t)width;
-    const uint32_t shift = first % lane_bits;
+    const uint32_t end = first % lane_bits + bits;
     const char *line = stripe + (size_t)(first / lane_bits) * LINE_BYTES;
-    const lanes own_bits = repeat(width, low_bits(bits));
-    hr_prefetch_stream(line, LINE_BYTES);
-    uint64_t outside = 0;
+    prefetch_codes(line);
+    lanes moved[LINE_REGISTERS];
 #pragma GCC unroll 4
-    for (size_t part = 0; part < LINE_BYTES; part += REGISTER_BYTES) {
-        lanes codes = shift_right(width, load(line + part), shift);
-        if (shift + bits > lane_bits) {
-            codes |= shift_left(width, load(line + LINE_BYTES + part), lane_bits - shift);
-        }
-        outside |= bits_greater(width, add(width, codes & own_bits, offset), limit) << part / width;
+    for (size_t i = 0; i < LINE_REGISTERS; i++, line += REGISTER_BYTES) {
+        const lanes codes =
+            end <= lane_bits ? shift_left(width, load(line), lane_bits - end)
+                             : shift_right(width, load(line), end - lane_bits) |
+                                   shift_left(width, load(line + LINE_BYTES), 2 * lane_bits - end);
+        moved[i] = add(width, codes, offset);
     }
-    return outside;
+    return line_bits_greater(width, moved, limit);
 }
 
 // With constant `bits` a stripe unrolls, as it does to be unpacked.
@@ -134,8 +149,9 @@ static HR_ALWAYS_INLINE void test_stripes(size_t width, uint32_t bits, const cha
                                           size_t stripe_count, uint64_t low, uint64_t span,
                                           uint64_t *restrict words) {
     const uint64_t top = UINT64_C(1) << (8 * width - 1);
-    const lanes offset = repeat(width, top - low);
-    const lanes limit = repeat(width, top ^ span);
+    const uint64_t unit = UINT64_C(1) << (8 * width - bits);
+    const lanes offset = repeat(width, top - low * unit);
+    const lanes limit = repeat(width, top ^ (span * unit + unit - 1));
     for (size_t i = 0; i < stripe_count; i++, in += (size_t)bits * LINE_BYTES) {
 #pragma GCC unroll 8
         for (uint32_t word = 0; word < HR_STRIPE_ROWS / 64; word++) {
@@ -169,6 +185,95 @@ static void codes_within(hr_mask *out, const void *packed, uint32_t length, uint
     // clang-format on
 #undef RUN
     clear_from(out, length);
+}
+
+// Adds the codes of one line's worth, which start at bit `shift` of their lanes, to the sums of
+// their groups. The groups are in `kept` as in hr_coded_rows; but for one group that is a bitmap.
+static HR_ALWAYS_INLINE void sum_step(size_t width, uint32_t group_count, uint32_t bits,
+                                      const char *line, uint32_t shift, const uint8_t *kept,
+                                      lanes *sums) {
+#pragma GCC unroll 4
+    for (size_t part = 0; part < LINE_BYTES; part += REGISTER_BYTES) {
+        const lanes codes = load_codes(width, bits, line + part, shift);
+        if (group_count == 1) {
+            const lanes flags = lanes_of_bits(width, kept, part / width);
+            *sums =
+                width == 2 ? add_pairs_where(*sums, codes, flags) : add(4, *sums, codes & flags);
+            continue;
+        }
+        const lanes groups = load_widened(width, kept + part / width);
+#pragma GCC unroll 8
+        for (uint32_t group = 0; group < group_count; group++) {
+            sums[group] =
+                width == 2 ? add_pairs_where(sums[group], codes, equal(2, groups, repeat(2, group)))
+                           : add_where(4, false, sums[group], codes, groups, group);
+        }
+    }
+}
+
+// This loop waits for memory more than for its shifts, so those need not be constants.
+static HR_ALWAYS_INLINE void sum_stripes(size_t width, uint32_t group_count, uint32_t bits,
+                                         const char *line, size_t stripe_count, const uint8_t *kept,
+                                         uint64_t *out) {
+    const uint32_t lane_bits = 8 * (uint32_t)width;
+    const size_t step_count = stripe_count * lane_bits;
+    // In so many steps no sum of 4 bytes can overflow.
+    const size_t stretch = ((size_t)1 << (32 - bits)) / LINE_REGISTERS;
+    lanes totals[HR_CODED_GROUPS_MAX];
+    uint32_t shift = 0;
+#pragma GCC unroll 8
+    for (uint32_t group = 0; group < group_count; group++) {
+        totals[group] = (lanes){0};
+    }
+    for (size_t first = 0; first < step_count; first += stretch) {
+        lanes sums[HR_CODED_GROUPS_MAX] = {0};
+        for (size_t left = HR_MIN(stretch, step_count - first); left > 0; left--) {
+            prefetch_codes(line);
+            sum_step(width, group_count, bits, line, shift, kept, sums);
+            kept += LINE_BYTES / width / (group_count == 1 ? 8 : 1);
+            line += (size_t)((shift + bits) / lane_bits) * LINE_BYTES;
+            shift = (shift + bits) % lane_bits;
+        }
+#pragma GCC unroll 8
+        for (uint32_t group = 0; group < group_count; group++) {
+            totals[group] += widen_sums(4, sums[group]);
+        }
+    }
+#pragma GCC unroll 8
+    for (uint32_t group = 0; group < group_count; group++) {
+        out[group] = 0;
+        for (size_t i = 0; i < LANE_COUNT(8); i++) {
+            out[group] += totals[group][i];
+        }
+    }
+}
+
+static HR_ALWAYS_INLINE void sum_for_groups(uint32_t group_count, const void *packed,
+                                            uint32_t length, uint32_t bits, const void *kept,
+                                            uint64_t *out) {
+    const size_t stripe_count = hr_divide_up(length, HR_STRIPE_ROWS);
+    if (hr_code_bytes(bits) == 2) {
+        sum_stripes(2, group_count, bits, packed, stripe_count, kept, out);
+    } else {
+        sum_stripes(4, group_count, bits, packed, stripe_count, kept, out);
+    }
+}
+
+static uint64_t sum_codes(const void *packed, uint32_t length, uint32_t bits, const hr_mask *mask) {
+    uint64_t sum = 0;
+    sum_for_groups(1, packed, length, bits, mask->words, &sum);
+    return sum;
+}
+
+static void sum_codes_by_group(const void *packed, uint32_t bits, const hr_coded_rows *coded,
+                               uint64_t *sums) {
+    if (coded->code_count <= 3) {
+        sum_for_groups(3, packed, coded->length, bits, coded->codes, sums);
+    } else if (coded->code_count <= 6) {
+        sum_for_groups(6, packed, coded->length, bits, coded->codes, sums);
+    } else {
+        sum_for_groups(HR_CODED_GROUPS_MAX, packed, coded->length, bits, coded->codes, sums);
+    }
 }
 
 static HR_ALWAYS_INLINE void add_base_as(size_t width, size_t code_width, void *restrict out,
@@ -312,7 +417,7 @@ static void scale_to_floats(void *restrict out, size_t width_bytes, const uint64
 }
 
 #define PACKING_KERNELS                                                                            \
-    KERNEL(pack_codes), KERNEL(unpack_codes), KERNEL(codes_within), KERNEL(add_base),              \
-        KERNEL(extend_integers), KERNEL(extend_to_decimals), KERNEL(fill_runs),                    \
-        KERNEL(look_up_entries), KERNEL(take_high_bits), KERNEL(join_floats),                      \
-        KERNEL(scale_to_floats)
+    KERNEL(pack_codes), KERNEL(unpack_codes), KERNEL(codes_within), KERNEL(sum_codes),             \
+        KERNEL(sum_codes_by_group), KERNEL(add_base), KERNEL(extend_integers),                     \
+        KERNEL(extend_to_decimals), KERNEL(fill_runs), KERNEL(look_up_entries),                    \
+        KERNEL(take_high_bits), KERNEL(join_floats), KERNEL(scale_to_floats)

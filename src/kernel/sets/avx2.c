@@ -24,6 +24,17 @@ static HR_ALWAYS_INLINE uint64_t bits_of(size_t width, lanes flags) {
     }
 }
 
+#define line_bits_greater line_bits_greater
+static HR_ALWAYS_INLINE uint64_t line_bits_greater(size_t width, const lanes *line, lanes limit) {
+    const lanes first = greater(width, line[0], limit);
+    const lanes second = greater(width, line[1], limit);
+    if (width != 2) {
+        return bits_of(width, first) | bits_of(width, second) << LANE_COUNT(width);
+    }
+    const __m256i bytes = _mm256_packs_epi16((__m256i)first, (__m256i)second);
+    return bits_of(1, (lanes)_mm256_permute4x64_epi64(bytes, 0xD8));
+}
+
 #define is_zero is_zero
 static HR_ALWAYS_INLINE bool is_zero(lanes value) {
     return _mm256_testz_si256((__m256i)value, (__m256i)value);

@@ -40,6 +40,15 @@ static HR_ALWAYS_INLINE bool is_zero(lanes value) {
 }
 
 #define bytes_of_bits(bits) ((lanes)_mm512_movm_epi8(bits))
+
+#define lanes_of_bits lanes_of_bits
+static HR_ALWAYS_INLINE lanes lanes_of_bits(size_t width, const uint8_t *bitmap, size_t first) {
+    (void)first; // A register is a whole line.
+    const uint64_t bits = hr_word_at(bitmap, 8 / width, 0);
+    return (lanes)(width == 2 ? _mm512_movm_epi16((__mmask32)bits)
+                              : _mm512_movm_epi32((__mmask16)bits));
+}
+
 #define deposit_bits _pdep_u64
 
 #define load_widened load_widened

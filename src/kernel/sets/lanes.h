@@ -20,6 +20,10 @@ typedef LANES_OF(double) f64_lanes;
 
 #define LANE_COUNT(width) ((size_t)REGISTER_BYTES / (width))
 
+// A line is the same on every set, and takes one or more registers.
+#define LINE_BYTES 64
+#define LINE_REGISTERS (LINE_BYTES / REGISTER_BYTES)
+
 static HR_ALWAYS_INLINE lanes load(const void *at) {
     lanes loaded;
     memcpy(&loaded, at, sizeof loaded);
@@ -52,6 +56,14 @@ static HR_ALWAYS_INLINE lanes equal(size_t width, lanes a, lanes b) {
            : width == 2 ? (lanes)((u16_lanes)a == (u16_lanes)b)
            : width == 4 ? (lanes)((u32_lanes)a == (u32_lanes)b)
                         : (lanes)(a == b);
+}
+
+// The same where `a` is the greater, as a signed integer.
+static HR_ALWAYS_INLINE lanes greater(size_t width, lanes a, lanes b) {
+    return width == 1   ? (lanes)((i8_lanes)a > (i8_lanes)b)
+           : width == 2 ? (lanes)((i16_lanes)a > (i16_lanes)b)
+           : width == 4 ? (lanes)((i32_lanes)a > (i32_lanes)b)
+                        : (lanes)((i64_lanes)a > (i64_lanes)b);
 }
 
 // All ones in the 64-bit lanes that are negative.

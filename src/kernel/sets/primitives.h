@@ -35,10 +35,19 @@ static HR_ALWAYS_INLINE uint64_t bits_equal(size_t width, lanes a, lanes b) {
 #ifndef bits_greater
 // Compares signed integers.
 static HR_ALWAYS_INLINE uint64_t bits_greater(size_t width, lanes a, lanes b) {
-    return bits_of(width, width == 1   ? (lanes)((i8_lanes)a > (i8_lanes)b)
-                          : width == 2 ? (lanes)((i16_lanes)a > (i16_lanes)b)
-                          : width == 4 ? (lanes)((i32_lanes)a > (i32_lanes)b)
-                                       : (lanes)((i64_lanes)a > (i64_lanes)b));
+    return bits_of(width, greater(width, a, b));
+}
+#endif
+
+#ifndef line_bits_greater
+// As bits_greater, for the registers of a line against one limit.
+static HR_ALWAYS_INLINE uint64_t line_bits_greater(size_t width, const lanes *line, lanes limit) {
+    uint64_t bits = 0;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < LINE_REGISTERS; i++) {
+        bits |= bits_greater(width, line[i], limit) << i * LANE_COUNT(width);
+    }
+    return bits;
 }
 #endif
 
@@ -73,6 +82,20 @@ static HR_ALWAYS_INLINE lanes bytes_of_bits(uint64_t bits) {
         copies[i] = (bits >> 8 * i & 0xFF) * UINT64_C(0x0101010101010101);
     }
     return equal(1, copies & own_bits, own_bits);
+}
+#endif
+
+#ifndef lanes_of_bits
+// All ones in each lane of 2 or 4 bytes whose bit is set. `bitmap` has a bit for each lane of a
+// line, and the register starts at lane `first` of that line.
+static HR_ALWAYS_INLINE lanes lanes_of_bits(size_t width, const uint8_t *bitmap, size_t first) {
+    static const uint16_t short_bits[] = {1,   2,   4,    8,    16,   32,   64,    128,
+                                          256, 512, 1024, 2048, 4096, 8192, 16384, 32768};
+    static const uint32_t long_bits[] = {1,   2,   4,    8,    16,   32,   64,    128,
+                                         256, 512, 1024, 2048, 4096, 8192, 16384, 32768};
+    const lanes own_bits = width == 2 ? load(short_bits + first % 16) : load(long_bits + first);
+    const lanes copies = repeat(2, hr_word_at(bitmap, sizeof(uint16_t), first / 16));
+    return equal(width, copies & own_bits, own_bits);
 }
 #endif
 

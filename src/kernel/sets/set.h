@@ -7,6 +7,7 @@
 
 #include "base/cpu.h"
 #include "kernel/kernel.h"
+#include "kernel/packing.h"
 #include "vector/compare.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "words are read as Arrow bitmaps");
