@@ -61,7 +61,7 @@ static size_t widest_scan_bytes(const hr_plan *plan, uint64_t rows_max) {
 }
 
 // Follows the operators that give rows while they take them. True if that leads to a scan.
-static bool streams_scan(const hr_plan *plan, bool *grows_late) {
+static bool streams_scan(const hr_plan *plan) {
     bool streams = false;
     switch (plan->kind) {
     case HR_PLAN_SCAN:
@@ -72,14 +72,12 @@ static bool streams_scan(const hr_plan *plan, bool *grows_late) {
     case HR_PLAN_ASOF:
     case HR_PLAN_UNNEST:
     case HR_PLAN_SEND:
-        return streams_scan(plan->input, grows_late);
+        return streams_scan(plan->input);
     case HR_PLAN_LIMIT:
-        return streams_scan(plan->input, grows_late) && plan->limit.count > HR_CHUNK_ROWS;
+        return streams_scan(plan->input) && plan->limit.count > HR_CHUNK_ROWS;
     case HR_PLAN_UNION_ALL:
         for (uint32_t i = 0; i < plan->union_all.input_count; i++) {
-            const hr_plan *input = plan->union_all.inputs[i];
-            *grows_late |= i > 0 && hr_compile_count_holders(input) > 0;
-            streams |= streams_scan(input, grows_late);
+            streams |= streams_scan(plan->union_all.inputs[i]);
         }
         return streams;
     default:
@@ -164,7 +162,7 @@ hr_memory_estimate hr_estimate_memory(const hr_plan *plan, const hr_admission_li
         .reads_little = load.bytes <= LITTLE_BYTES,
         .has_blocking_operators = holder_count > 0,
     };
-    if (streams_scan(plan, &estimate.grows_late)) {
+    if (streams_scan(plan)) {
         const size_t lanes_bytes = widest_scan_bytes(plan, (uint64_t)lane_count * MORSEL_ROWS);
         // A morsel in each lane, up to an eighth of the budget, and the window of ordered output.
         estimate.stream_bytes = HR_MIN(lanes_bytes, 4 * part_bytes_max) +

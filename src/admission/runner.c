@@ -1,7 +1,5 @@
 #include "admission/runner.h"
 
-#include <string.h>
-
 #include "admission/estimate.h"
 
 void hr_runner_start(hr_runner *runner, const hr_plan *plan) {
@@ -13,6 +11,7 @@ void hr_runner_start(hr_runner *runner, const hr_plan *plan) {
 void hr_runner_stop(hr_runner *runner) {
     hr_execution_close(runner->execution);
     runner->execution = NULL;
+    runner->is_running = false;
 }
 
 bool hr_runner_can_rewind(const hr_runner *runner) {
@@ -22,12 +21,6 @@ bool hr_runner_can_rewind(const hr_runner *runner) {
         plan = plan->input;
     }
     return plan->kind == HR_PLAN_SCAN;
-}
-
-void hr_runner_rewind(hr_runner *runner) {
-    hr_runner_stop(runner);
-    hr_ticket_release(runner->ticket);
-    runner->has_given_rows = false;
 }
 
 static hr_status open_execution(hr_runner *runner, uint32_t lane_count, hr_plan_profile *profiles,
@@ -49,10 +42,9 @@ hr_status hr_runner_check(hr_runner *runner, hr_error *err) {
 }
 
 // An execution that hr_runner_check opened is kept if it was sized as the claim turns out.
-static hr_status begin_attempt(hr_runner *runner, hr_claim claim, hr_plan_profile *profiles,
-                               hr_error *err) {
+static hr_status begin(hr_runner *runner, hr_plan_profile *profiles, hr_error *err) {
     hr_ticket *ticket = runner->ticket;
-    HR_TRY(hr_ticket_acquire(ticket, claim, &runner->estimate, err));
+    HR_TRY(hr_ticket_acquire(ticket, &runner->estimate, err));
     if (ticket->is_lean || ticket->share_bytes != hr_memory_limit(ticket->account) ||
         ticket->lane_count != count_idle_lanes(runner)) {
         hr_runner_stop(runner);
@@ -65,75 +57,20 @@ static hr_status begin_attempt(hr_runner *runner, hr_claim claim, hr_plan_profil
     return open_execution(runner, ticket->lane_count, profiles, err);
 }
 
-// After a failed attempt: whether to make another, and with which claim. If not, *status is final.
-static bool choose_retry(hr_runner *runner, hr_claim *claim, hr_status *status, hr_error *err) {
-    hr_ticket *ticket = runner->ticket;
-    hr_runner_stop(runner);
-    if (*status != HR_NO_MEMORY) {
-        return false;
-    }
-    if (ticket->activity->outgrown) {
-        (*claim)++;
-        return true;
-    }
-    const hr_admission_limits *limits = &ticket->admission->limits;
-    // A retry is of use only if it could get more. A share is cut from what is free, so one within
-    // a sixteenth of the limit is as good as whole. And read-ahead may take a quarter of the
-    // budget, so a demand for more than the rest would fail on an idle engine too.
-    const bool had_whole_share = ticket->share_bytes >= limits->query_bytes / 16 * 15;
-    const bool is_too_large = hr_memory_demand(ticket->account) >
-                              HR_MIN(limits->query_bytes, limits->budget_bytes / 4 * 3);
-    if (had_whole_share && (is_too_large || !hr_ticket_ran_concurrently(ticket))) {
-        return false;
-    }
-    if (*claim == HR_CLAIM_EXCLUSIVE) {
-        *status = hr_ticket_blame_resting(ticket, err) == HR_OK ? *status : HR_BUSY;
-        return false;
-    }
-    *claim = *claim == HR_CLAIM_FULL ? HR_CLAIM_EXCLUSIVE : HR_CLAIM_FULL;
-    return true;
-}
-
-static hr_status try_first_chunk(hr_runner *runner, hr_claim claim, const hr_chunk **chunk,
-                                 hr_error *err) {
-    HR_TRY(begin_attempt(runner, claim, NULL, err));
-    HR_TRY(hr_execution_next(runner->execution, chunk, err));
-    return hr_ticket_commit(runner->ticket) ? HR_OK
-                                            : hr_activity_check(runner->ticket->activity, err);
-}
-
 hr_status hr_runner_next(hr_runner *runner, const hr_chunk **chunk, hr_error *err) {
-    if (runner->has_given_rows) {
-        return hr_execution_next(runner->execution, chunk, err);
+    hr_status status = runner->is_running ? HR_OK : begin(runner, NULL, err);
+    runner->is_running = status == HR_OK;
+    status = status == HR_OK ? hr_execution_next(runner->execution, chunk, err) : status;
+    return hr_ticket_explain(runner->ticket, status, err);
+}
+
+hr_status hr_runner_profile(hr_runner *runner, hr_plan_profile *profiles, hr_error *err) {
+    hr_status status = begin(runner, profiles, err);
+    for (bool has_rows = true; status == HR_OK && has_rows;) {
+        const hr_chunk *chunk = NULL;
+        status = hr_execution_next(runner->execution, &chunk, err);
+        has_rows = chunk != NULL;
     }
-    hr_claim claim = runner->estimate.grows_late ? HR_CLAIM_GUARANTEED : HR_CLAIM_OPTIMISTIC;
-    hr_status status = HR_OK;
-    do {
-        status = try_first_chunk(runner, claim, chunk, err);
-    } while (status != HR_OK && choose_retry(runner, &claim, &status, err));
-    runner->has_given_rows = status == HR_OK;
-    return status;
-}
-
-static hr_status try_to_end(hr_runner *runner, hr_claim claim, hr_plan_profile *profiles,
-                            hr_error *err) {
-    HR_TRY(begin_attempt(runner, claim, profiles, err));
-    const hr_chunk *chunk = NULL;
-    do {
-        HR_TRY(hr_execution_next(runner->execution, &chunk, err));
-    } while (chunk != NULL);
     hr_runner_stop(runner);
-    return hr_ticket_commit(runner->ticket) ? HR_OK
-                                            : hr_activity_check(runner->ticket->activity, err);
-}
-
-hr_status hr_runner_profile(hr_runner *runner, hr_plan_profile *profiles, uint32_t count,
-                            hr_error *err) {
-    hr_claim claim = HR_CLAIM_OPTIMISTIC;
-    hr_status status = HR_OK;
-    do {
-        memset(profiles, 0, count * sizeof *profiles);
-        status = try_to_end(runner, claim, profiles, err);
-    } while (status != HR_OK && choose_retry(runner, &claim, &status, err));
-    return status;
+    return hr_ticket_explain(runner->ticket, status, err);
 }

@@ -1,5 +1,4 @@
-// runner.h: executes a plan under admission. Until it has given a row, a run that lacks memory
-// because of other queries starts again with a stronger claim. For one thread at a time.
+// runner.h: executes a plan under admission. For one thread at a time.
 #pragma once
 
 #include "admission/admission.h"
@@ -12,9 +11,9 @@ typedef struct {
 
     const hr_plan *plan;
     hr_memory_estimate estimate;
-    uint64_t earlier_rows; // Scanned before this plan. Each attempt counts on from here.
+    uint64_t earlier_rows; // Scanned before this plan.
     hr_execution *execution;
-    bool has_given_rows;
+    bool is_running; // It has been admitted, and asked for a chunk.
 } hr_runner;
 
 // Does no work, and claims no memory, before the first call for a chunk. Borrows `plan`.
@@ -23,12 +22,12 @@ void hr_runner_start(hr_runner *runner, const hr_plan *plan);
 HR_MUST_USE hr_status hr_runner_check(hr_runner *runner, hr_error *err);
 // As hr_execution_next.
 HR_MUST_USE hr_status hr_runner_next(hr_runner *runner, const hr_chunk **chunk, hr_error *err);
-// In place of hr_runner_next: runs to the end for the sake of `profiles`, one for each plan id.
+// In place of hr_runner_next: runs to the end for the sake of `profiles`, zeroed, one for each
+// plan id.
 HR_MUST_USE hr_status hr_runner_profile(hr_runner *runner, hr_plan_profile *profiles,
-                                        uint32_t count, hr_error *err);
+                                        hr_error *err);
 // Whether every run gives the same rows in the same order, and does no more work than a scan.
 bool hr_runner_can_rewind(const hr_runner *runner);
-// Frees the execution and the ticket. The next chunk is then the first again.
-void hr_runner_rewind(hr_runner *runner);
-// Stops and frees the execution, but leaves the ticket as it is. May be called at any time.
+// Stops and frees the execution, but leaves the ticket as it is. May be called at any time. The
+// next chunk is then the first again.
 void hr_runner_stop(hr_runner *runner);

@@ -13,7 +13,7 @@ static hr_status analyze(hr_runner *runner, const hr_statement *statement, hr_ar
     }
     const uint64_t start_ns = hr_clock_ns();
     hr_runner_start(runner, statement->plan);
-    HR_TRY(hr_runner_profile(runner, profiles, statement->plan_count, err));
+    HR_TRY(hr_runner_profile(runner, profiles, err));
     const double elapsed_ms = (double)(hr_clock_ns() - start_ns) / 1e6;
     const hr_activity *activity = runner->ticket->activity;
     hr_sql_explain(statement->plan, profiles, text);

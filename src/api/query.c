@@ -104,7 +104,7 @@ static bool is_due(hr_watch *watch, uint64_t now_ns) {
     query->seen_service_ns = service_ns;
     const bool has_rested = query->is_resting && service_ns == query->rested_service_ns;
     return has_failed(query) || must_rewind(query) ||
-           (query->runner.has_given_rows && is_still && !has_rested &&
+           (query->runner.is_running && is_still && !has_rested &&
             now_ns >= query->left_ns + ABSENCE_NS);
 }
 
@@ -115,7 +115,8 @@ static void handle(hr_watch *watch) {
         return;
     }
     if (must_rewind(query)) {
-        hr_runner_rewind(&query->runner);
+        hr_runner_stop(&query->runner);
+        hr_ticket_release(&query->ticket);
         query->is_resting = query->may_rewind = false;
         query->is_rewound = true;
         return;
@@ -171,7 +172,8 @@ hr_status hr_query_open(hr_engine *engine, const char *sql, hr_query **out, hr_e
     query->memory_bytes_max = engine->options.query_memory_bytes;
     query->references = 1;
     query->activity.id = atomic_fetch_add(&engine->query_count, 1) + 1;
-    query->ticket = (hr_ticket){.admission = &engine->admission, .activity = &query->activity};
+    query->ticket = (hr_ticket){
+        .admission = &engine->admission, .activity = &query->activity, .workers = group};
     query->store = engine->store;
     query->store.workers = group;
     query->watch = (hr_watch){.is_due = is_due, .handle = handle};
@@ -236,7 +238,7 @@ hr_status hr_query_enqueue(hr_query *query, hr_error *err) {
     query->activity.deadline_ns = timeout_ns != 0 ? query->start.time_ns + timeout_ns : 0;
     query->activity.trace = query->engine->trace;
     query->enqueued = true;
-    const hr_status status = hr_ticket_claim(&query->ticket, HR_CLAIM_SLOT, NULL, err);
+    const hr_status status = hr_ticket_claim(&query->ticket, NULL, err);
     if (status != HR_OK) {
         hr_query_stop(query);
     }
@@ -264,7 +266,6 @@ static hr_status run_while_planning(void *self, const hr_plan *plan, hr_chunk_fu
     hr_runner_start(&query->runner, plan);
     const hr_status status = take_chunks(&query->runner, take, context, err);
     hr_runner_stop(&query->runner);
-    query->runner.has_given_rows = false;
     hr_checkpoint_enter(&query->activity, NULL);
     return status;
 }
@@ -332,7 +333,8 @@ static hr_status name_operators(hr_query *query, const hr_statement *statement, 
     return query->activity.operator_names != NULL ? HR_OK : HR_NO_MEMORY;
 }
 
-// Planning has no reservation, and seldom needs much. If it does, it has the engine to itself.
+// Planning has no reservation, and seldom needs much. If it lacks memory beside other
+// queries, it claims the most that any query is granted, and they shed or end to make that free.
 static hr_status plan_with_room(hr_query *query, const char *sql, const hr_reviser *reviser,
                                 hr_statement *out, hr_error *err) {
     const hr_status status = plan(query, sql, reviser, out, err);
@@ -341,7 +343,8 @@ static hr_status plan_with_room(hr_query *query, const char *sql, const hr_revis
         return status;
     }
     hr_arena_release(&query->arena);
-    HR_TRY(hr_ticket_acquire(&query->ticket, HR_CLAIM_EXCLUSIVE, NULL, err));
+    const hr_memory_estimate room = {.base_bytes = hr_memory_limit(query->store.memory) / 4 * 3};
+    HR_TRY(hr_ticket_acquire(&query->ticket, &room, err));
     return plan(query, sql, reviser, out, err);
 }
 
@@ -404,8 +407,8 @@ static hr_status prepare(hr_query *query, hr_reviser *reviser, const hr_schema *
     if (!engine->expects_last_statement) { // Otherwise no other query could use its memory.
         HR_TRY(hr_watchdog_add(&engine->watchdog, &query->watch, err));
     }
-    HR_TRY(hr_memory_open_account(engine->store.memory, query->memory_bytes_max,
-                                  &query->ticket.account, err));
+    HR_TRY(
+        hr_ticket_open_account(&query->ticket, engine->store.memory, query->memory_bytes_max, err));
     query->memory = query->ticket.account;
     query->arena = hr_arena_make(query->memory);
 
@@ -486,7 +489,8 @@ void hr_query_keep_outcome(hr_query *query, const hr_error *outcome) {
 
 hr_status hr_query_next_by(hr_query *query, uint64_t deadline_ns, const hr_chunk **chunk,
                            hr_error *err) {
-    HR_TRY(hr_execution_next_by(query->runner.execution, deadline_ns, chunk, err));
+    const hr_status status = hr_execution_next_by(query->runner.execution, deadline_ns, chunk, err);
+    HR_TRY(hr_ticket_explain(&query->ticket, status, err));
     hr_count(&query->rows_returned, *chunk != NULL ? (*chunk)->length : 0);
     return HR_OK;
 }
@@ -546,7 +550,7 @@ hr_status hr_query_output(hr_query *query, hr_output_options *options, hr_error 
     const hr_status status = write_chunks(query, options, &output, err);
     query->outgrew_codes = status != HR_OK && output != NULL && hr_output_outgrew_codes(output);
     hr_output_close(output);
-    return status;
+    return hr_ticket_explain(&query->ticket, status, err);
 }
 
 hr_status hr_query_write(hr_query *query, hr_format format, hr_write_function *write, void *context,
@@ -591,11 +595,8 @@ uint64_t hr_query_id(const hr_query *query) {
     return query->activity.id;
 }
 
-// The activity's own check also fails for an attempt that is about to be repeated.
 hr_status hr_query_check(const hr_query *query, hr_error *err) {
-    const hr_activity limits = {.cancelled = query->activity.cancelled,
-                                .deadline_ns = query->activity.deadline_ns};
-    return hr_activity_check(&limits, err);
+    return hr_activity_check(&query->activity, err);
 }
 
 hr_status hr_query_failure(hr_query *query, hr_error *err) {

@@ -11,9 +11,6 @@ hr_status hr_activity_check(const hr_activity *activity, hr_error *err) {
     if (activity->deadline_ns != 0 && hr_clock_ns() >= activity->deadline_ns) {
         return hr_fail(err, HR_TIMED_OUT, "the query ran past its timeout");
     }
-    if (atomic_load_explicit(&activity->outgrown, memory_order_relaxed)) {
-        return hr_fail(err, HR_NO_MEMORY, "out of memory: other queries hold the budget");
-    }
     hr_checkpoint_give_way();
     return HR_OK;
 }

@@ -21,7 +21,6 @@ struct hr_shrinker {
 // Zero is a fresh activity.
 typedef struct {
     atomic_bool cancelled;
-    atomic_bool outgrown; // It needs memory that other statements have, so it must start again.
 
     // Set before any work starts.
     uint64_t deadline_ns; // On hr_clock_ns, or 0 for none.

@@ -224,9 +224,9 @@ static hr_status learn_categories(const hr_stages *stages, hr_runner *runner, hr
                                   .column_count = count}};
     plans[1] = (hr_plan){
         .kind = HR_PLAN_LIMIT, .id = 1, .schema = schema, .input = plans, .limit = {0, 1}};
-    hr_plan_profile unused[2];
+    hr_plan_profile unused[2] = {0};
     hr_runner_start(runner, &plans[1]);
-    return hr_runner_profile(runner, unused, HR_COUNT_OF(unused), err);
+    return hr_runner_profile(runner, unused, err);
 }
 
 static hr_status check_run(const hr_stages *stages, uint64_t fingerprint, const hr_stage_run *run,

@@ -104,7 +104,8 @@ static hr_status sink_consume(hr_sink *sink, const hr_lane *lane, const hr_chunk
     writing_lane *own = &self->lanes[lane->index];
     stored_chunk stored = {.morsel = lane->morsel, .arrival = own->chunks.size};
     // The other half of the share is for the chunks on their way to and from the disk.
-    if (own->held_bytes < context->operator_bytes / 2 / context->lane_count) {
+    if (hr_grant_ask(context->memory, own->held_bytes + 1,
+                     context->operator_bytes / 2 / context->lane_count)) {
         HR_TRY(hr_batch_copy(context->memory, chunk, &stored.batch, err));
         own->held_bytes += stored.batch->arena.size_bytes + sizeof *stored.batch;
     } else {

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "memory/budget.h"
+#include "memory/grant.h"
 #include "memory/mapping.h"
 #include "memory/poison.h"
 #include "memory/seats.h"
@@ -25,9 +26,7 @@ struct hr_memory {
     hr_fault fault;     // Only the root's is used.
 
     // Only an account's are used.
-    _Atomic size_t threshold_bytes;
-    hr_growth_function *may_grow;
-    void *guard_context;
+    hr_grant *grant;              // Or NULL.
     _Atomic size_t refused_bytes; // What it would have held, the last time that a limit said no.
     // Every allocation writes the gauge, and many more read the members above.
     char apart[HR_CACHE_LINE_BYTES];
@@ -122,8 +121,7 @@ hr_status hr_memory_open_account(hr_memory *budget, size_t limit_bytes, hr_memor
                         .root = budget->root,
                         .budget = budget->budget,
                         .limit_bytes = limit_bytes,
-                        .share_bytes = limit_bytes,
-                        .threshold_bytes = SIZE_MAX};
+                        .share_bytes = limit_bytes};
     return HR_OK;
 }
 
@@ -155,9 +153,9 @@ static bool raise_use(hr_memory *account, size_t size_bytes) {
     if (!hr_gauge_raise(&account->used, size_bytes, account->limit_bytes)) {
         return false;
     }
-    const size_t used_bytes = account->used.bytes;
-    if (HR_UNLIKELY(used_bytes > account->threshold_bytes) &&
-        !account->may_grow(account->guard_context, used_bytes)) {
+    hr_grant *const grant = account->grant;
+    if (grant != NULL && HR_UNLIKELY(account->used.bytes > grant->reserved_bytes) &&
+        !hr_grant_await_cover(grant)) {
         hr_gauge_lower(&account->used, size_bytes);
         return false;
     }
@@ -196,7 +194,10 @@ static void finish_booking(hr_memory *memory, size_t size_bytes, bool granted) {
 
 hr_status hr_memory_charge(hr_memory *memory, size_t size_bytes, hr_error *err) {
     HR_TRY(start_booking(memory, size_bytes, err));
-    const bool granted = hr_budget_reserve(memory->budget, size_bytes);
+    bool granted = hr_budget_reserve(memory->budget, size_bytes);
+    while (!granted && hr_grant_await_room(memory)) {
+        granted = hr_budget_reserve(memory->budget, size_bytes);
+    }
     finish_booking(memory, size_bytes, granted);
     return granted ? HR_OK : fail_limit(memory->root, size_bytes, err);
 }
@@ -212,7 +213,10 @@ static void *take_from_pool(hr_memory *memory, size_t size_bytes, hr_error *err)
         return NULL;
     }
     bool refused = false;
-    void *const block = hr_budget_take_pages(memory->budget, cost_bytes, &refused);
+    void *block = hr_budget_take_pages(memory->budget, cost_bytes, &refused);
+    while (block == NULL && !refused && hr_grant_await_room(memory)) {
+        block = hr_budget_take_pages(memory->budget, cost_bytes, &refused);
+    }
     finish_booking(memory, cost_bytes, block != NULL);
     if (block == NULL) {
         (void)(refused ? fail_system(memory, cost_bytes, err)
@@ -360,13 +364,12 @@ void hr_memory_set_share(hr_memory *account, size_t share_bytes) {
     account->share_bytes = HR_MIN(share_bytes, account->limit_bytes);
 }
 
-void hr_memory_set_guard(hr_memory *account, hr_growth_function *may_grow, void *context) {
-    account->may_grow = may_grow;
-    account->guard_context = context;
+void hr_memory_set_grant(hr_memory *account, hr_grant *grant) {
+    account->grant = grant;
 }
 
-void hr_memory_set_threshold(hr_memory *account, size_t threshold_bytes) {
-    account->threshold_bytes = threshold_bytes;
+hr_grant *hr_memory_grant(const hr_memory *account) {
+    return account->grant;
 }
 
 size_t hr_memory_demand(const hr_memory *account) {

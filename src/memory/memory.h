@@ -1,9 +1,10 @@
 // memory.h: the one budget. Everything whose size depends on data or SQL is allocated here.
 //
 // An engine opens the budget; each query opens an account under it, which measures and may cap
-// that query's share. Both are an hr_memory. Any thread may use either. Nothing here blocks: when
-// the budget is full, an allocation takes memory back from the cache, and fails if that is not
-// enough. A failure returns NULL and fills `err` with HR_NO_MEMORY. README.md has the design.
+// that query's share. Both are an hr_memory. Any thread may use either. When the budget is full, an
+// allocation takes memory back from the cache. If that is not enough it fails, unless its account
+// has a grant (grant.h) and other queries can make room. A failure returns NULL and fills `err`
+// with HR_NO_MEMORY. README.md has the design.
 #pragma once
 
 #include "base/error.h"
@@ -37,16 +38,9 @@ void hr_free_pages(hr_memory *memory, void *pages, size_t size_bytes);
 HR_MUST_USE hr_status hr_memory_charge(hr_memory *memory, size_t size_bytes, hr_error *err);
 void hr_memory_uncharge(hr_memory *memory, size_t size_bytes);
 
-// Is told that an account would hold `used_bytes`, and says whether it may. It runs on the
-// allocating thread, on several at once and perhaps under their locks, so it never allocates.
-typedef bool hr_growth_function(void *context, size_t used_bytes);
-
-// These two are for an account in which no other thread is allocating. A share is what
-// hr_memory_limit tells those who size themselves by it; it makes no allocation fail.
+// For an account in which no other thread is allocating. A share is what hr_memory_limit tells
+// those who size themselves by it; it makes no allocation fail.
 void hr_memory_set_share(hr_memory *account, size_t share_bytes);
-void hr_memory_set_guard(hr_memory *account, hr_growth_function *may_grow, void *context);
-// From any thread: the guard is asked only about use above this, which starts at SIZE_MAX.
-void hr_memory_set_threshold(hr_memory *account, size_t threshold_bytes);
 // The most that an account has been asked to hold, whether or not it could.
 size_t hr_memory_demand(const hr_memory *account);
 

@@ -3,6 +3,7 @@
 #include "scan/state.h"
 
 #include "base/clock.h"
+#include "memory/grant.h"
 
 // Late materialisation follows the latest so many morsels: enough that one does not decide, and few
 // enough to notice when the matches begin.
@@ -513,8 +514,8 @@ static uint64_t count_all_handed(const hr_scan *scan) {
 
 // A job found no memory. The window is cut short at its slot, so that the younger slots are shed.
 // If it is the oldest, it waits for whatever may still be freed: by this shard, by reads that are
-// under way, or for a while by other shards and scans. Returns true if the lane should yield and
-// try again.
+// under way, for a while by other shards and scans, and then by other queries. Returns true if the
+// lane should yield and try again.
 static bool handle_shortage(hr_scan_shard *shard, const hr_job *job, const hr_error *err) {
     uint32_t position = 0;
     for (const hr_slot *slot = oldest_slot(shard); slot != job->slot; slot = younger(slot)) {
@@ -538,7 +539,8 @@ static bool handle_shortage(hr_scan_shard *shard, const hr_job *job, const hr_er
         shard->starved_at_count = handed_count;
     }
     const bool is_alone = scan->store->scans->scan_count == 1 && scan->shard_count == 1;
-    if (is_alone ? job->had_reads : now_ns - shard->starved_since_ns < PATIENCE_NS) {
+    if ((is_alone ? job->had_reads : now_ns - shard->starved_since_ns < PATIENCE_NS) ||
+        hr_grant_make_room(scan->request.memory)) {
         return true;
     }
     hr_error failure = *err;

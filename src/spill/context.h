@@ -3,6 +3,7 @@
 
 #include "base/activity.h"
 #include "load/store.h"
+#include "memory/grant.h"
 
 // What the operators of one statement share. It outlives them.
 typedef struct {
@@ -10,5 +11,6 @@ typedef struct {
     hr_memory *memory;
     hr_activity *activity;
     uint32_t lane_count;
-    size_t operator_bytes; // What one sink may hold, over all its lanes, before it spills.
+    // The most that one sink may hold, over all its lanes. It asks the account's grant as it grows.
+    size_t operator_bytes;
 } hr_exec_context;

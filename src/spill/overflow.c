@@ -3,8 +3,8 @@
 #include <string.h>
 
 bool hr_overflow_admit(hr_overflow *overflow, size_t size_bytes) {
-    if (atomic_fetch_add(&overflow->resident_bytes, size_bytes) + size_bytes <=
-        overflow->resident_bytes_max) {
+    const size_t total_bytes = atomic_fetch_add(&overflow->resident_bytes, size_bytes) + size_bytes;
+    if (hr_grant_ask(overflow->context->memory, total_bytes, overflow->resident_bytes_max)) {
         return true;
     }
     atomic_fetch_sub(&overflow->resident_bytes, size_bytes);

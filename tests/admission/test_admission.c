@@ -1,4 +1,5 @@
-// Who runs, and in how many lanes. Claims never wait here, so every order of events is exact.
+// Who runs, in how many lanes, and with what grant. Claims never wait here, so every order of
+// events is exact.
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -28,6 +29,8 @@ static const hr_memory_estimate light = {.base_bytes = 2 * HR_MIB,
 
 static struct {
     hr_memory *budget;
+    hr_workers *workers;
+    size_t held_bytes[QUERIES_MAX];
     hr_admission admission;
     hr_activity activities[QUERIES_MAX];
     hr_ticket tickets[QUERIES_MAX];
@@ -44,76 +47,113 @@ static int open_engine(void **state) {
     hr_admission_init(&engine.admission, &limits);
     engine.count = 0;
     hr_error err;
-    return hr_memory_open(BUDGET_BYTES, &engine.budget, &err) != HR_OK;
+    return hr_memory_open(BUDGET_BYTES, &engine.budget, &err) != HR_OK ||
+           hr_workers_open(1, &engine.workers, &err) != HR_OK;
 }
 
 static int close_engine(void **state) {
     (void)state;
     for (uint32_t i = 0; i < engine.count; i++) {
         hr_ticket_release(&engine.tickets[i]);
+        hr_memory_uncharge(engine.tickets[i].account, engine.held_bytes[i]);
         hr_memory_close(engine.tickets[i].account);
     }
     hr_admission_destroy(&engine.admission);
+    hr_workers_close(engine.workers);
     hr_memory_close(engine.budget);
     return 0;
 }
 
-static hr_ticket *arrive(hr_claim claim, const hr_memory_estimate *estimate) {
+static hr_ticket *arrive(const hr_memory_estimate *estimate) {
     const uint32_t index = engine.count++;
     assert_true(index < QUERIES_MAX);
-    engine.activities[index] = (hr_activity){.id = index};
+    // Being cancelled, it fails where an allocation would wait.
+    engine.activities[index] = (hr_activity){.id = index, .cancelled = true};
+    engine.held_bytes[index] = 0;
     hr_ticket *ticket = &engine.tickets[index];
-    *ticket = (hr_ticket){.admission = &engine.admission, .activity = &engine.activities[index]};
+    *ticket = (hr_ticket){.admission = &engine.admission,
+                          .activity = &engine.activities[index],
+                          .workers = engine.workers};
     hr_error err;
-    assert_int_equal(hr_memory_open_account(engine.budget, SIZE_MAX, &ticket->account, &err),
-                     HR_OK);
-    assert_int_equal(hr_ticket_claim(ticket, claim, estimate, &err), HR_OK);
+    assert_int_equal(hr_ticket_open_account(ticket, engine.budget, SIZE_MAX, &err), HR_OK);
+    assert_int_equal(hr_ticket_claim(ticket, estimate, &err), HR_OK);
     return ticket;
 }
 
-// Starts such queries until one must wait, and makes that one overdue.
-static hr_ticket *fill_with(hr_claim claim, const hr_memory_estimate *estimate) {
-    hr_ticket *ticket = arrive(claim, estimate);
+// Makes the account hold `size_bytes`, unless it would have to wait. A wait lasts to the test's
+// end.
+static bool hold(hr_ticket *ticket, size_t size_bytes) {
+    size_t *held_bytes = &engine.held_bytes[ticket - engine.tickets];
+    hr_error err;
+    if (size_bytes < *held_bytes) {
+        hr_memory_uncharge(ticket->account, *held_bytes - size_bytes);
+    } else if (hr_memory_charge(ticket->account, size_bytes - *held_bytes, &err) != HR_OK) {
+        ticket->overdrawn_ns += ticket->overdrawn_ns != 0 ? 1000 * HR_NS_PER_SECOND : 0;
+        return false;
+    }
+    *held_bytes = size_bytes;
+    return true;
+}
+
+static void end(hr_ticket *ticket) {
+    assert_true(hold(ticket, 0));
+    hr_ticket_release(ticket);
+}
+
+// As the one operator of a query does.
+static bool ask(hr_ticket *ticket, size_t size_bytes) {
+    return hr_grant_ask(ticket->account, size_bytes, ticket->share_bytes / 2);
+}
+
+static size_t ceiling_of(hr_ticket *ticket) {
+    return hr_grant_scale(ticket->account, ticket->share_bytes / 2);
+}
+
+static void grow_while_allowed(hr_ticket *ticket) {
+    for (size_t size_bytes = HR_MIB; ask(ticket, size_bytes); size_bytes += HR_MIB) {
+        assert_true(hold(ticket, size_bytes));
+    }
+}
+
+// Starts such queries, whose operators take all they can, until one must wait; and makes that one
+// overdue.
+static hr_ticket *fill_with(const hr_memory_estimate *estimate) {
+    hr_ticket *ticket = arrive(estimate);
     while (!ticket->is_waiting) {
-        ticket = arrive(claim, estimate);
+        if (estimate->has_blocking_operators) {
+            grow_while_allowed(ticket);
+        }
+        ticket = arrive(estimate);
     }
     ticket->waiting_since_ns -= 10 * HR_NS_PER_SECOND;
     return ticket;
 }
 
-static bool can_hold(hr_ticket *ticket, size_t size_bytes) {
-    hr_error err;
-    const bool fits = hr_memory_charge(ticket->account, size_bytes, &err) == HR_OK;
-    if (fits) {
-        hr_memory_uncharge(ticket->account, size_bytes);
-    }
-    return fits;
-}
-
 static hr_ticket *expect_light_query_to_run(void) {
-    hr_ticket *ticket = arrive(HR_CLAIM_SLOT, NULL);
+    hr_ticket *ticket = arrive(NULL);
     assert_false(ticket->is_waiting);
     hr_error err;
-    assert_int_equal(hr_ticket_claim(ticket, HR_CLAIM_OPTIMISTIC, &light, &err), HR_OK);
+    assert_int_equal(hr_ticket_claim(ticket, &light, &err), HR_OK);
     assert_false(ticket->is_waiting);
-    assert_true(can_hold(ticket, 8 * HR_MIB));
+    assert_true(ask(ticket, 8 * HR_MIB) && hold(ticket, 8 * HR_MIB));
     return ticket;
 }
 
+// ---- The queue ----
+
 static void light_queries_pass_those_that_wait_for_memory(void **state) {
     (void)state;
-    fill_with(HR_CLAIM_GUARANTEED, &heavy);
-    const hr_ticket *overdue = fill_with(HR_CLAIM_OPTIMISTIC, &heavy);
+    const hr_ticket *overdue = fill_with(&heavy);
     hr_ticket *ticket = expect_light_query_to_run();
     assert_true(overdue->is_waiting);
-    // One that turns out to need much must queue with the rest.
-    assert_false(can_hold(ticket, 100 * HR_MIB));
-    assert_true(ticket->activity->outgrown);
+    // One that turns out to need much must spill, or wait with the rest.
+    assert_false(ask(ticket, 100 * HR_MIB));
+    assert_false(hold(ticket, 100 * HR_MIB));
 }
 
 static void light_queries_pass_those_that_wait_for_a_slot(void **state) {
     (void)state;
-    const hr_ticket *waiting = fill_with(HR_CLAIM_OPTIMISTIC, &narrow_scan);
+    const hr_ticket *waiting = fill_with(&narrow_scan);
     expect_light_query_to_run();
     hr_ticket_release(&engine.tickets[0]);
     assert_false(waiting->is_waiting);
@@ -121,46 +161,105 @@ static void light_queries_pass_those_that_wait_for_a_slot(void **state) {
 
 static void a_large_scan_that_holds_little_starts_beside_heavy_queries(void **state) {
     (void)state;
-    fill_with(HR_CLAIM_GUARANTEED, &heavy);
-    hr_ticket *ticket = arrive(HR_CLAIM_OPTIMISTIC, &heavy);
+    for (uint32_t i = 0; i < 4; i++) {
+        grow_while_allowed(arrive(&heavy));
+        for (hr_ticket *each = engine.tickets; each <= engine.tickets + i; each++) {
+            assert_true(hold(each, HR_MIN(hr_memory_used(each->account), ceiling_of(each))));
+        }
+    }
+    hr_ticket *ticket = arrive(&heavy);
     assert_false(ticket->is_waiting);
-    assert_true(can_hold(ticket, 10 * HR_MIB));
+    assert_true(hold(ticket, 10 * HR_MIB));
 }
 
 static void light_queries_do_not_starve_one_that_must_run_alone(void **state) {
     (void)state;
-    hr_ticket *first = arrive(HR_CLAIM_GUARANTEED, &heavy);
-    hr_ticket *alone = fill_with(HR_CLAIM_EXCLUSIVE, &heavy);
+    hr_ticket *first = arrive(&heavy);
+    hr_ticket *alone = fill_with(&(hr_memory_estimate){.base_bytes = BUDGET_BYTES / 8 * 7});
     hr_ticket *early = expect_light_query_to_run();
-    assert_true(arrive(HR_CLAIM_OPTIMISTIC, &narrow_scan)->is_waiting);
-    hr_ticket_release(first);
-    const hr_ticket *late = arrive(HR_CLAIM_OPTIMISTIC, &light);
+    assert_true(arrive(&narrow_scan)->is_waiting);
+    end(first);
+    const hr_ticket *late = arrive(&light);
     assert_true(late->is_waiting);
-    hr_ticket_release(early);
+    end(early);
     assert_false(alone->is_waiting);
-    hr_ticket_release(alone);
+    end(alone);
     assert_false(late->is_waiting);
 }
 
-static void scans_do_not_starve_one_that_needs_an_extra(void **state) {
+static void scans_do_not_starve_one_that_needs_much(void **state) {
     (void)state;
-    for (uint32_t i = 0; i < 16; i++) {
-        assert_false(arrive(HR_CLAIM_OPTIMISTIC, &heavy)->is_waiting);
+    for (uint32_t i = 0; i < 12; i++) {
+        assert_false(arrive(&heavy)->is_waiting);
     }
-    const hr_ticket *large = fill_with(HR_CLAIM_FULL, &heavy);
+    const hr_ticket *large = fill_with(&(hr_memory_estimate){.base_bytes = BUDGET_BYTES / 2});
     for (uint32_t i = 0; large->is_waiting; i++) {
-        assert_true(i < 16);
-        assert_true(arrive(HR_CLAIM_OPTIMISTIC, &heavy)->is_waiting);
+        assert_true(i < 12);
+        assert_true(arrive(&heavy)->is_waiting);
         hr_ticket_release(&engine.tickets[i]);
     }
 }
 
 static void lanes_follow_the_share(void **state) {
     (void)state;
-    assert_int_equal(arrive(HR_CLAIM_GUARANTEED, &heavy)->lane_count, LANES);
-    const hr_ticket *last = fill_with(HR_CLAIM_GUARANTEED, &heavy) - 1;
+    assert_int_equal(arrive(&heavy)->lane_count, LANES);
+    const hr_ticket *last = fill_with(&heavy) - 1;
     assert_in_range(last->lane_count, 2, last->share_bytes / heavy.lane_share_bytes);
     assert_true(last->lane_count < LANES);
+}
+
+// ---- Grants ----
+
+static void a_query_that_is_alone_has_its_limits_whole(void **state) {
+    (void)state;
+    hr_ticket *ticket = arrive(&heavy);
+    grow_while_allowed(ticket);
+    assert_int_equal(hr_memory_used(ticket->account), BUDGET_BYTES / 2);
+    assert_int_equal(ceiling_of(ticket), BUDGET_BYTES / 2);
+    assert_true(hold(ticket, BUDGET_BYTES - HR_MIB));
+}
+
+static void memory_is_handed_on_only_once_it_is_shed(void **state) {
+    (void)state;
+    hr_ticket *first = arrive(&heavy);
+    grow_while_allowed(first);
+    hr_ticket *second = arrive(&heavy);
+    assert_false(ask(second, 160 * HR_MIB));
+    const size_t left_bytes = ceiling_of(first);
+    assert_in_range(left_bytes, 160 * HR_MIB, 200 * HR_MIB);
+    assert_false(ask(first, left_bytes + HR_MIB));
+    assert_false(ask(second, 160 * HR_MIB));
+    assert_true(hold(first, 100 * HR_MIB));
+    assert_true(ask(second, 160 * HR_MIB));
+    end(second);
+    assert_true(ask(first, BUDGET_BYTES / 2));
+}
+
+static void one_query_at_a_time_overdraws_and_the_oldest_is_next(void **state) {
+    (void)state;
+    hr_ticket *oldest = arrive(&heavy);
+    hr_ticket *younger = arrive(&heavy);
+    hr_ticket *quickest = arrive(&heavy);
+    assert_true(hold(quickest, 200 * HR_MIB));
+    assert_false(hold(younger, 150 * HR_MIB));
+    assert_false(hold(oldest, 150 * HR_MIB));
+    assert_true(arrive(&narrow_scan)->is_waiting);
+    expect_light_query_to_run();
+    assert_true(hold(quickest, 450 * HR_MIB));
+    end(quickest);
+    assert_false(hold(younger, 150 * HR_MIB));
+    assert_true(hold(oldest, 150 * HR_MIB));
+}
+
+static void an_overdraft_waits_for_others_to_shed(void **state) {
+    (void)state;
+    hr_ticket *sorter = arrive(&heavy);
+    grow_while_allowed(sorter);
+    hr_ticket *collector = arrive(&heavy);
+    assert_false(hold(collector, 300 * HR_MIB));
+    assert_true(ceiling_of(sorter) < 32 * HR_MIB);
+    assert_true(hold(sorter, ceiling_of(sorter)));
+    assert_true(hold(collector, 300 * HR_MIB));
 }
 
 #define TEST(name) cmocka_unit_test_setup_teardown(name, open_engine, close_engine)
@@ -171,8 +270,12 @@ int main(void) {
         TEST(light_queries_pass_those_that_wait_for_a_slot),
         TEST(a_large_scan_that_holds_little_starts_beside_heavy_queries),
         TEST(light_queries_do_not_starve_one_that_must_run_alone),
-        TEST(scans_do_not_starve_one_that_needs_an_extra),
+        TEST(scans_do_not_starve_one_that_needs_much),
         TEST(lanes_follow_the_share),
+        TEST(a_query_that_is_alone_has_its_limits_whole),
+        TEST(memory_is_handed_on_only_once_it_is_shed),
+        TEST(one_query_at_a_time_overdraws_and_the_oldest_is_next),
+        TEST(an_overdraft_waits_for_others_to_shed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,9 +1,10 @@
 // fault_sweep FAULT MODE PATH SQL [OPTION VALUE]...
 //
-// Makes the Nth allocation or read fail, for every N, while SQL runs over PATH as table `t`. Each
-// try must give the fault's own error or the right answer, and the same engine must then give the
-// right answer. Closing the engine asserts that nothing leaked. Prints the number of tries, and of
-// errors. MODE is "once", or "always" to fail every later operation too.
+// Makes the Nth allocation or read fail, or revokes the grant at the Nth ask, for every N, while
+// SQL runs over PATH as table `t`. Each try must give the fault's own error or the right answer,
+// and the same engine must then give the right answer. Closing the engine asserts that nothing
+// leaked. Prints the number of tries, and of errors. MODE is "once", or "always" to fail every
+// later operation too.
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,6 +22,7 @@ typedef struct {
 
 static const fault_kind kinds[] = {
     {"allocation", HR_NO_MEMORY, HR_READ_FAULT_COUNT},
+    {"revocation", HR_OK, HR_READ_FAULT_COUNT},
     {"error", HR_IO, HR_READ_FAULT_ERROR},
     {"end", HR_IO, HR_READ_FAULT_END},
     {"short", HR_OK, HR_READ_FAULT_SHORT},
@@ -81,12 +83,18 @@ static void require_right(const answer *got, const answer *right, long nth, cons
     require(strcmp(got->text, right->text) == 0, nth, when, "a wrong answer");
 }
 
+static hr_fault *fault_of(hr_engine *engine, const fault_kind *kind) {
+    if (kind->read_fault != HR_READ_FAULT_COUNT) {
+        return hr_io_fault(engine->store.io, kind->read_fault);
+    }
+    return kind->status == HR_NO_MEMORY ? hr_memory_fault(engine->store.memory)
+                                        : &engine->admission.revocation;
+}
+
 // Returns whether the fault was reached.
 static bool try_fault(const sweep *job, const answer *right, long nth, long *error_count) {
     hr_engine *engine = open_engine(job);
-    hr_fault *fault = job->kind->status == HR_NO_MEMORY
-                          ? hr_memory_fault(engine->store.memory)
-                          : hr_io_fault(engine->store.io, job->kind->read_fault);
+    hr_fault *fault = fault_of(engine, job->kind);
     hr_fault_arm(fault, nth, job->persistent);
     const answer struck = ask(engine, job->sql);
     hr_io_drain(engine->store.io);

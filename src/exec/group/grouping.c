@@ -30,6 +30,8 @@
 // states, which splitting would not reduce.
 #define SPLIT_GROUPS_MIN 4
 #define MERGE_BATCH 512
+// A table grows to this without asking, since each run that it is flushed to costs some memory.
+#define UNASKED_TABLE_BYTES (512 * HR_KIB)
 // The states of one group that keep their rows may take 1/16 of a table before they overflow to
 // disk, because sorting a state needs up to 16 times its size.
 #define LARGE_GROUPS_IN_A_TABLE 16
@@ -146,13 +148,22 @@ static hr_states states_of(hr_grouping *self, hr_group_table *table, uint32_t ag
                        .overflow = &self->overflow};
 }
 
+static size_t table_limit(const hr_grouping *self) {
+    return hr_grant_scale(self->context->memory, self->table_bytes_max);
+}
+
+static bool may_hold_table(const hr_grouping *self, size_t size_bytes) {
+    return size_bytes <= HR_MIN(self->table_bytes_max, UNASKED_TABLE_BYTES) ||
+           hr_grant_ask(self->context->memory, size_bytes, self->table_bytes_max);
+}
+
 static hr_status flush_table(const hr_grouping *self, hr_group_table *table, hr_group_runs *runs,
                              hr_error *err) {
     if (table->count > 0) {
         HR_TRY(hr_group_runs_add(runs, table, err));
     }
     hr_group_table_clear(table);
-    if (hr_group_table_bytes(table) > self->table_bytes_max / 2) {
+    if (hr_group_table_bytes(table) > table_limit(self) / 2) {
         hr_group_table_release(table);
     }
     return HR_OK;
@@ -169,16 +180,15 @@ static bool keys_rarely_repeat(const hr_group_table *table) {
 // The rooms fill at one pace. If their size were a power of two, all the places being written would
 // compete for the same few sets of the CPU's caches.
 static size_t scatter_room_bytes(const hr_grouping *self) {
-    const size_t share = self->table_bytes_max / 2 / HR_PARTITION_COUNT;
+    const size_t share = table_limit(self) / 2 / HR_PARTITION_COUNT;
     const size_t round = hr_align_down(HR_MIN(share, SCATTER_ROOM_BYTES_MAX), HR_KIB);
     return round - HR_MIN(round, SCATTER_ROOM_STAGGER_BYTES);
 }
 
 // Keys that repeat within a narrow range stay in the table, whose index will find them.
 static bool should_scatter(const hr_grouping *self, const grouping_lane *lane,
-                           const hr_vector *keys, hr_rows rows) {
+                           const hr_vector *keys, hr_rows rows, size_t room_bytes) {
     const hr_group_table *table = &lane->table;
-    const size_t room_bytes = scatter_room_bytes(self);
     if (table->count < CACHED_GROUPS || lane->keeps_table || !hr_has_plain_states(&self->layout) ||
         room_bytes < SCATTER_ROOM_BYTES_MIN ||
         table->heap.size_bytes / table->count > room_bytes / SCATTER_ROOM_GROUPS_MIN) {
@@ -215,7 +225,8 @@ static hr_status flush_lane(hr_grouping *self, hr_group_table *table, hr_error *
     return HR_OK;
 }
 
-static hr_status start_scatter(hr_grouping *self, hr_group_table *table, hr_error *err) {
+static hr_status start_scatter(hr_grouping *self, hr_group_table *table, size_t room_bytes,
+                               hr_error *err) {
     HR_TRY(flush_lane(self, table, err));
     HR_TRY(hr_group_table_reserve(table, SCATTER_GROUPS + SCATTER_REFUSED_GROUPS + HR_CHUNK_ROWS,
                                   err));
@@ -223,7 +234,7 @@ static hr_status start_scatter(hr_grouping *self, hr_group_table *table, hr_erro
     if (table->scatter == NULL) {
         return HR_NO_MEMORY;
     }
-    table->scatter->room_bytes = scatter_room_bytes(self);
+    table->scatter->room_bytes = room_bytes;
     return open_block(table, err);
 }
 
@@ -232,7 +243,7 @@ static bool table_would_pay(const hr_grouping *self, const hr_group_scatter *sca
     const uint64_t key_count = scatter->key_estimate;
     const uint64_t repeats = key_count < UNCACHED_KEYS ? WORTHWHILE_REPEATS : UNCACHED_REPEATS;
     return scatter->group_count > key_count * repeats && key_count <= WORTHWHILE_KEYS &&
-           scatter->group_bytes / scatter->group_count * key_count <= self->table_bytes_max / 2;
+           scatter->group_bytes / scatter->group_count * key_count <= table_limit(self) / 2;
 }
 
 // A block that one partition fills while the others are nearly empty wastes memory. That is first
@@ -267,7 +278,8 @@ static hr_status continue_scatter(hr_grouping *self, grouping_lane *lane, hr_err
     }
     lane->keeps_table = wastes_blocks(scatter) || table_would_pay(self, scatter);
     choose_blindness(table, scatter);
-    if (lane->keeps_table || table->heap.size_bytes > self->table_bytes_max / 4) {
+    if (lane->keeps_table || table->heap.size_bytes > table_limit(self) / 4 ||
+        scatter->room_bytes / 2 > scatter_room_bytes(self)) {
         return flush_lane(self, table, err);
     }
     if (table->count >= SCATTER_REFUSED_GROUPS) {
@@ -286,13 +298,16 @@ static hr_status continue_scatter(hr_grouping *self, grouping_lane *lane, hr_err
 static hr_status make_room(hr_grouping *self, grouping_lane *lane, const hr_vector *keys,
                            hr_rows rows, hr_error *err) {
     hr_group_table *table = &lane->table;
+    HR_TRY(hr_group_runs_shed(&self->runs, err));
     if (table->scatter != NULL) {
         return continue_scatter(self, lane, err);
     }
-    if (should_scatter(self, lane, keys, rows)) {
-        return start_scatter(self, table, err);
+    const size_t room_bytes = scatter_room_bytes(self);
+    if (should_scatter(self, lane, keys, rows, room_bytes) &&
+        may_hold_table(self, room_bytes * HR_PARTITION_COUNT)) {
+        return start_scatter(self, table, room_bytes, err);
     }
-    if (hr_group_table_bytes(table) > self->table_bytes_max || keys_rarely_repeat(table)) {
+    if (!may_hold_table(self, hr_group_table_bytes(table)) || keys_rarely_repeat(table)) {
         lane->keeps_table = false;
         return flush_table(self, table, &self->runs, err);
     }
@@ -423,7 +438,7 @@ static hr_status merge_from(hr_grouping *self, grouping_lane *lane, hr_partition
         }
         merged_count += count;
         if (overflow != NULL && table->count >= SPLIT_GROUPS_MIN &&
-            hr_group_table_bytes(table) > self->table_bytes_max) {
+            !may_hold_table(self, hr_group_table_bytes(table))) {
             HR_TRY(flush_table(self, table, &overflow->runs, err));
         }
         HR_TRY(merge_groups(self, table, partial, count,
@@ -445,7 +460,7 @@ static hr_status make_shortlist(hr_grouping *self, hr_group_table *table,
     const hr_shortlist_request request = {
         .states = &states,
         .least = threshold + (self->cutoff.drops_ties && threshold < INT64_MAX),
-        .bytes_max = self->table_bytes_max};
+        .bytes_max = table_limit(self)};
     HR_TRY(hr_shortlist_make(reader, request, out, err));
     if (out->groups != NULL) {
         hr_group_table_release(table); // It has far more slots than these groups need.
@@ -489,6 +504,7 @@ static hr_status refill(hr_grouping *self, grouping_lane *lane, hr_error *err) {
 // How many of the groups go in one chunk: as many as keep its results no larger than a table.
 static uint32_t fit_chunk(const hr_grouping *self, char *const *groups, uint32_t count) {
     const hr_group_layout *layout = &self->layout;
+    const size_t limit_bytes = table_limit(self);
     uint64_t size_bytes = 0;
     for (uint32_t taken = 0; layout->collector_count > 0 && taken < count; taken++) {
         for (uint32_t i = 0; i < layout->aggregate_count; i++) {
@@ -497,7 +513,7 @@ static uint32_t fit_chunk(const hr_grouping *self, char *const *groups, uint32_t
                 size_bytes += function->result_bytes(groups[taken] + layout->state_offsets[i]);
             }
         }
-        if (size_bytes > self->table_bytes_max) {
+        if (size_bytes > limit_bytes) {
             return HR_MAX(taken, 1);
         }
     }

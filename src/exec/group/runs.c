@@ -115,8 +115,43 @@ static hr_status publish(hr_group_runs *runs, hr_group_run filled, hr_error *err
         return status;
     }
     *run = filled;
-    run->next = atomic_exchange(&runs->first, run);
+    runs->resident_count += run->data != NULL;
+    hr_group_run *first = runs->first;
+    do {
+        run->next = first;
+    } while (!atomic_compare_exchange_weak(&runs->first, &first, run));
     return HR_OK;
+}
+
+static bool must_shed(const hr_group_runs *runs) {
+    const hr_overflow *overflow = runs->overflow;
+    return runs->resident_count > 0 &&
+           overflow->resident_bytes >
+               hr_grant_scale(overflow->context->memory, overflow->resident_bytes_max);
+}
+
+static hr_status shed_runs(hr_group_runs *runs, hr_error *err) {
+    hr_overflow *overflow = runs->overflow;
+    for (hr_group_run *run = runs->first; run != NULL && must_shed(runs); run = run->next) {
+        if (run->data != NULL) {
+            HR_TRY(hr_activity_check(overflow->context->activity, err));
+            HR_TRY(spill_run(overflow, run, err));
+            hr_free(overflow->context->memory, run->data, run->data_bytes);
+            run->data = NULL;
+            overflow->resident_bytes -= run->data_bytes;
+            runs->resident_count--;
+        }
+    }
+    return HR_OK;
+}
+
+hr_status hr_group_runs_shed(hr_group_runs *runs, hr_error *err) {
+    if (!must_shed(runs) || atomic_exchange(&runs->is_shedding, true)) {
+        return HR_OK;
+    }
+    const hr_status status = shed_runs(runs, err);
+    runs->is_shedding = false;
+    return status;
 }
 
 hr_status hr_group_runs_add(hr_group_runs *runs, const hr_group_table *table, hr_error *err) {
@@ -184,6 +219,7 @@ void hr_group_runs_release(hr_group_runs *runs) {
         run = next;
     }
     runs->first = NULL;
+    runs->resident_count = 0;
 }
 
 hr_partition_reader hr_partition_reader_make(const hr_group_runs *runs,

@@ -15,6 +15,8 @@ typedef struct {
     hr_overflow *overflow;
     uint32_t level;
     hr_group_run *_Atomic first;
+    _Atomic uint32_t resident_count;
+    atomic_bool is_shedding; // Held by the one thread that spills resident runs.
 } hr_group_runs;
 
 // Copies every group of `table` into a new run.
@@ -23,6 +25,8 @@ HR_MUST_USE hr_status hr_group_runs_add(hr_group_runs *runs, const hr_group_tabl
 // Makes a run of the scatter's block, which it takes even on failure. For level 0.
 HR_MUST_USE hr_status hr_group_runs_take(hr_group_runs *runs, hr_group_scatter *scatter,
                                          hr_error *err);
+// While runs are being added: spills those in memory that the grant no longer covers.
+HR_MUST_USE hr_status hr_group_runs_shed(hr_group_runs *runs, hr_error *err);
 bool hr_group_runs_have(const hr_group_runs *runs, uint32_t partition);
 // The size of a partition; or 0 if some of it is spilled.
 size_t hr_group_runs_resident_bytes(const hr_group_runs *runs, uint32_t partition);

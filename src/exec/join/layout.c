@@ -80,3 +80,8 @@ hr_status hr_join_layout_init(hr_join_layout *layout, const hr_exec_context *con
     HR_TRY(init_side(layout, HR_SIDE_PROBE, &plan->input->schema, arena, err));
     return init_side(layout, HR_SIDE_BUILD, &join->build->schema, arena, err);
 }
+
+bool hr_join_may_hold(const hr_join_layout *layout, size_t size_bytes) {
+    return size_bytes <= LIMIT_BYTES_MIN ||
+           hr_grant_ask(layout->context->memory, size_bytes, layout->limit_bytes);
+}

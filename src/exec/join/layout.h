@@ -39,3 +39,5 @@ typedef struct {
 // Borrows its arguments, and allocates from `arena`.
 HR_MUST_USE hr_status hr_join_layout_init(hr_join_layout *layout, const hr_exec_context *context,
                                           const hr_plan *plan, hr_arena *arena, hr_error *err);
+// Asks for the memory of a table.
+bool hr_join_may_hold(const hr_join_layout *layout, size_t size_bytes);

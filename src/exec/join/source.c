@@ -89,8 +89,9 @@ static void weigh_build_rows(hr_join *self, uint32_t lane, uint32_t added_count)
     self->lanes[lane].counted_bytes += growth;
     const size_t staged_bytes = atomic_fetch_add(&self->staged_bytes, growth) + growth;
     const uint64_t row_count = atomic_fetch_add(&self->staged_rows, added_count) + added_count;
-    if (row_count > HR_JOIN_ROWS_MAX ||
-        hr_join_table_cost_bytes(layout, staged_bytes, row_count) > layout->limit_bytes) {
+    const size_t cost_bytes = hr_join_table_cost_bytes(layout, staged_bytes, row_count);
+    if (!self->overflows &&
+        (row_count > HR_JOIN_ROWS_MAX || !hr_join_may_hold(layout, cost_bytes))) {
         self->overflows = true;
     }
 }

@@ -39,7 +39,8 @@ typedef struct {
 
 // The lanes stage rows in half of the limit. The other half is room to sort and encode them.
 size_t hr_join_split_stage_bytes(const hr_join_layout *layout) {
-    return HR_MIN(layout->limit_bytes / 2 / layout->context->lane_count, STAGE_BYTES_MAX);
+    const size_t limit_bytes = hr_grant_scale(layout->context->memory, layout->limit_bytes);
+    return HR_MIN(limit_bytes / 2 / layout->context->lane_count, STAGE_BYTES_MAX);
 }
 
 static uint32_t choose_partition_count(const hr_join_layout *layout) {

@@ -50,7 +50,8 @@ static hr_status prepare(hr_matcher *self, hr_error *err) {
                                arena, err));
     }
     // The pages have the other half.
-    const size_t share = hr_window_own_bytes(context) / 2 / context->lane_count;
+    const size_t share =
+        hr_grant_scale(context->memory, hr_window_own_bytes(context) / 2 / context->lane_count);
     return hr_search_open(&self->rows, share, arena, &self->search, err);
 }
 

@@ -133,8 +133,8 @@ static bool has_room(const hr_history *self, const hr_sink *rows) {
     for (uint32_t i = 0; i < self->schema->field_count; i++) {
         size_bytes += hr_builder_size_bytes(self->builders[i]);
     }
-    return size_bytes <= self->context->operator_bytes / 2 && !hr_materialized_has_spilled(rows) &&
-           self->row_count + count <= TABLE_ROWS_MAX;
+    return hr_grant_ask(self->context->memory, size_bytes, self->context->operator_bytes / 2) &&
+           !hr_materialized_has_spilled(rows) && self->row_count + count <= TABLE_ROWS_MAX;
 }
 
 static void free_table(hr_history *self) {

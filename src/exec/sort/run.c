@@ -26,7 +26,8 @@ void hr_sort_runs_release(hr_buffer *runs) {
 }
 
 hr_sort_writer hr_sort_writer_make(const hr_exec_context *context, hr_spill *spill) {
-    const size_t share = context->operator_bytes / BLOCKS_IN_MEMORY;
+    const size_t share =
+        hr_grant_scale(context->memory, context->operator_bytes) / BLOCKS_IN_MEMORY;
     return (hr_sort_writer){.spill = spill,
                             .block_bytes = HR_MIN(HR_MAX(share, BLOCK_BYTES_MIN), BLOCK_BYTES_MAX),
                             .block_rows = 1,

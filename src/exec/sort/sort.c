@@ -1,7 +1,7 @@
 // sort.c: ORDER BY, with or without a limit.
 //
 // Each lane collects rows, and every so often seals them: sorts them into a run. Runs stay in
-// memory until the lanes together hold all of the operator's share but a reserve, and go to disk
+// memory until the lanes together hold all of the operator's grant but a reserve, and go to disk
 // after that. The reserve is room for writing and merging. source.c merges the runs.
 //
 // With a limit, a lane seals as soon as it has twice the rows it needs, and carries on from the
@@ -68,13 +68,18 @@ static size_t open_bytes(const lane_state *lane) {
     return lane->open.held_bytes + (lane->open.row_count * HR_SORT_ROW_BYTES);
 }
 
+static size_t lane_limit(const sort_sink *self, size_t whole_bytes) {
+    return HR_MAX(hr_grant_scale(self->arena.memory, whole_bytes), LANE_BYTES_MIN);
+}
+
 // Brings the total up to date, and says whether this lane must spill.
 static bool count_memory(sort_sink *self, lane_state *lane) {
     const size_t size = open_bytes(lane) + lane->sealing.held_bytes + lane->run_bytes;
     const size_t change = size - lane->counted_bytes; // Wraps to subtract.
     const size_t total = atomic_fetch_add(&self->held_bytes, change) + change;
     lane->counted_bytes = size;
-    return total > self->limit_bytes && size >= self->lane_bytes;
+    return !hr_grant_ask(self->arena.memory, total, self->limit_bytes) &&
+           size >= lane_limit(self, self->lane_bytes);
 }
 
 static hr_status spill_lane(sort_sink *self, lane_state *lane, hr_error *err) {
@@ -183,7 +188,7 @@ static bool run_is_complete(const sort_sink *self, const lane_state *lane, const
     const uint32_t divisor = HR_MAX(RUN_GROWTH_DIVISOR / self->lane_count, RUN_GROWTH_DIVISOR_MIN);
     // Runs on disk should be as long as memory allows.
     return !lane->spilled && (rows >= HR_MAX(RUN_ROWS_MIN, lane->sealed_rows / divisor) ||
-                              open_bytes(lane) >= self->run_bytes_max ||
+                              open_bytes(lane) >= lane_limit(self, self->run_bytes_max) ||
                               (rows >= DICTIONARY_RUN_ROWS_MIN &&
                                hr_sort_run_changes_dictionary(&lane->open, chunk)));
 }
@@ -383,8 +388,8 @@ hr_status hr_sort_open(const hr_exec_context *context, const hr_plan *plan, hr_s
                         .arena = hr_arena_make(context->memory),
                         .runs = hr_buffer_make(context->memory),
                         .limit_bytes = share - reserve,
-                        .lane_bytes = HR_MAX(reserve / 2 / context->lane_count, LANE_BYTES_MIN),
-                        .run_bytes_max = HR_MAX(share / 4 / context->lane_count, LANE_BYTES_MIN),
+                        .lane_bytes = reserve / 2 / context->lane_count,
+                        .run_bytes_max = share / 4 / context->lane_count,
                         .bound = UINT64_MAX};
     const hr_status status = prepare(self, context, plan, err);
     if (status != HR_OK) {
@@ -415,7 +420,8 @@ const hr_sort_order *hr_sort_order_of(const hr_sink *sink) {
 // A quarter of the limit is never lent, so that the sort can still make runs of a useful length.
 bool hr_sort_borrow(hr_sink *sink, size_t size_bytes) {
     sort_sink *self = (sort_sink *)sink;
-    if (atomic_fetch_add(&self->held_bytes, size_bytes) + size_bytes <= self->limit_bytes / 4 * 3) {
+    const size_t total = atomic_fetch_add(&self->held_bytes, size_bytes) + size_bytes;
+    if (hr_grant_ask(self->arena.memory, total, self->limit_bytes / 4 * 3)) {
         return true;
     }
     self->held_bytes -= size_bytes;

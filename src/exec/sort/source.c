@@ -310,7 +310,7 @@ static void close_source(hr_source *source) {
 // Ranges free no run early, so there must be room for the reader to keep every row as well.
 static hr_status divide_if_resident(sort_source *self, size_t held_bytes, hr_error *err) {
     const uint32_t lane_count = self->order->context->lane_count;
-    bool is_resident = held_bytes <= self->order->context->operator_bytes / 3;
+    bool is_resident = held_bytes <= self->free_bytes / 2;
     for (uint32_t i = 0; i < run_count_of(self); i++) {
         is_resident &= runs_of(self)[i].spill == NULL;
     }
@@ -350,8 +350,8 @@ hr_status hr_sort_source_open(const hr_sort_order *order, hr_spill *spill, hr_bu
     }
     // The merge needs some memory even if the runs have taken it all, so it gets at least an
     // eighth.
-    self->free_bytes =
-        context->operator_bytes - HR_MIN(held_bytes, context->operator_bytes / 8 * 7);
+    const size_t limit_bytes = hr_grant_scale(context->memory, context->operator_bytes);
+    self->free_bytes = limit_bytes - HR_MIN(held_bytes, limit_bytes / 8 * 7);
     const hr_status status = divide_if_resident(self, held_bytes, err);
     if (status != HR_OK) {
         close_source(&self->source);

@@ -212,8 +212,10 @@ static hr_status note_hashes(hr_window_hold *hold, lane_state *lane, const run *
         hashes[i] = runs[i].hash;
     }
     const size_t growth = lane->hashes.capacity - capacity;
-    if (growth > 0 && atomic_fetch_add(&hold->hash_bytes, growth) + growth >
-                          hr_window_own_bytes(hold->layout->context)) {
+    const hr_exec_context *context = hold->layout->context;
+    if (growth > 0 &&
+        !hr_grant_ask(context->memory, atomic_fetch_add(&hold->hash_bytes, growth) + growth,
+                      hr_window_own_bytes(context))) {
         hold->given_up = true;
     }
     return HR_OK;

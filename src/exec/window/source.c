@@ -136,8 +136,9 @@ static hr_status open_merge(window_source *self, hr_error *err) {
     hr_source *sorted = NULL;
     HR_TRY(self->sort->finish(self->sort, &sorted, err));
     self->sorted = sorted;
-    self->edges.limit_bytes =
-        (hr_window_own_bytes(self->layout->context) / 2) + hr_sort_resident_bytes(self->sort);
+    const hr_exec_context *context = self->layout->context;
+    self->edges.limit_bytes = hr_grant_scale(context->memory, hr_window_own_bytes(context) / 2) +
+                              hr_sort_resident_bytes(self->sort);
     return HR_OK;
 }
 
