@@ -106,7 +106,7 @@ static void size_base(hr_ticket *ticket) {
 
 static void size_grant(hr_ticket *ticket) {
     hr_grant *grant = &ticket->grant;
-    grant->whole_bytes = ticket->share_bytes / 2;
+    grant->whole_bytes = HR_MIN(ticket->share_bytes, ticket->limit_bytes) / 2;
     grant->allowed_bytes = ticket->floor_bytes;
     ticket->useful_bytes = least_share(ticket->admission, ticket->lane_count) / 2;
     ticket->tolerated_bytes = 0;
@@ -161,7 +161,7 @@ static size_t start_queries(hr_admission *self) {
             start(ticket);
         }
         is_closed_to_holders |= found == NEEDS_FEWER_HOLDERS;
-        if (found == NEEDS_MEMORY && needed_bytes == 0) {
+        if ((found == NEEDS_MEMORY || found == NEEDS_RESTING) && needed_bytes == 0) {
             needed_bytes = hr_ticket_least_bytes(ticket);
         }
         if (found == NEEDS_MEMORY && self->now_ns >= ticket->waiting_since_ns + HR_STARVATION_NS) {

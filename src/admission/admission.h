@@ -55,11 +55,12 @@ struct hr_ticket {
 
     // Guarded by the admission's lock.
     hr_grant grant;
+    size_t limit_bytes; // Of the account.
     bool claims_memory; // And not only a slot.
     hr_memory_estimate estimate;
     size_t base_bytes;      // Without the floor.
     size_t floor_bytes;     // What its operators are allowed from the start.
-    size_t useful_bytes;    // With less they would spill in tiny pieces, so this is never revoked.
+    size_t useful_bytes;    // Kept while it runs, since with less they would spill tiny pieces.
     size_t wanted_bytes;    // The most that they have asked for; or 0.
     size_t tolerated_bytes; // What the account holds beyond this is an overdraft.
     size_t covered_bytes;   // Follows the account, while that holds more than was granted.
@@ -124,9 +125,10 @@ struct hr_admission {
     uint32_t queued_count;
     uint64_t refused_count;
     uint64_t start_count;
-    uint64_t last_end_ns;          // When a query that had memory last gave it up.
-    uint64_t last_wait_ns;         // When a running query last had to wait for memory.
-    uint64_t quiet_since_ns;       // Since when such a query has waited, and no other has got on.
+    uint64_t last_end_ns;     // When a query that had memory last gave it up.
+    uint64_t last_refusal_ns; // When an operator was last told to spill for another query's sake.
+    uint64_t last_wait_ns;    // When a running query last had to wait for memory.
+    uint64_t quiet_since_ns;  // Since when such a query has waited, and no other has got on.
     TAILQ_HEAD(, hr_ticket) queue; // By query id.
     TAILQ_HEAD(, hr_ticket) active;
 };

@@ -90,14 +90,19 @@ static void set_ceiling(hr_ticket *ticket, size_t ceiling_bytes) {
     }
 }
 
+// A resting query has no use for its memory just now, so it gives way to any other that lacks some.
 void hr_admission_divide(hr_admission *self, size_t needed_bytes) {
     const size_t fair_bytes = find_fair_bytes(self, needed_bytes);
+    const bool is_lacking = needed_bytes > 0 || hr_books_is_recent(self, self->last_refusal_ns) ||
+                            hr_books_is_recent(self, self->last_wait_ns);
     hr_ticket *ticket;
     TAILQ_FOREACH(ticket, &self->active, in_list) {
         if (ticket->claims_memory && !ticket->is_resting) {
             const size_t part_bytes = HR_MIN(fair_bytes, reach_bytes(ticket, hr_grown_max(self)));
             set_ceiling(ticket, HR_MIN(HR_MAX(part_bytes, ticket->useful_bytes),
                                        ticket->grant.whole_bytes));
+        } else if (ticket->claims_memory && is_lacking) {
+            set_ceiling(ticket, HR_MIN(ticket->floor_bytes, ticket->grant.whole_bytes));
         }
     }
 }
@@ -105,7 +110,7 @@ void hr_admission_divide(hr_admission *self, size_t needed_bytes) {
 // It gets a quarter more than it asks for, so that it seldom has to ask.
 static void ask(hr_grant *grant, size_t wanted_bytes) {
     hr_ticket *ticket = lock_ticket(grant);
-    const hr_admission *self = ticket->admission;
+    hr_admission *self = ticket->admission;
     if (has_grant(ticket)) {
         const size_t ample_bytes = HR_MIN(wanted_bytes + wanted_bytes / 4, grant->whole_bytes);
         ticket->wanted_bytes = HR_MAX(ticket->wanted_bytes, ample_bytes);
@@ -117,6 +122,9 @@ static void ask(hr_grant *grant, size_t wanted_bytes) {
         const size_t allowed_bytes = HR_MIN(HR_MIN(ample_bytes, ceiling_bytes), at_hand_bytes);
         if (allowed_bytes > grant->allowed_bytes) {
             grant->allowed_bytes = allowed_bytes;
+        }
+        if (allowed_bytes < wanted_bytes) {
+            self->last_refusal_ns = self->now_ns;
         }
     }
     unlock_ticket(ticket);
@@ -227,8 +235,9 @@ static bool make_room(hr_grant *grant) {
     const bool has_neighbours = sums->running_count + sums->resting_count > 1 ||
                                 hr_books_is_recent(self, self->last_end_ns);
     // What does not fit into 7/8 of the budget would hardly fit on an idle engine.
-    const bool has_hope = has_grant(ticket) && has_neighbours &&
-                          hr_memory_used(ticket->account) <= hr_reserved_max(self);
+    const bool has_hope =
+        has_grant(ticket) && has_neighbours &&
+        hr_memory_demand(ticket->account) <= HR_MIN(hr_reserved_max(self), ticket->limit_bytes);
     if (has_hope && !was_just_refused(ticket)) {
         note_wait(ticket, &ticket->short_ns);
         hr_books_update(self);
@@ -247,6 +256,7 @@ static bool make_room(hr_grant *grant) {
 hr_status hr_ticket_open_account(hr_ticket *ticket, hr_memory *budget, size_t limit_bytes,
                                  hr_error *err) {
     HR_TRY(hr_memory_open_account(budget, limit_bytes, &ticket->account, err));
+    ticket->limit_bytes = limit_bytes;
     hr_grant *grant = &ticket->grant;
     grant->ask = ask;
     grant->cover = cover;

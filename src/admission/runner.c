@@ -54,7 +54,12 @@ static hr_status begin(hr_runner *runner, hr_plan_profile *profiles, hr_error *e
     }
     hr_memory_set_share(ticket->account, ticket->share_bytes);
     ticket->activity->morsel_bytes_max = ticket->is_lean ? HR_LEAN_MORSEL_BYTES : 0;
-    return open_execution(runner, ticket->lane_count, profiles, err);
+    // Scans load metadata as they open. It is in no query's account, so they cannot wait for it.
+    hr_status status = open_execution(runner, ticket->lane_count, profiles, err);
+    while (status == HR_NO_MEMORY && hr_grant_await_room(ticket->account)) {
+        status = open_execution(runner, ticket->lane_count, profiles, err);
+    }
+    return status;
 }
 
 hr_status hr_runner_next(hr_runner *runner, const hr_chunk **chunk, hr_error *err) {

@@ -1,18 +1,11 @@
 #include "api/query.h"
 
-#include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 
-#include "api/client.h"
 #include "api/engine.h"
-#include "api/explain.h"
-#include "api/parameters.h"
-#include "api/reviser.h"
+#include "api/query_state.h"
 #include "api/tools.h"
-#include "api/writable.h"
 #include "base/checkpoint.h"
 #include "base/clock.h"
 #include "load/packer.h"
@@ -20,61 +13,13 @@
 // A query whose reader has been away for this long, and whose lanes have stopped, rests.
 #define ABSENCE_NS (100 * HR_NS_PER_MS)
 
-// The process's clock and counters at one moment.
-typedef struct {
-    uint64_t time_ns;
-    struct rusage usage;
-} reading;
-
-struct hr_query {
-    hr_engine *engine;
-    char *sql;
-    _Atomic uint32_t references;
-    hr_parameters parameters;
-    hr_session *session; // The engine's, the client's, or the next.
-    hr_session own_session;
-    hr_client *client;       // Or NULL.
-    const hr_rights *rights; // Or NULL.
-    uint64_t timeout_ns;     // Or 0.
-    uint64_t memory_bytes_max;
-    bool is_command;
-    bool is_deletion;
-    uint64_t deleted_rows;
-    char count_sql[64];
-    hr_activity activity;
-    _Atomic uint64_t rows_returned;
-    hr_ticket ticket;
-    hr_store store; // With a group of workers of its own.
-    hr_memory *_Atomic memory;
-    bool outgrew_codes;
-    size_t line_width; // Of a table; or 0.
-    hr_error outcome;  // Written once, before the flag below it.
-    atomic_bool has_outcome;
-
-    hr_watch watch; // Its lock guards the members down to the readings.
-    bool has_started;
-    hr_arena arena;
-    hr_runner runner;
-    uint64_t left_ns;           // When the reader last left.
-    uint64_t seen_service_ns;   // The workers' time at the watchdog's last look.
-    uint64_t rested_service_ns; // The same when it last shed its read-ahead.
-    bool is_resting;
-    bool may_rewind; // Only once, so that readers who take turns cannot multiply the work.
-    bool is_rewound;
-
-    reading start; // Each reading is written once, before the flag below it.
-    atomic_bool enqueued;
-    reading stop;
-    atomic_bool stopped;
-};
-
-static reading take_reading(void) {
-    reading now = {.time_ns = hr_clock_ns()};
+static hr_reading take_reading(void) {
+    hr_reading now = {.time_ns = hr_clock_ns()};
     (void)getrusage(RUSAGE_SELF, &now.usage);
     return now;
 }
 
-static void trace_span(const hr_query *query, hr_event_kind kind, uint64_t start_ns) {
+void hr_query_trace(const hr_query *query, hr_event_kind kind, uint64_t start_ns) {
     const hr_activity *activity = &query->activity;
     if (activity->trace != NULL) {
         hr_trace_add(activity->trace, kind, start_ns, activity->id, 0, 0, query->sql);
@@ -102,7 +47,8 @@ static bool is_due(hr_watch *watch, uint64_t now_ns) {
     const uint64_t service_ns = hr_workers_service_ns(query->store.workers);
     const bool is_still = service_ns == query->seen_service_ns;
     query->seen_service_ns = service_ns;
-    const bool has_rested = query->is_resting && service_ns == query->rested_service_ns;
+    const bool has_rested = query->is_resting && service_ns == query->rested_service_ns &&
+                            query->ticket.grant.ceiling_bytes == query->rested_ceiling_bytes;
     return has_failed(query) || must_rewind(query) ||
            (query->runner.is_running && is_still && !has_rested &&
             now_ns >= query->left_ns + ABSENCE_NS);
@@ -123,7 +69,11 @@ static void handle(hr_watch *watch) {
     }
     query->is_resting = true;
     query->rested_service_ns = query->seen_service_ns;
+    const size_t ceiling_bytes = query->ticket.grant.ceiling_bytes;
+    const uint64_t spilled_bytes = query->activity.spilled_bytes;
     hr_ticket_rest(&query->ticket, hr_activity_shed(&query->activity), can_rewind(query));
+    query->rested_ceiling_bytes =
+        query->activity.spilled_bytes == spilled_bytes ? ceiling_bytes : 0;
 }
 
 void hr_query_enter(hr_query *query) {
@@ -218,8 +168,8 @@ bool hr_query_is_command(const hr_query *query) {
 }
 
 bool hr_query_is_deletion(const hr_query *query, uint64_t *count) {
-    *count = query->deleted_rows;
-    return query->is_deletion;
+    *count = query->deleted.row_count;
+    return query->deleted.is_deletion;
 }
 
 void hr_query_allow_rewind(hr_query *query) {
@@ -247,159 +197,8 @@ hr_status hr_query_enqueue(hr_query *query, hr_error *err) {
 
 // ---- Running ----
 
-static hr_status take_chunks(hr_runner *runner, hr_chunk_function *take, void *context,
-                             hr_error *err) {
-    for (;;) {
-        const hr_chunk *chunk = NULL;
-        HR_TRY(hr_runner_next(runner, &chunk, err));
-        if (chunk == NULL) {
-            return HR_OK;
-        }
-        HR_TRY(take(context, chunk, err));
-    }
-}
-
-static hr_status run_while_planning(void *self, const hr_plan *plan, hr_chunk_function *take,
-                                    void *context, hr_error *err) {
-    hr_query *query = self;
-    hr_checkpoint_leave();
-    hr_runner_start(&query->runner, plan);
-    const hr_status status = take_chunks(&query->runner, take, context, err);
-    hr_runner_stop(&query->runner);
-    hr_checkpoint_enter(&query->activity, NULL);
-    return status;
-}
-
-static hr_sql_context sql_context_of(hr_query *query) {
-    return (hr_sql_context){.store = &query->store,
-                            .arena = &query->arena,
-                            .activity = &query->activity,
-                            .rights = query->rights,
-                            .allow_paths = query->engine->options.allow_paths,
-                            .keeps_as_written = !query->engine->options.optimizer};
-}
-
-static hr_status take_tables(const char *const *texts, hr_sql_context *context, hr_error *err) {
-    while (texts[2 * context->table_count] != NULL) {
-        context->table_count++;
-    }
-    hr_named_table *tables = HR_NEW(context->arena, hr_named_table, context->table_count, err);
-    for (size_t i = 0; tables != NULL && i < context->table_count; i++) {
-        tables[i] = (hr_named_table){.name = texts[2 * i], .path = texts[2 * i + 1]};
-    }
-    context->tables = tables;
-    return tables != NULL ? HR_OK : HR_NO_MEMORY;
-}
-
-static hr_status make_context(hr_query *query, const hr_reviser *reviser, hr_sql_context *context,
-                              hr_error *err) {
-    *context = sql_context_of(query);
-    if (reviser != NULL) {
-        context->now_us = reviser->now_us;
-        context->is_for_cluster = true;
-        HR_TRY(take_tables(reviser->tables, context, err));
-    } else {
-        context->run = run_while_planning;
-        context->runner = query;
-        HR_TRY(hr_catalog_list(&query->engine->catalog, &query->arena, &context->tables,
-                               &context->table_count, err));
-    }
-    HR_TRY(hr_session_lend(query->session, context, err));
-    HR_TRY(hr_parameters_bind(&query->parameters, context, err));
-    return query->client != NULL ? query->client->complete(query->client, context, err) : HR_OK;
-}
-
-static hr_status plan(hr_query *query, const char *sql, const hr_reviser *reviser,
-                      hr_statement *out, hr_error *err) {
-    const uint64_t start_ns = hr_clock_ns();
-    hr_sql_context context;
-    HR_TRY(make_context(query, reviser, &context, err));
-    query->store.partials = reviser == NULL ? query->engine->partials : NULL;
-    query->store.time_zone = context.time_zone;
-    hr_checkpoint_enter(&query->activity, NULL); // Constants are computed as they are bound.
-    const hr_status status = hr_sql_plan(&context, sql, out, err);
-    hr_checkpoint_leave();
-    HR_TRY(status);
-    trace_span(query, HR_EVENT_PLAN, start_ns);
-    return HR_OK;
-}
-
-static hr_status name_operators(hr_query *query, const hr_statement *statement, hr_error *err) {
-    if (query->activity.trace == NULL) {
-        return HR_OK;
-    }
-    query->activity.operator_names =
-        hr_explain_name_operators(statement->plan, statement->plan_count, &query->arena, err);
-    return query->activity.operator_names != NULL ? HR_OK : HR_NO_MEMORY;
-}
-
-// Planning has no reservation, and seldom needs much. If it lacks memory beside other
-// queries, it claims the most that any query is granted, and they shed or end to make that free.
-static hr_status plan_with_room(hr_query *query, const char *sql, const hr_reviser *reviser,
-                                hr_statement *out, hr_error *err) {
-    const hr_status status = plan(query, sql, reviser, out, err);
-    if (status != HR_NO_MEMORY || !hr_ticket_ran_concurrently(&query->ticket) ||
-        hr_memory_demand(query->memory) > query->memory_bytes_max) {
-        return status;
-    }
-    hr_arena_release(&query->arena);
-    const hr_memory_estimate room = {.base_bytes = hr_memory_limit(query->store.memory) / 4 * 3};
-    HR_TRY(hr_ticket_acquire(&query->ticket, &room, err));
-    return plan(query, sql, reviser, out, err);
-}
-
-static hr_status run_command(hr_query *query, hr_arena *arena, hr_sql_span span, hr_error *err) {
-    const char *sql = hr_arena_copy_text(arena, query->sql + span.offset, span.size, err);
-    hr_statement statement;
-    HR_TRY(sql != NULL ? plan_with_room(query, sql, NULL, &statement, err) : HR_NO_MEMORY);
-    if (statement.command.kind == HR_COMMAND_NONE) {
-        return hr_fail_at(err, HR_INVALID_SQL, 0,
-                          "there is one statement with a result, and it must come last; only "
-                          "CREATE, DROP and SET can come before it");
-    }
-    HR_TRY(hr_session_apply(query->session, &statement.command, err));
-    hr_arena_release(&query->arena);
-    return HR_OK;
-}
-
-// Runs all statements but the last, and blanks them out, so that the last keeps its positions.
-static hr_status run_commands(hr_query *query, hr_error *err) {
-    hr_arena arena = hr_arena_make(query->memory);
-    hr_sql_span *spans = NULL;
-    size_t count = 0;
-    hr_status status = hr_sql_split(&arena, query->sql, &spans, &count, err);
-    for (size_t i = 0; status == HR_OK && i + 1 < count; i++) {
-        status = run_command(query, &arena, spans[i], err);
-        if (status != HR_OK && err->position >= 0) {
-            err->position += (int32_t)spans[i].offset;
-        }
-        memset(query->sql + spans[i].offset, ' ', spans[i].size);
-    }
-    hr_arena_release(&arena);
-    return status;
-}
-
-// If the statement is a DELETE, carries it out, and writes the query that gives its count.
-static hr_status run_deletion(hr_query *query, hr_error *err) {
-    hr_deletion deletion;
-    HR_TRY(hr_sql_read_deletion(&query->arena, query->sql, &deletion, err));
-    if (deletion.table == NULL) {
-        return HR_OK;
-    }
-    hr_sql_context context;
-    HR_TRY(make_context(query, NULL, &context, err));
-    query->store.partials = NULL; // What it deletes is always found by reading.
-    const bool only_plans = query->client != NULL && query->client->only_plans;
-    HR_TRY(
-        hr_deletion_run(query->engine, &context, &deletion, only_plans, &query->deleted_rows, err));
-    query->is_deletion = true;
-    snprintf(query->count_sql, sizeof query->count_sql, "SELECT %" PRIu64 "::BIGINT AS count",
-             query->deleted_rows);
-    return HR_OK;
-}
-
-static hr_status prepare(hr_query *query, hr_reviser *reviser, const hr_schema **schema,
-                         hr_error *err) {
+static hr_status begin(hr_query *query, hr_reviser *reviser, const hr_schema **schema,
+                       hr_error *err) {
     hr_engine *engine = query->engine;
     query->store.keep_slices = !engine->expects_last_statement;
     HR_TRY(hr_ticket_wait(&query->ticket, err));
@@ -411,33 +210,8 @@ static hr_status prepare(hr_query *query, hr_reviser *reviser, const hr_schema *
         hr_ticket_open_account(&query->ticket, engine->store.memory, query->memory_bytes_max, err));
     query->memory = query->ticket.account;
     query->arena = hr_arena_make(query->memory);
-
-    hr_statement statement;
-    HR_TRY(query->session == &query->own_session ? run_commands(query, err) : HR_OK);
-    HR_TRY(reviser == NULL ? run_deletion(query, err) : HR_OK);
-    HR_TRY(plan_with_room(query, query->is_deletion ? query->count_sql : query->sql, reviser,
-                          &statement, err));
-    if (query->client != NULL && query->client->only_plans) {
-        statement.command.kind = HR_COMMAND_NONE;
-        statement.mode = statement.mode == HR_EXPLAIN_ANALYZE ? HR_EXPLAIN : statement.mode;
-    }
-    query->is_command = statement.command.kind != HR_COMMAND_NONE;
-    if (query->is_command) {
-        HR_TRY(reviser == NULL ? hr_session_apply(query->session, &statement.command, err)
-                               : hr_fail(err, HR_UNSUPPORTED,
-                                         "CREATE, DROP and SET are not supported on a cluster; put "
-                                         "them in a file for the option init"));
-    }
-    if (reviser != NULL) {
-        HR_TRY(reviser->revise(reviser, &query->runner, &statement, &query->arena, err));
-    }
-    HR_TRY(name_operators(query, &statement, err));
-    const hr_plan *root = statement.plan;
-    if (statement.mode != HR_RUN) {
-        HR_TRY(hr_explain(&query->runner, &statement, &query->arena, &root, err));
-    }
-    hr_runner_start(&query->runner, root);
-    *schema = &root->schema;
+    HR_TRY(hr_query_prepare(query, reviser, err));
+    *schema = hr_query_schema(query);
     return HR_OK;
 }
 
@@ -452,7 +226,7 @@ hr_status hr_query_start_revised(hr_query *query, hr_reviser *reviser, const hr_
     }
     query->has_started = true;
     HR_TRY(hr_query_enqueue(query, err));
-    const hr_status status = prepare(query, reviser, schema, err);
+    const hr_status status = begin(query, reviser, schema, err);
     if (status != HR_OK) {
         hr_query_stop(query);
     }
@@ -505,7 +279,7 @@ void hr_query_stop(hr_query *query) {
     query->is_resting = false;
     query->stop = take_reading();
     query->stopped = true;
-    trace_span(query, HR_EVENT_QUERY, query->start.time_ns);
+    hr_query_trace(query, HR_EVENT_QUERY, query->start.time_ns);
     hr_packer_offer_time(&query->store);
 }
 
@@ -619,7 +393,7 @@ static void read_times(const hr_query *query, hr_query_stats *out) {
     const bool is_waiting = query->ticket.is_waiting;
     const uint64_t waiting_since_ns = query->ticket.waiting_since_ns;
     const bool stopped = query->stopped;
-    const reading end = stopped ? query->stop : take_reading();
+    const hr_reading end = stopped ? query->stop : take_reading();
     const struct rusage *before = &query->start.usage;
     out->state = is_waiting ? HR_QUERY_QUEUED : HR_QUERY_RUNNING;
     out->state = stopped ? HR_QUERY_ENDED : out->state;

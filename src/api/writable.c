@@ -1,5 +1,7 @@
 #include "api/writable.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -79,9 +81,9 @@ static hr_status find_path(const hr_engine *engine, const hr_sql_context *contex
     return *out != NULL ? HR_OK : HR_NO_MEMORY;
 }
 
-hr_status hr_deletion_run(hr_engine *engine, const hr_sql_context *context,
-                          const hr_deletion *deletion, bool only_checks, uint64_t *count,
-                          hr_error *err) {
+static hr_status delete_rows(hr_engine *engine, const hr_sql_context *context,
+                             const hr_deletion *deletion, bool only_checks, uint64_t *count,
+                             hr_error *err) {
     const char *path = NULL;
     HR_TRY(find_path(engine, context, deletion, &path, err));
     *count = 0;
@@ -97,4 +99,15 @@ hr_status hr_deletion_run(hr_engine *engine, const hr_sql_context *context,
     }
     hr_intake_close(&intake);
     return status;
+}
+
+hr_status hr_deletion_run(hr_engine *engine, const hr_sql_context *context, const char *sql,
+                          bool only_checks, hr_deleted *out, hr_error *err) {
+    hr_deletion deletion;
+    HR_TRY(hr_sql_read_deletion(context->arena, sql, &deletion, err));
+    HR_TRY(delete_rows(engine, context, &deletion, only_checks, &out->row_count, err));
+    out->is_deletion = true;
+    (void)snprintf(out->count_sql, sizeof out->count_sql, "SELECT %" PRIu64 "::BIGINT AS count",
+                   out->row_count);
+    return HR_OK;
 }

@@ -4,7 +4,15 @@
 #include "api/engine.h"
 #include "sql/deletion.h"
 
-// `context` is the statement's. With `only_checks`, nothing is deleted.
+// What a DELETE did. Zero is for any other statement.
+typedef struct {
+    bool is_deletion;
+    uint64_t row_count;
+    char count_sql[64]; // A query whose result is that count.
+} hr_deleted;
+
+// Carries out `sql`, which is a DELETE. `context` is the statement's. With `only_checks`, nothing
+// is deleted.
 HR_MUST_USE hr_status hr_deletion_run(hr_engine *engine, const hr_sql_context *context,
-                                      const hr_deletion *deletion, bool only_checks,
-                                      uint64_t *count, hr_error *err);
+                                      const char *sql, bool only_checks, hr_deleted *out,
+                                      hr_error *err);

@@ -6,7 +6,7 @@
 
 // Its texts live in an arena.
 typedef struct {
-    const char *table; // A name, or a path. NULL if the statement is no DELETE.
+    const char *table; // A name, or a path.
     bool is_path;
     int32_t position;
     const char *alias;     // What the condition may call the table.
@@ -14,6 +14,7 @@ typedef struct {
     int32_t condition_position;
 } hr_deletion;
 
-// It looks only at the first word of any other statement.
+// It looks only at the first word.
+bool hr_sql_is_deletion(const char *sql);
 HR_MUST_USE hr_status hr_sql_read_deletion(hr_arena *arena, const char *sql, hr_deletion *out,
                                            hr_error *err);

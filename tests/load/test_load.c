@@ -219,10 +219,18 @@ static void a_query_spills_only_for_others_or_for_its_own_limit(void **state) {
     (void)state;
     hr_engine *engine = open_engine("memory", "88M");
     assert_int_equal(spilled_by(engine, statements[SORT_ALL]), 0);
-    reader holder = start_reading(engine, SORT_ALL);
-    read_batch(&holder);
-    assert_true(spilled_by(engine, statements[SORT_ALL]) > 0);
-    assert_int_equal(finish_reading(&holder), answers[SORT_ALL]);
+    reader holders[3];
+    for (size_t i = 0; i < HR_COUNT_OF(holders); i++) {
+        holders[i] = start_reading(engine, SORT_ALL);
+        read_batch(&holders[i]);
+    }
+    // Which of them must spill depends on which have come to rest.
+    uint64_t spilled_bytes = spilled_by(engine, statements[SORT_ALL]);
+    for (size_t i = 0; i < HR_COUNT_OF(holders); i++) {
+        spilled_bytes += query_stats_of(holders[i].query).spilled_bytes;
+        assert_int_equal(finish_reading(&holders[i]), answers[SORT_ALL]);
+    }
+    assert_true(spilled_bytes > 0);
     assert_int_equal(spilled_by(engine, statements[SORT_ALL]), 0);
     close_idle(engine);
 
@@ -397,6 +405,25 @@ static void a_stalled_stream_gives_back_its_place_and_read_ahead(void **state) {
     close_idle(engine);
 }
 
+static void a_stalled_sort_spills_for_a_query_that_lacks_memory(void **state) {
+    (void)state;
+    hr_engine *engine = open_engine("memory", "88M");
+    reader stalled = start_reading(engine, SORT_ALL);
+    read_batch(&stalled);
+    await(stats_of(engine).resting_queries == 1);
+    const hr_query_stats before = query_stats_of(stalled.query);
+    assert_int_equal(before.spilled_bytes, 0);
+    reader second = start_reading(engine, SORT_ALL);
+    read_batch(&second);
+    await(stats_of(engine).resting_queries == 2);
+    assert_int_equal(ask(engine, SORT_ALL), answers[SORT_ALL]);
+    assert_int_equal(finish_reading(&second), answers[SORT_ALL]);
+    await(query_stats_of(stalled.query).memory_bytes < before.memory_bytes / 4 * 3);
+    assert_true(query_stats_of(stalled.query).spilled_bytes > 0);
+    assert_int_equal(finish_reading(&stalled), answers[SORT_ALL]);
+    close_idle(engine);
+}
+
 typedef struct {
     hr_query *query;
     hr_format format;
@@ -507,6 +534,7 @@ int main(void) {
         cmocka_unit_test(scans_that_may_rewind_make_room_and_lose_no_row),
         cmocka_unit_test(progress_is_whole_only_for_a_result_that_was_read),
         cmocka_unit_test(a_stalled_stream_gives_back_its_place_and_read_ahead),
+        cmocka_unit_test(a_stalled_sort_spills_for_a_query_that_lacks_memory),
         cmocka_unit_test(a_cancelled_query_is_freed_while_its_writer_blocks),
         cmocka_unit_test(an_unread_stream_times_out_by_itself),
         cmocka_unit_test(the_engine_counts_reads_and_lists_tables),

@@ -3,11 +3,15 @@
 // While the runs on disk are too many for memory to hold a block of each, a turn goes instead to
 // one step of merging neighbouring runs into a longer one.
 //
+// If the grant is cut, a turn first moves what is left of a run in memory to disk. While the result
+// is not being read no lane takes turns, so the statement's shrinker does.
+//
 // Many lanes would spend their time waiting for turns. So if every run is in memory, they take no
 // turns, but each cuts its own morsels (ranges.h).
 #include <pthread.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "exec/sort/ranges.h"
 #include "exec/sort/sort.h"
 #include "exec/wait_list.h"
@@ -15,6 +19,7 @@
 #define MORSEL_BYTES_MIN (64 * HR_KIB)
 #define MORSEL_BYTES_MAX (4 * HR_MIB)
 #define TURN_LANES_MAX 4
+#define SHEDDING_NS (20 * HR_NS_PER_MS) // At one call, since other statements wait for its thread.
 
 typedef struct {
     hr_waiter waiter; // Guarded by the source's mutex.
@@ -26,6 +31,7 @@ typedef struct {
 
 typedef struct {
     hr_source source;
+    hr_shrinker shrinker;
     const hr_sort_order *order;
     size_t free_bytes; // Of the operator's memory, beside the runs that are in it.
 
@@ -35,6 +41,7 @@ typedef struct {
 
     // For the lane whose turn it is.
     hr_buffer runs;
+    size_t held_bytes;   // Of the runs in memory, with the rows that have been given.
     hr_sort_merge *pass; // Merges `group_count` runs from `group_start` into `merged`.
     uint32_t group_start;
     uint32_t group_count;
@@ -135,6 +142,24 @@ static hr_status step_pass(sort_source *self, lane_state *lane, hr_error *err) {
     return write_morsel(self, lane, err);
 }
 
+static bool must_shed(const sort_source *self) {
+    const hr_exec_context *context = self->order->context;
+    const size_t limit_bytes = hr_grant_scale(context->memory, context->operator_bytes);
+    return self->merge != NULL && limit_bytes < HR_MIN(self->held_bytes, context->operator_bytes);
+}
+
+// The merge has taken the batches that it uses out of their runs, and reads on wherever those are.
+static hr_status shed_run(sort_source *self, hr_error *err) {
+    hr_sort_run *largest = runs_of(self);
+    for (uint32_t i = 1; i < run_count_of(self); i++) {
+        largest = runs_of(self)[i].held_bytes > largest->held_bytes ? &runs_of(self)[i] : largest;
+    }
+    self->held_bytes = largest->held_bytes > 0 ? self->held_bytes - largest->held_bytes : 0;
+    const hr_status status = hr_sort_run_spill(largest, &self->writer, err);
+    hr_sort_writer_release(&self->writer);
+    return status;
+}
+
 static hr_status take_turn(sort_source *self, lane_state *lane, hr_source_state *state,
                            hr_error *err) {
     if (self->merge == NULL && (self->pass != NULL || choose_group(self))) {
@@ -147,6 +172,7 @@ static hr_status take_turn(sort_source *self, lane_state *lane, hr_source_state 
                                   morsel_bytes_for(self, self->order->context->lane_count),
                                   &self->merge, err));
     }
+    HR_TRY(must_shed(self) ? shed_run(self, err) : HR_OK);
     HR_TRY(hr_sort_merge_cut(self->merge, &lane->morsel, err));
     *state = lane->morsel.row_count == 0 ? HR_SOURCE_DONE : HR_SOURCE_READY;
     return HR_OK;
@@ -163,6 +189,31 @@ static void offer_turn(sort_source *self) {
     } else {
         hr_wake_one(&self->waiting);
     }
+}
+
+static uint64_t shed_while_resting(hr_shrinker *shrinker) {
+    sort_source *self = HR_CONTAINER_OF(shrinker, sort_source, shrinker);
+    pthread_mutex_lock(&self->mutex);
+    const bool has_turn = !self->turn_taken && !self->ended && self->failure.status == HR_OK;
+    self->turn_taken |= has_turn;
+    pthread_mutex_unlock(&self->mutex);
+    if (!has_turn) {
+        return 0;
+    }
+    hr_error error = {0};
+    hr_status status = HR_OK;
+    const uint64_t end_ns = hr_clock_ns() + SHEDDING_NS;
+    while (status == HR_OK && must_shed(self) && hr_clock_ns() < end_ns) {
+        status = shed_run(self, &error);
+    }
+    pthread_mutex_lock(&self->mutex);
+    self->turn_taken = false;
+    if (status != HR_OK) {
+        self->failure = error;
+    }
+    offer_turn(self);
+    pthread_mutex_unlock(&self->mutex);
+    return 0;
 }
 
 static void drop_morsel(sort_source *self, lane_state *lane) {
@@ -287,6 +338,7 @@ static hr_status release_run(void *context, size_t index, hr_error *err) {
 static void close_source(hr_source *source) {
     sort_source *self = (sort_source *)source;
     const hr_exec_context *context = self->order->context;
+    hr_activity_remove_shrinker(context->activity, &self->shrinker);
     for (uint32_t i = 0; i < context->lane_count; i++) {
         hr_sorted_rows_release(&self->lanes[i].rows);
         hr_sort_morsel_clear(&self->lanes[i].morsel);
@@ -357,6 +409,9 @@ hr_status hr_sort_source_open(const hr_sort_order *order, hr_spill *spill, hr_bu
         close_source(&self->source);
         return status;
     }
+    self->held_bytes = held_bytes;
+    self->shrinker.shed = shed_while_resting;
+    hr_activity_add_shrinker(context->activity, &self->shrinker);
     *out = &self->source;
     return HR_OK;
 }

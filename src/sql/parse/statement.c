@@ -246,15 +246,19 @@ hr_status hr_parse_from_origin(hr_arena *arena, hr_arena *text_arena, const char
     return parse_whole(parse_statement, arena, text_arena, sql, origin, out, err);
 }
 
-hr_status hr_sql_read_deletion(hr_arena *arena, const char *sql, hr_deletion *out, hr_error *err) {
+bool hr_sql_is_deletion(const char *sql) {
     hr_token token = {0};
-    *out = (hr_deletion){.condition = "true"};
+    hr_error ignored; // Planning reports it.
     do {
-        HR_TRY(hr_token_scan(sql, (size_t)token.position + token.size, &token, err));
+        if (hr_token_scan(sql, (size_t)token.position + token.size, &token, &ignored) != HR_OK) {
+            return false;
+        }
     } while (hr_token_is(&token, ";"));
-    if (!hr_token_is(&token, "DELETE")) {
-        return HR_OK;
-    }
+    return hr_token_is(&token, "DELETE");
+}
+
+hr_status hr_sql_read_deletion(hr_arena *arena, const char *sql, hr_deletion *out, hr_error *err) {
+    *out = (hr_deletion){.condition = "true"};
     hr_syntax syntax;
     HR_TRY(parse_whole(parse_delete, arena, arena, sql, NULL, &syntax, err));
     const hr_ast_definition *table = syntax.root->pair->left->definition;
