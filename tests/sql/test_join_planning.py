@@ -161,6 +161,26 @@ def test_groups_are_estimated_through_joins(star, clauses):
     assert rows / 1.5 < expected < rows * 1.5
 
 
+@pytest.mark.parametrize(
+    ("key", "condition"),
+    [("spread", "kind = 3"), ("early", "era = 0")],
+    ids=["keys all over the lookup", "keys in one part of it"],
+)
+def test_a_filtered_lookup_keeps_its_share_of_the_keys_in_use(hr, tmp_path, key, condition):
+    rng = np.random.default_rng(2)
+    ids = np.arange(50_000)
+    lookup = {"id": ids, "kind": rng.integers(0, 5, len(ids)), "era": ids // 500}
+    picks = rng.integers(0, 2000, 100_000)
+    facts = {"spread": picks * 25, "early": picks}
+    tables = {"facts": facts, "lookup": lookup}
+    engine = hr.on(**{n: write_table(tmp_path / f"{n}.arrow", t) for n, t in tables.items()})
+    found = operators(
+        engine, f"SELECT count(*) FROM facts JOIN lookup ON {key} = id AND {condition}"
+    )
+    _, expected, rows = next(operator for operator in found if "join" in operator[0])
+    assert rows / 2.5 < expected < rows * 2.5
+
+
 def test_an_or_gives_a_key_and_a_filter_for_each_table(star):
     plan = star.text(
         "EXPLAIN SELECT count(*) FROM facts f, users u WHERE "

@@ -4,6 +4,7 @@
 
 #include "sql/condition.h"
 #include "sql/optimize/trial.h"
+#include "vector/compare.h"
 
 #define EQUALITY_SHARE 0.1
 #define CONDITION_SHARE 0.4
@@ -15,6 +16,7 @@
 #define ITEMS_PER_LIST 10
 #define HITS_MIN 4 // Fewer rows of a sample say little about a share.
 #define SAMPLED_CONJUNCTS_MAX 32
+#define UNIQUE_SHARE_MIN 0.9
 #define KEY_PARTS_MAX 32
 #define DEFINITIONS_MAX 64 // That are followed from one column towards its table.
 
@@ -125,6 +127,56 @@ double hr_estimate_column_values(hr_logical *logical, uint32_t column) {
     return count_in_column(logical, column, &(uint32_t){DEFINITIONS_MAX});
 }
 
+bool hr_equated_is_unique(const hr_equated *value) {
+    return value->distinct_count >= UNIQUE_SHARE_MIN * value->node->rows;
+}
+
+// The width of the range that the sample of an integer column covers. It is 0 for any other value,
+// and for one that a condition on its scan bounds.
+static double sampled_range(hr_logical *logical, const hr_expr *expr) {
+    expr = look_through_projections(logical, expr);
+    const hr_node *scan =
+        expr->kind == HR_EXPR_COLUMN ? logical->columns.items[expr->column].source : NULL;
+    if (scan == NULL || scan->kind != HR_PLAN_SCAN ||
+        logical->columns.items[expr->column].definition != NULL ||
+        !hr_storage_in(hr_type_storage(expr->type), HR_STORAGES_INTEGER)) {
+        return 0;
+    }
+    for (uint32_t i = 0; i < scan->conjuncts.count; i++) {
+        if (hr_condition_bounded_column(scan->conjuncts.items[i].condition) == expr->column) {
+            return 0;
+        }
+    }
+    const hr_vector sample = hr_trial_sample(logical, expr->column).values;
+    uint64_t least = UINT64_MAX;
+    uint64_t greatest = 0;
+    for (uint32_t i = 0; i < sample.length; i++) {
+        uint32_t row = i;
+        const hr_vector *flat = hr_vector_resolve(&sample, &row);
+        if (hr_vector_is_valid(&sample, i)) {
+            least = HR_MIN(least, hr_number_order(flat->storage, flat->data, row));
+            greatest = HR_MAX(greatest, hr_number_order(flat->storage, flat->data, row));
+        }
+    }
+    return least <= greatest ? (double)(greatest - least) + 1 : 0;
+}
+
+// Where a table refers to few keys of a lookup, a filter on the lookup may still keep most of
+// those, as a year of a long calendar does. But if they lie all over the lookup, it keeps only its
+// own share of them. So the domain is the part of the lookup that the other values range over.
+static double count_domain(hr_logical *logical, const hr_equated *values, uint32_t count,
+                           const hr_equated *key) {
+    const double rows = unfiltered_rows(key->node);
+    const bool is_filtered_key = key->node->rows < rows && hr_equated_is_unique(key);
+    const double own_range = is_filtered_key ? sampled_range(logical, key->value) : 0;
+    const double range = HR_MAX(own_range, rows); // A sample of sorted keys may miss their ends.
+    double share = 1;
+    for (const hr_equated *other = values; own_range > 0 && other < values + count; other++) {
+        share = other == key ? share : fmin(share, sampled_range(logical, other->value) / range);
+    }
+    return own_range > 0 ? HR_MAX(rows * share, key->distinct_count) : key->distinct_count;
+}
+
 void hr_estimate_distinct(hr_logical *logical, hr_equated *values, uint32_t count) {
     double key_count = INFINITY;
     for (uint32_t i = 0; i < count; i++) {
@@ -134,6 +186,9 @@ void hr_estimate_distinct(hr_logical *logical, hr_equated *values, uint32_t coun
         const double known = distinct_values(logical, values[i].value);
         const double bounded = HR_MIN(known > 0 ? known : key_count, values[i].node->rows);
         values[i].distinct_count = HR_MAX(bounded, 1);
+    }
+    for (uint32_t i = 0; i < count; i++) {
+        values[i].domain_count = count_domain(logical, values, count, &values[i]);
     }
 }
 
@@ -235,7 +290,7 @@ static double join_rows(hr_logical *logical, const hr_node *join) {
         hr_equated sides[] = {{.value = key.probe, .node = probe},
                               {.value = key.build, .node = build}};
         hr_estimate_distinct(logical, sides, 2);
-        const double count = HR_MAX(sides[0].distinct_count, sides[1].distinct_count);
+        const double count = HR_MAX(sides[0].domain_count, sides[1].domain_count);
         product *= count;
         largest = HR_MAX(largest, count);
         // The probe rows are a part of their table, whose values the build side picks from.

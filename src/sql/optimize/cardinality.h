@@ -19,11 +19,16 @@ typedef struct {
     const hr_expr *value;
     const hr_node *node;
     double distinct_count;
+    // How many values those were picked from, as far as the others can tell. It is larger only for
+    // the key of a filtered lookup table.
+    double domain_count;
 } hr_equated;
 
-// Sets the `distinct_count` of values that are equated with each other. One of which nothing is
+// Sets the counts of values that are equated with each other. One of which nothing is
 // known is taken to refer to the key of the smallest table among them.
 void hr_estimate_distinct(hr_logical *logical, hr_equated *values, uint32_t count);
+// Whether it has about as many values as its node has rows.
+bool hr_equated_is_unique(const hr_equated *value);
 // Columns that make a key together are far from independent. This is how many values such a key
 // has, from the product and the largest of their counts.
 double hr_estimate_compound_key(double product, double largest, const hr_node *a, const hr_node *b);

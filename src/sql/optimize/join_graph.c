@@ -8,7 +8,6 @@
 // Each estimate goes through all of a graph's conditions. Joins with more stay where they are.
 #define CONJUNCTS_MAX 128
 #define MEMBERS_MAX (2 * CONJUNCTS_MAX)
-#define UNIQUE_SHARE_MIN 0.9
 
 // ---- Gathering ----
 
@@ -235,7 +234,7 @@ static hr_status add_conjunct(hr_join_graph *graph, hr_conjunct conjunct) {
     hr_estimate_distinct(graph->logical, sides, 2);
     // A second key between two relations is seldom independent of the first.
     if ((a->neighbours & hr_relation_bit(ends[1])) == 0) {
-        predicate.share = 1 / HR_MAX(sides[0].distinct_count, sides[1].distinct_count);
+        predicate.share = 1 / HR_MAX(sides[0].domain_count, sides[1].domain_count);
     }
     link_relations(graph, ends[0], ends[1]);
     predicate.is_key = true;
@@ -267,8 +266,7 @@ static hr_status relate(hr_join_graph *graph, uint32_t a, uint32_t b) {
         for (const hr_class_member *other = graph->members.items; own->relation == a && other < end;
              other++) {
             if (other->relation == b && other->class == own->class) {
-                const double count =
-                    HR_MAX(own->equated.distinct_count, other->equated.distinct_count);
+                const double count = HR_MAX(own->equated.domain_count, other->equated.domain_count);
                 product = HR_MIN(product * count, HR_ESTIMATE_MAX);
                 largest = HR_MAX(largest, count);
                 link_relations(graph, a, b);
@@ -296,7 +294,7 @@ static void find_user(hr_join_graph *graph, const hr_class_member *key) {
             user = other;
         }
     }
-    const bool is_unique = key->equated.distinct_count >= UNIQUE_SHARE_MIN * rows;
+    const bool is_unique = hr_equated_is_unique(&key->equated);
     for (hr_class_member *other = first; is_unique && user != key && other < end; other++) {
         if (other->relation == key->relation && other != key) {
             other->user = hr_relation_bit(user->relation);
@@ -343,7 +341,7 @@ static long double share_of_classes(const hr_join_graph *graph, hr_relation_set 
         fewest[i] = INFINITY;
         if (set & hr_relation_bit(member->relation)) {
             const double count =
-                set & member->user ? member->used_count : member->equated.distinct_count;
+                set & member->user ? member->used_count : member->equated.domain_count;
             share /= isinf(*least) ? 1 : HR_MAX(count, *least);
             *least = HR_MIN(count, *least);
         }
