@@ -4,6 +4,8 @@
 #include "memory/buffer.h"
 #include "output/output.h"
 
+#define HR_OUTPUT_PARTS_MAX 32
+
 typedef struct {
     // Sets output->state, if it needs any. It may defer its cleaning up to output->arena.
     hr_status (*open)(hr_output_writer *output, hr_error *err);
@@ -17,8 +19,9 @@ struct hr_output_writer {
     const hr_output_methods *methods;
     void *state;
     hr_arena arena;
-    hr_buffer text;     // Whole rows, which output.c sends on after `write` and `finish`.
-    uint64_t row_count; // In the chunks before this one.
+    hr_buffer text; // Whole rows, which output.c sends on after `write` and `finish`.
+    hr_buffer parts[HR_OUTPUT_PARTS_MAX]; // For rows.c. They keep their room from chunk to chunk.
+    uint64_t row_count;                   // In the chunks before this one.
     bool outgrew_codes;
 };
 

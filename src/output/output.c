@@ -33,6 +33,9 @@ hr_status hr_output_open(const hr_output_options *options, hr_output_writer **ou
                                  .methods = methods_of(options->format),
                                  .arena = hr_arena_make(options->memory),
                                  .text = hr_buffer_make(options->memory)};
+    for (size_t i = 0; i < HR_OUTPUT_PARTS_MAX; i++) {
+        output->parts[i] = hr_buffer_make(options->memory);
+    }
     const hr_status status = output->methods->open(output, err);
     if (status != HR_OK) {
         hr_output_close(output);
@@ -93,5 +96,8 @@ void hr_output_close(hr_output_writer *output) {
     }
     hr_arena_release(&output->arena);
     hr_buffer_release(&output->text);
+    for (size_t i = 0; i < HR_OUTPUT_PARTS_MAX; i++) {
+        hr_buffer_release(&output->parts[i]);
+    }
     hr_free(output->options.memory, output, sizeof *output);
 }
