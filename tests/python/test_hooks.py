@@ -128,6 +128,17 @@ def test_polars_calls_its_source_in_another_way(engine, path, monkeypatch, chang
         engine.polars(path)
 
 
+def test_polars_loses_the_rows_of_a_frame_without_columns(engine, path, monkeypatch):
+    scans = []
+    engine.polars(path)
+    monkeypatch.setattr(_polars, "register_io_source", lambda scan, schema: scans.append(scan))
+    engine.polars(path)
+    assert [frame.shape for frame in scans[0]([], None, None, None)] == [(6, 0)]
+    monkeypatch.setattr(pl.DataFrame, "drop", lambda *arguments: pl.DataFrame())
+    with changed("polars"):
+        list(scans[0]([], None, None, None))
+
+
 @pytest.mark.parametrize("columns", ["ab", [0, 1]])
 def test_dask_names_its_columns_in_another_way(path, monkeypatch, columns):
     real = dd.from_map

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from functools import cache
 
 import polars as pl
+import polars.selectors as cs
 from polars.io.plugins import register_io_source
 
 from headrace._errors import InvalidValueError
@@ -29,6 +30,14 @@ def _widen(column: pl.Series, dtype: pl.DataType) -> pl.Series:
             f"a {column.dtype} of {column.name!r} does not fit the frame's {dtype}"
         )
     return widened
+
+
+def _first_columns(frame: pl.DataFrame, count: int) -> pl.DataFrame:
+    """Polars may ask for none, to count the rows."""
+    first = frame[:, :count] if count > 0 else frame.drop(cs.all())
+    if first.height != frame.height:
+        raise changed_hook("polars", "a frame of no columns has lost its rows")
+    return first
 
 
 def _check_predicates() -> None:
@@ -108,9 +117,9 @@ def open_frame(source: Source) -> pl.LazyFrame:
                 name: _widen(read[f"c{i}"].alias(name), schema[name])
                 for i, name in enumerate(names)
             }
-            frame = pl.DataFrame(typed) if typed else read.drop(read.columns)
+            frame = pl.DataFrame(typed) if typed else read
             if predicate is not None:
                 frame = frame.filter(predicate)
-            yield frame if len(names) == len(wanted) else frame[:, : len(wanted)]
+            yield frame if frame.width == len(wanted) else _first_columns(frame, len(wanted))
 
     return register_io_source(scan, schema=schema)
