@@ -10,8 +10,7 @@
 #include <signal.h>
 #include <unistd.h>
 
-#define NS_PER_SECOND 1000000000
-#define SIGNAL_POLL_NS (NS_PER_SECOND / 20)
+#define SIGNAL_POLL_NS (HR_NS_PER_SECOND / 20)
 #define HELPER_STACK_BYTES ((size_t)8 << 20)
 
 // The two threads take turns, and the semaphores pass the turn.
@@ -40,7 +39,7 @@ static _Thread_local helper *this_helper;
 
 // Only the main thread uses these. It needs a second helper if a signal handler runs a query.
 static helper *idle_helpers;
-static int64_t next_poll_ns;
+static uint64_t next_poll_ns;
 
 static void note_fork(void) {
     main_thread = pthread_self();
@@ -129,14 +128,8 @@ static helper *start_helper(void) {
 
 // ---- The main thread, without the GIL ----
 
-static int64_t clock_ns(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (int64_t)now.tv_sec * NS_PER_SECOND + now.tv_nsec;
-}
-
 static void poll_signals(const hr_py_job *job, interrupt *raised) {
-    if (clock_ns() < next_poll_ns) {
+    if (hr_clock_ns() < next_poll_ns) {
         return;
     }
     if (raised->type == NULL && Py_IsInitialized()) {
@@ -147,7 +140,7 @@ static void poll_signals(const hr_py_job *job, interrupt *raised) {
         }
         PyGILState_Release(gil);
     }
-    next_poll_ns = clock_ns() + SIGNAL_POLL_NS;
+    next_poll_ns = hr_clock_ns() + SIGNAL_POLL_NS;
 }
 
 static hr_status run_job(const hr_py_job *job, interrupt *raised, hr_error *err) {
@@ -167,7 +160,7 @@ static hr_status run_job(const hr_py_job *job, interrupt *raised, hr_error *err)
         if (generation != born_in) { // A signal handler or a callback forked.
             return hr_py_fail(err, HR_INVALID_ARGUMENT, HR_PY_FORKED);
         }
-        const struct timespec until = {next_poll_ns / NS_PER_SECOND, next_poll_ns % NS_PER_SECOND};
+        const struct timespec until = hr_clock_timespec(next_poll_ns);
         if (sem_clockwait(&self->main_turn, CLOCK_MONOTONIC, &until) != 0) {
             next_poll_ns = 0;
         } else if (self->callback != NULL) {

@@ -4,16 +4,14 @@
 #include <time.h>
 
 #include "base/clock.h"
+#include "catalog/record_map.h"
 #include "catalog/spool.h"
 #include "format/record.h"
 #include "load/disk/column.h"
 #include "memory/buffer.h"
 #include "remote/object.h"
 #include "remote/outline.h"
-#include "vector/hash.h"
 
-// Few enough for the index to come from the heap, where a leak checker can follow its pointers.
-#define BUCKET_COUNT 4001
 // Opening a file is a chain of waits, on its inode and then on two or three small reads. A disk
 // serves many such chains at once, however few cores there are.
 #define OPENERS_MIN 16
@@ -28,121 +26,8 @@ struct hr_file_index {
     hr_spools spools;
     const hr_file_format *added_formats[4];
     size_t added_count;
-
-    pthread_mutex_t lock; // Guards what follows. Nothing is allocated or freed under it.
-    hr_file_record *newest;
-    hr_file_record *oldest;
-    hr_file_record *buckets[BUCKET_COUNT];
+    hr_record_map records;
 };
-
-// ---- The index holds one reference to each record in it. These need its lock. ----
-
-static uint64_t hash_path(const char *path) {
-    return hr_hash_bytes((hr_bytes){path, strlen(path)});
-}
-
-// The link that points to the path's record, or else to NULL.
-static hr_file_record **find_link(hr_file_index *index, const char *path, uint64_t hash) {
-    hr_file_record **link = &index->buckets[hash % BUCKET_COUNT];
-    while (*link != NULL &&
-           ((*link)->path_hash != hash || strcmp(hr_io_file_path((*link)->io), path) != 0)) {
-        link = &(*link)->next_in_bucket;
-    }
-    return link;
-}
-
-static void leave_order(hr_file_index *index, hr_file_record *record) {
-    *(record->newer == NULL ? &index->newest : &record->newer->older) = record->older;
-    *(record->older == NULL ? &index->oldest : &record->older->newer) = record->newer;
-}
-
-static void become_newest(hr_file_index *index, hr_file_record *record) {
-    record->newer = NULL;
-    record->older = index->newest;
-    *(index->newest == NULL ? &index->oldest : &index->newest->newer) = record;
-    index->newest = record;
-}
-
-// The index's reference passes to the caller.
-static hr_file_record *take_out(hr_file_index *index, hr_file_record **link) {
-    hr_file_record *record = *link;
-    *link = record->next_in_bucket;
-    leave_order(index, record);
-    return record;
-}
-
-// ---- These take the lock themselves. ----
-
-// Gives up the records that have gone unused the longest, and that nothing else holds.
-static size_t reclaim(void *context, size_t wanted_bytes) {
-    hr_file_index *index = context;
-    hr_file_record *evicted = NULL;
-    size_t freed_bytes = 0;
-    pthread_mutex_lock(&index->lock);
-    for (hr_file_record *record = index->oldest; record != NULL && freed_bytes < wanted_bytes;
-         record = record->newer) {
-        if (atomic_load(&record->references) == 1) {
-            take_out(index, find_link(index, hr_io_file_path(record->io), record->path_hash));
-            record->next_in_bucket = evicted;
-            evicted = record;
-            freed_bytes += record->arena.size_bytes;
-        }
-    }
-    pthread_mutex_unlock(&index->lock);
-    while (evicted != NULL) {
-        hr_file_record *next = evicted->next_in_bucket;
-        hr_file_record_release(evicted);
-        evicted = next;
-    }
-    return freed_bytes;
-}
-
-// A new reference to whatever was last read at `path`, or NULL.
-static hr_file_record *recall(hr_file_index *index, const char *path) {
-    const uint64_t hash = hash_path(path);
-    pthread_mutex_lock(&index->lock);
-    hr_file_record *record = *find_link(index, path, hash);
-    if (record != NULL) {
-        hr_file_retain(record->first_part);
-        leave_order(index, record);
-        become_newest(index, record);
-    }
-    pthread_mutex_unlock(&index->lock);
-    return record;
-}
-
-static void forget(hr_file_index *index, hr_file_record *record) {
-    pthread_mutex_lock(&index->lock);
-    hr_file_record **link = find_link(index, hr_io_file_path(record->io), record->path_hash);
-    hr_file_record *removed = *link == record ? take_out(index, link) : NULL;
-    pthread_mutex_unlock(&index->lock);
-    hr_file_record_release(removed);
-}
-
-static bool is_version(const hr_file_record *record, const hr_file_id *version) {
-    return hr_file_id_equal(hr_io_file_identity(record->io), version);
-}
-
-// Exchanges the caller's reference to `fresh` for one to the record that the index now holds.
-// Queries that read one file at the same moment thus agree on its id, and share its slices.
-static hr_file_record *remember(hr_file_index *index, hr_file_record *fresh) {
-    const char *path = hr_io_file_path(fresh->io);
-    fresh->path_hash = hash_path(path);
-    hr_file_record *dropped = fresh;
-    pthread_mutex_lock(&index->lock);
-    hr_file_record **link = find_link(index, path, fresh->path_hash);
-    if (*link == NULL || !is_version(*link, hr_io_file_identity(fresh->io))) {
-        dropped = *link == NULL ? NULL : take_out(index, link);
-        fresh->next_in_bucket = *link;
-        *link = fresh;
-        become_newest(index, fresh);
-    }
-    hr_file_record *kept = *link;
-    hr_file_retain(kept->first_part);
-    pthread_mutex_unlock(&index->lock);
-    hr_file_record_release(dropped);
-    return kept;
-}
 
 hr_status hr_file_index_open(hr_memory *budget, hr_file_index **out, hr_error *err) {
     hr_file_index *index = *out = hr_alloc_zeroed(budget, sizeof *index, err);
@@ -150,9 +35,9 @@ hr_status hr_file_index_open(hr_memory *budget, hr_file_index **out, hr_error *e
         return HR_NO_MEMORY;
     }
     index->budget = budget;
-    pthread_mutex_init(&index->lock, NULL);
+    pthread_mutex_init(&index->records.lock, NULL);
     hr_spools_init(&index->spools, budget);
-    hr_memory_add_reclaimer(budget, reclaim, index);
+    hr_memory_add_reclaimer(budget, hr_record_map_reclaim, &index->records);
     return HR_OK;
 }
 
@@ -160,11 +45,11 @@ void hr_file_index_close(hr_file_index *index) {
     if (index == NULL) {
         return;
     }
-    hr_memory_remove_reclaimer(index->budget, index);
-    reclaim(index, SIZE_MAX);
-    HR_ASSERT(index->oldest == NULL);
+    hr_memory_remove_reclaimer(index->budget, &index->records);
+    hr_record_map_reclaim(&index->records, SIZE_MAX);
+    HR_ASSERT(index->records.oldest == NULL);
     hr_spools_release(&index->spools);
-    pthread_mutex_destroy(&index->lock);
+    pthread_mutex_destroy(&index->records.lock);
     hr_free(index->budget, index, sizeof *index);
 }
 
@@ -172,8 +57,6 @@ void hr_file_index_add_format(hr_file_index *index, const hr_file_format *format
     HR_ASSERT(index->added_count < HR_COUNT_OF(index->added_formats));
     index->added_formats[index->added_count++] = format;
 }
-
-// ---- Opening files ----
 
 // Reads the start of a new record's file, and has the format that it shows read the metadata.
 static hr_status read_metadata(const hr_store *store, hr_file_opening start, hr_error *err) {
@@ -195,9 +78,7 @@ static hr_status read_metadata(const hr_store *store, hr_file_opening start, hr_
 
 // The clock that the kernel stamps files with, which moves only every few milliseconds.
 static int64_t file_clock_ns(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME_COARSE, &now);
-    return now.tv_sec * (int64_t)HR_NS_PER_SECOND + now.tv_nsec;
+    return hr_clock_read_ns(CLOCK_REALTIME_COARSE);
 }
 
 // Whether a write after `now_ns` could get the change time that the file already has, and so go
@@ -238,7 +119,7 @@ static hr_file_record *trust(const hr_store *store, hr_file_record *record) {
     for (hr_file *part = record->first_part; part != NULL; part = (hr_file *)part->next_part) {
         hr_disk_columns_allow(store, part);
     }
-    return remember(store->files, record);
+    return hr_record_map_remember(&store->files->records, record);
 }
 
 typedef struct {
@@ -264,17 +145,18 @@ static hr_status recall_current(void *context, size_t i, hr_error *err) {
     opening *o = context;
     HR_TRY(hr_activity_check(o->activity, err));
     hr_file_index *index = o->store->files;
-    hr_file_record *record = recall(index, o->is_remote ? o->remotes[i].url : o->paths[i]);
+    hr_file_record *record =
+        hr_record_map_recall(&index->records, o->is_remote ? o->remotes[i].url : o->paths[i]);
     if (record == NULL) {
         return HR_OK;
     }
     hr_file_id version;
     const hr_status status = identify(o, i, &version, err);
-    if (status == HR_OK && is_version(record, &version)) {
+    if (status == HR_OK && hr_file_record_is_version(record, &version)) {
         o->files[i] = record->first_part;
         return HR_OK;
     }
-    forget(index, record);
+    hr_record_map_forget(&index->records, record);
     hr_file_record_release(record);
     return status;
 }
@@ -447,7 +329,7 @@ hr_status hr_file_open_pipe(const hr_store *store, hr_activity *activity, const 
     *out = NULL;
     hr_io_file *io = NULL;
     HR_TRY(hr_spools_open(&store->files->spools, store, activity, path, &io, err));
-    hr_file_record *record = recall(store->files, hr_io_file_path(io));
+    hr_file_record *record = hr_record_map_recall(&store->files->records, hr_io_file_path(io));
     if (record != NULL && record->io == io) {
         hr_io_file_release(io);
         *out = record->first_part;
@@ -455,6 +337,6 @@ hr_status hr_file_open_pipe(const hr_store *store, hr_activity *activity, const 
     }
     hr_file_record_release(record);
     HR_TRY(hr_file_open_adopted(store, activity, io, out, err));
-    *out = remember(store->files, (*out)->record)->first_part;
+    *out = hr_record_map_remember(&store->files->records, (*out)->record)->first_part;
     return HR_OK;
 }

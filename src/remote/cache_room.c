@@ -45,14 +45,8 @@ bool hr_disk_entry_parse(const char *name, hr_disk_entry *out) {
     return false;
 }
 
-static int64_t to_ns(struct timespec time) {
-    return (int64_t)((uint64_t)time.tv_sec * HR_NS_PER_SECOND + (uint64_t)time.tv_nsec);
-}
-
 int64_t hr_disk_entry_clock_ns(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    return to_ns(now);
+    return hr_clock_read_ns(CLOCK_REALTIME);
 }
 
 static uint64_t footprint(uint64_t size_bytes) {
@@ -173,7 +167,8 @@ static bool evict(hr_room *room, hr_victim victim) {
     char path[PATH_MAX];
     hr_disk_entry_locate(room->folder, victim.entry, path);
     struct stat status;
-    const bool is_evicted = lstat(path, &status) == 0 && to_ns(status.st_mtim) == victim.stamp_ns &&
+    const bool is_evicted = lstat(path, &status) == 0 &&
+                            hr_timespec_ns(status.st_mtim) == victim.stamp_ns &&
                             hr_room_delete(room, victim.entry);
     (void)hr_lock_bytes(room->lock, F_UNLCK, offset, 2);
     room->folder->evicted_count += is_evicted && has_data(victim.entry);
@@ -194,9 +189,9 @@ static void keep_oldest(hr_cache_folder *folder, size_t count) {
 // Returns the bytes that the entry goes on taking.
 static uint64_t survey_entry(hr_room *room, hr_disk_entry entry, const struct stat *status) {
     hr_cache_folder *folder = room->folder;
-    const hr_victim victim = {entry, to_ns(status->st_mtim)};
+    const hr_victim victim = {entry, hr_timespec_ns(status->st_mtim)};
     if (is_in_use(room, entry)) {
-        room->is_due |= to_ns(status->st_ctim) > hr_disk_entry_clock_ns() - SILENCE_NS;
+        room->is_due |= hr_timespec_ns(status->st_ctim) > hr_disk_entry_clock_ns() - SILENCE_NS;
     } else if (entry.kind == HR_DISK_PART && evict(room, victim)) {
         return 0; // Its writer was killed.
     } else {

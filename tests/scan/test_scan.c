@@ -1,5 +1,6 @@
 // Several scans of one engine, driven step by step from this thread, so that the test decides
 // which of them runs, stalls or closes.
+#include "events_support.h"
 #include "io_support.h"
 
 #include <sched.h>
@@ -7,7 +8,6 @@
 #include "api/engine.h"
 #include "memory/seats.h"
 #include "scan/scan.h"
-#include "tools/generate.h"
 #include "topology_support.h"
 
 #define ROWS 600000
@@ -311,19 +311,12 @@ static void a_file_written_to_during_a_scan_fails_it(void **state) {
     }
 }
 
-static hr_status write_all(void *context, const void *data, size_t size, hr_error *err) {
-    return fwrite(data, 1, size, context) == size ? HR_OK : hr_fail(err, HR_IO, "cannot write");
-}
-
 // The values themselves are compared with pyarrow's elsewhere; here every scan must match a lone
 // one.
 static int make_file(void **state) {
     (void)state;
     hr_error err;
-    FILE *file = fdopen(mkstemp(path), "wb");
-    assert_non_null(file);
-    assert_ok(hr_generate_events(ROWS, 0, 0, write_all, file, &err));
-    assert_int_equal(fclose(file), 0);
+    write_events(fdopen(mkstemp(path), "wb"), ROWS, 0, 0);
     hr_engine *engine = open_engine("mmap", "64M");
     query lone;
     open_query(&lone, engine, true);

@@ -350,10 +350,6 @@ static hr_status encode_arrow_schema(hr_parquet_writer *self, hr_bytes *out, hr_
     return HR_OK;
 }
 
-static hr_bytes bytes_of(const char *text) {
-    return (hr_bytes){text, strlen(text)};
-}
-
 hr_status hr_parquet_writer_finish(hr_parquet_writer *writer, hr_error *err) {
     enum { KEY = 1, VALUE };
     HR_TRY(end_group(writer, err));
@@ -371,12 +367,12 @@ hr_status hr_parquet_writer_finish(hr_parquet_writer *writer, hr_error *err) {
     }
     hr_thrift_put_list(&footer, HR_METADATA_KEY_VALUES, HR_THRIFT_STRUCT, 1);
     hr_thrift_struct pair = {.out = out};
-    hr_thrift_put_binary(&pair, KEY, bytes_of(HR_PARQUET_ARROW_SCHEMA_KEY));
+    hr_thrift_put_binary(&pair, KEY, hr_bytes_of(HR_PARQUET_ARROW_SCHEMA_KEY));
     hr_thrift_put_binary(&pair, VALUE, arrow_schema);
     hr_thrift_end(&pair);
     char name[64];
     snprintf(name, sizeof name, "headrace version %s", hr_version());
-    hr_thrift_put_binary(&footer, HR_METADATA_CREATED_BY, bytes_of(name));
+    hr_thrift_put_binary(&footer, HR_METADATA_CREATED_BY, hr_bytes_of(name));
     hr_thrift_put_list(&footer, HR_METADATA_COLUMN_ORDERS, HR_THRIFT_STRUCT, writer->leaf_count);
     for (size_t i = 0; i < writer->leaf_count; i++) {
         hr_thrift_struct order = {.out = out};
