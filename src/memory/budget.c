@@ -9,6 +9,8 @@
 // do not join their free pages, which a small budget could not afford.
 #define POOL_WORKERS 16
 #define POOL_BYTES_MIN (4 * HR_GIB)
+#define USUAL_WORKERS 4
+#define WORKER_BYTES (256 * HR_KIB) // About what its stack and its arena of malloc keep resident.
 
 typedef struct {
     size_t size_bytes;
@@ -118,8 +120,11 @@ size_t hr_budget_read(const hr_budget *budget, hr_gauge_name name) {
 // While there is something to evict, the pool leaves 1/32 of the budget for blocks from malloc,
 // whose total rises and falls all the time. Without that margin each rise would need a whole huge
 // page emptied, which can take many evictions. A wider one would only shrink the cache.
+// It also leaves room for what many workers hold outside the budget.
 static size_t pool_limit(const hr_budget *budget) {
-    return budget->limit_bytes - budget->limit_bytes / 32;
+    const size_t further_count = budget->stock_count - HR_MIN(budget->stock_count, USUAL_WORKERS);
+    const size_t workers_bytes = HR_MIN(further_count * WORKER_BYTES, budget->limit_bytes / 16);
+    return budget->limit_bytes - budget->limit_bytes / 32 - workers_bytes;
 }
 
 // Evicting frees scattered pages, and may go on for long before a whole huge page is free. Once an
