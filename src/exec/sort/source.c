@@ -75,6 +75,22 @@ static size_t morsel_bytes_for(const sort_source *self, uint32_t lane_count) {
     return HR_MIN(HR_MAX(share, MORSEL_BYTES_MIN), MORSEL_BYTES_MAX);
 }
 
+static bool is_all_resident(const sort_source *self) {
+    bool is_resident = true;
+    for (uint32_t i = 0; i < run_count_of(self); i++) {
+        is_resident &= runs_of(self)[i].spill == NULL;
+    }
+    return is_resident;
+}
+
+// A cut visits every run, and many lanes make many runs but get small morsels. So where no block is
+// to be loaded, their morsels take that half of the memory too.
+static size_t last_morsel_bytes(const sort_source *self) {
+    const uint32_t lane_count = self->order->context->lane_count;
+    const uint32_t fewer_count = HR_MAX(lane_count / 4, HR_MIN(lane_count, TURN_LANES_MAX));
+    return morsel_bytes_for(self, is_all_resident(self) ? fewer_count : lane_count);
+}
+
 // Picks as few runs as lets the rest be merged at once, or else as many as fit. Only neighbours
 // are merged, which keeps ties in order. Says whether any need to be.
 static bool choose_group(sort_source *self) {
@@ -169,8 +185,7 @@ static hr_status take_turn(sort_source *self, lane_state *lane, hr_source_state 
     if (self->merge == NULL) {
         hr_sort_writer_release(&self->writer);
         HR_TRY(hr_sort_merge_open(self->order, runs_of(self), run_count_of(self),
-                                  morsel_bytes_for(self, self->order->context->lane_count),
-                                  &self->merge, err));
+                                  last_morsel_bytes(self), &self->merge, err));
     }
     HR_TRY(must_shed(self) ? shed_run(self, err) : HR_OK);
     HR_TRY(hr_sort_merge_cut(self->merge, &lane->morsel, err));
@@ -362,11 +377,8 @@ static void close_source(hr_source *source) {
 // Ranges free no run early, so there must be room for the reader to keep every row as well.
 static hr_status divide_if_resident(sort_source *self, size_t held_bytes, hr_error *err) {
     const uint32_t lane_count = self->order->context->lane_count;
-    bool is_resident = held_bytes <= self->free_bytes / 2;
-    for (uint32_t i = 0; i < run_count_of(self); i++) {
-        is_resident &= runs_of(self)[i].spill == NULL;
-    }
-    if (!is_resident || lane_count <= TURN_LANES_MAX) {
+    const bool has_room = held_bytes <= self->free_bytes / 2;
+    if (!has_room || !is_all_resident(self) || lane_count <= TURN_LANES_MAX) {
         return HR_OK;
     }
     self->source.poll = poll_ranges;
