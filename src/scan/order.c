@@ -251,11 +251,12 @@ static bool take_present(hr_order *order, uint64_t *index) {
     return false;
 }
 
+// With the lock held: the next morsel that a report names, and that is not taken.
 static bool follow_reports(hr_order *order, uint64_t *index) {
     for (;;) {
         while (order->join_index < order->join_end) {
             *index = order->join_index++;
-            if (can_share(order, *index) && try_take(order, *index)) {
+            if (!is_taken(order, *index)) {
                 return true;
             }
         }
@@ -279,13 +280,16 @@ static bool take_joined(hr_order *order, uint64_t *index) {
     if (others_count == order->followed_count) {
         return false;
     }
-    pthread_mutex_lock(&order->join_lock);
-    const bool is_taken = follow_reports(order, index);
-    if (!is_taken) {
-        order->followed_count = others_count;
-    }
-    pthread_mutex_unlock(&order->join_lock);
-    return is_taken;
+    bool is_found = false;
+    do {
+        pthread_mutex_lock(&order->join_lock);
+        is_found = follow_reports(order, index);
+        if (!is_found) {
+            order->followed_count = others_count;
+        }
+        pthread_mutex_unlock(&order->join_lock);
+    } while (is_found && !(can_share(order, *index) && try_take(order, *index)));
+    return is_found;
 }
 
 static bool take_next(hr_order *order, uint64_t *index) {
