@@ -35,7 +35,7 @@ LAYERS = [
 ]
 DEPTHS = {folder: depth for depth, layer in enumerate(LAYERS) for folder in layer}
 FRONT_ENDS = {"cli", "server"}
-FRONT_END_HEADERS = ("api/tools.h", "postgres/postgres.h", "tools/")
+FRONT_END_HEADERS = ("api/front_end.h", "postgres/postgres.h", "tools/")
 # These work with every file format, so they see only the interface in format/ itself.
 FORMAT_BLIND = {"provider", "scan", "table", "catalog", "load", "zonemap", "cache", "segment"}
 ONE_FORMAT = re.compile(r"ipc/|format/\w+/")

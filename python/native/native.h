@@ -12,8 +12,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "api/front_end.h"
 #include "api/stream.h"
-#include "api/tools.h"
 #include "cluster/cluster.h"
 
 // ---- module.c ----

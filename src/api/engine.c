@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
+#include "api/front_end.h"
 #include "api/stream_table.h"
-#include "api/tools.h"
 #include "arrow/abi.h"
 #include "cache/cache.h"
 #include "cache/partials.h"

@@ -5,11 +5,11 @@
 #include <unistd.h>
 
 #include "api/engine.h"
+#include "api/front_end.h"
 #include "api/ingest_options.h"
 #include "api/query.h"
 #include "api/query_feed.h"
 #include "api/self_reading.h"
-#include "api/tools.h"
 #include "arrow/import.h"
 #include "base/clock.h"
 #include "ingest/commit/bodies.h"

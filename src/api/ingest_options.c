@@ -5,7 +5,7 @@
 #include <strings.h>
 #include <xxhash.h>
 
-#include "api/tools.h"
+#include "api/front_end.h"
 
 #define DAYS_PER_WEEK 7
 #define RETAIN_DAYS_MAX 1000000

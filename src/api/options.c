@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
+#include "api/front_end.h"
 #include "api/machine.h"
-#include "api/tools.h"
 
 // A worker's stack and scratch space do not shrink with the budget. With less than this for each,
 // more workers only crowd out the data.

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "api/engine.h"
+#include "api/front_end.h"
 #include "api/query_state.h"
-#include "api/tools.h"
 #include "base/checkpoint.h"
 #include "base/clock.h"
 #include "load/packer.h"

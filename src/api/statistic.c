@@ -1,8 +1,8 @@
 // A query's statistics one at a time, by name, so that later releases can add to them.
 #include <string.h>
 
+#include "api/front_end.h"
 #include "api/query.h"
-#include "api/tools.h"
 #include "base/error.h"
 
 double hr_query_progress(hr_query *query) {

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "api/engine.h"
-#include "api/tools.h"
+#include "api/front_end.h"
 #include "cache/cache.h"
 #include "provider/files.h"
 #include "remote/disk_cache.h"

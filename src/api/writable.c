@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "api/front_end.h"
 #include "api/ingest_options.h"
-#include "api/tools.h"
 #include "ingest/upkeep/delete.h"
 #include "sql/match.h"
 

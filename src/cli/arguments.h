@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "api/tools.h"
+#include "api/front_end.h"
 
 // An option that the command reads itself. Those of the library come in an hr_option_table.
 typedef struct {

@@ -2,7 +2,7 @@
 // and a summary, and so that Ctrl-C lets it clear up.
 #pragma once
 
-#include "api/tools.h"
+#include "api/front_end.h"
 #include "cli/arguments.h"
 
 typedef hr_status cli_load_function(hr_ingest *ingest, void *context, hr_error *err);

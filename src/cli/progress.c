@@ -6,7 +6,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "api/tools.h"
+#include "api/front_end.h"
 #include "cli/signals.h"
 
 #define DELAY_S 0.5

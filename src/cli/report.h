@@ -2,7 +2,7 @@
 // files, so they are always made safe for a terminal. Each int is the exit status that fits.
 #pragma once
 
-#include "api/tools.h"
+#include "api/front_end.h"
 
 #define CLI_PRINTF(format_at, values_at) __attribute__((format(printf, format_at, values_at)))
 

@@ -7,7 +7,7 @@
 
 #include <limits.h>
 
-#include "api/tools.h"
+#include "api/front_end.h"
 
 typedef struct {
     int fd;

@@ -5,10 +5,11 @@
 
 #include "cluster/cluster.h"
 
+#include "api/front_end.h"
 #include "api/query.h"
 #include "api/reviser.h"
-#include "api/tools.h"
 #include "exec/exchange/parcel.h"
+#include "io/walk.h"
 #include "sql/distribute/stages.h"
 #include "vector/hash.h"
 
@@ -147,10 +148,6 @@ typedef struct {
     uint64_t *part_bytes;
 } stage_runner;
 
-static int compare_paths(const void *a, const void *b) {
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 static hr_status choose_files(const hr_stages *stages, const hr_stage_run *run, hr_arena *arena,
                               hr_error *err) {
     const hr_table *table = stages->table;
@@ -163,10 +160,10 @@ static hr_status choose_files(const hr_stages *stages, const hr_stage_run *run, 
     for (size_t i = 0; i < run->path_count; i++) {
         paths[i] = run->paths[i];
     }
-    qsort(paths, run->path_count, sizeof *paths, compare_paths);
+    qsort(paths, run->path_count, sizeof *paths, hr_compare_paths);
     for (uint32_t i = 0; i < hr_table_file_count(table); i++) {
         const char **found = bsearch(&hr_table_file(table, i)->path, paths, run->path_count,
-                                     sizeof *paths, compare_paths);
+                                     sizeof *paths, hr_compare_paths);
         chosen[i] = found != NULL;
         if (found != NULL) {
             is_found[found - paths] = true;

@@ -5,7 +5,7 @@
 // otherwise. README.md has the design.
 #pragma once
 
-#include "api/tools.h"
+#include "api/front_end.h"
 #include "postgres/secret.h"
 
 #define HR_PG_DATABASE "headrace"

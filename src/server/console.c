@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "api/tools.h"
+#include "api/front_end.h"
 #include "server/reply.h"
 
 // The page runs only its own scripts, talks only to this server, and cannot be framed. With trusted

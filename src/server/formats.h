@@ -1,7 +1,7 @@
 // formats.h: the format in which a request wants its result.
 #pragma once
 
-#include "api/tools.h"
+#include "api/front_end.h"
 
 typedef struct {
     const char *name;

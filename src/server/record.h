@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <time.h>
 
-#include "api/tools.h"
+#include "api/front_end.h"
 #include "server/address.h"
 #include "server/policy.h"
 

@@ -5,7 +5,7 @@
 // SIGPIPE, and block the signals that it waits for before it opens the server.
 #pragma once
 
-#include "api/tools.h"
+#include "api/front_end.h"
 #include "server/address.h"
 #include "server/policy.h"
 

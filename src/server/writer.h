@@ -5,7 +5,7 @@
 // turn.
 #pragma once
 
-#include "api/tools.h"
+#include "api/front_end.h"
 
 typedef struct server_writers server_writers;
 

@@ -1,7 +1,7 @@
 // doctor.h: what `headrace doctor` reports.
 #pragma once
 
-#include "api/tools.h"
+#include "api/front_end.h"
 
 // Writes a report on what this machine offers the engine, with a remedy for each lack, and counts
 // those. With a `path` it also tries and times direct reads of the files there, for a few seconds.

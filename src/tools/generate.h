@@ -1,7 +1,7 @@
 // generate.h: the sample data of `headrace gen`.
 #pragma once
 
-#include "api/tools.h"
+#include "api/front_end.h"
 
 // Writes one Arrow IPC file of sample events, the same for the same arguments. `day` counts from
 // 1970.

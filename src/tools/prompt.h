@@ -1,7 +1,7 @@
 // prompt.h: what a prompt needs to know of SQL that is still being typed.
 #pragma once
 
-#include "api/tools.h"
+#include "api/front_end.h"
 
 typedef enum {
     HR_TYPED_NOTHING,  // Spaces and comments at most.

@@ -1,7 +1,7 @@
 // timeline.h: what `--trace` writes.
 #pragma once
 
-#include "api/tools.h"
+#include "api/front_end.h"
 
 // Sends a timeline of queries, reads and the workers' steps to `write`, as Chrome's JSON, from a
 // thread of its own. Call it before the first query, and once.

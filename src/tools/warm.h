@@ -1,7 +1,7 @@
 // warm.h: writes the disk columns of a table ahead of the queries that will read them.
 #pragma once
 
-#include "api/tools.h"
+#include "api/front_end.h"
 
 typedef struct {
     uint64_t file_count;

@@ -10,7 +10,7 @@
 #include <string.h>
 
 #include "api/engine.h"
-#include "api/tools.h"
+#include "api/front_end.h"
 
 #define TRIES_MAX 100000
 

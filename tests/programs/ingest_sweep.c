@@ -8,7 +8,7 @@
 #include <string.h>
 
 #include "api/engine.h"
-#include "api/tools.h"
+#include "api/front_end.h"
 
 typedef struct {
     const char *const *paths;

@@ -2,7 +2,7 @@
 // with tabs between its fields.
 #include <stdio.h>
 
-#include "api/tools.h"
+#include "api/front_end.h"
 
 static const char *or_empty(const char *text) {
     return text != NULL ? text : "";

@@ -11,7 +11,7 @@ from scripts.check_layers import violations
         ("exec", "scan/scan.h", True),
         ("exec", "exec/plan.h", True),
         ("io", "sys/mman.h", True),
-        ("cli", "api/tools.h", True),
+        ("cli", "api/front_end.h", True),
         ("cli", "tools/doctor.h", True),
         ("cli", "headrace.h", True),
         ("cli", "server/server.h", True),

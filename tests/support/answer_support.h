@@ -4,7 +4,7 @@
 #include "engine_support.h"
 
 #include "api/engine.h"
-#include "api/tools.h"
+#include "api/front_end.h"
 #include "memory/buffer.h"
 
 static inline hr_status append(void *text, const void *data, size_t size, hr_error *err) {

@@ -9,7 +9,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "api/tools.h"
+#include "api/front_end.h"
 #include "cli/report.h"
 #include "cli/shell/screen.h"
 #include "tools/prompt.h"

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 
-#include "api/tools.h"
+#include "api/front_end.h"
 
 typedef struct {
     size_t columns;

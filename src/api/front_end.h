@@ -1,4 +1,4 @@
-// tools.h: what the front ends need beyond headrace.h. It is not installed, and may change.
+// front_end.h: what the front ends need beyond headrace.h. It is not installed, and may change.
 #pragma once
 
 #include <stdbool.h>
