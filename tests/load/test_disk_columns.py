@@ -260,6 +260,22 @@ def test_a_server_fills_the_cache_and_outlives_its_loss(place):
     assert rows(*read_streams(answer.body)) == open_duckdb(t=plain()).sql(TOTALS).fetchall()
 
 
+@pytest.mark.threaded
+def test_queries_that_share_slices_survive_damage_under_them(place):
+    table = plain()
+    write_table(place.folder / "t.arrow", table, compression="lz4")
+    place.warm("--morsel-rows", 1024)
+    for entry in place.entries():
+        with entry.open("r+b") as opened:
+            opened.seek(entry.stat().st_size // 3)
+            opened.write(b"?" * 1000)
+    flags = ("--disk-cache", place.cache, "--morsel-rows", 1024, "--reuse=off", "--threads", 4)
+    with serve(*flags, tables={"t": place.folder}) as server, ThreadPoolExecutor(6) as pool:
+        answers = list(pool.map(lambda _: server.query(TOTALS, "?format=arrow"), range(6)))
+    expected = open_duckdb(t=table).sql(TOTALS).fetchall()
+    assert [rows(*read_streams(answer.body)) for answer in answers] == [expected] * 6
+
+
 def test_the_planner_counts_distinct_values_of_all_the_rows(place):
     # The stretches that a sample reads have only zeros.
     n = np.arange(400_000)

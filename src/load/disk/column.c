@@ -221,8 +221,14 @@ static hr_status read_index(hr_disk_column *column, hr_io_file *io, hr_arena *sc
     return is_sound ? HR_OK : fail_index(err);
 }
 
-static void close_entry(void *context) {
+// No other thread has the column. A reclaimer may run this, and so it takes no lock.
+static void end_column(void *context) {
     hr_disk_column *column = context;
+    hr_io_file_release(atomic_exchange(&column->io, NULL));
+    pthread_mutex_destroy(&column->lock);
+}
+
+static void close_entry(hr_disk_column *column) {
     pthread_mutex_lock(&column->lock);
     hr_io_file *io = atomic_exchange(&column->io, NULL);
     pthread_mutex_unlock(&column->lock);
@@ -247,8 +253,9 @@ static hr_disk_column *keep_column(hr_disk_slot *slot, const hr_disk_column *fou
         return NULL;
     }
     *kept = *found;
+    pthread_mutex_init(&kept->lock, NULL);
     kept->units = memcpy(units, found->units, count * sizeof *units);
-    if (hr_arena_defer(arena, close_entry, kept, &ignored) != HR_OK) {
+    if (hr_arena_defer(arena, end_column, kept, &ignored) != HR_OK) {
         return NULL;
     }
     slot->newest = kept;
@@ -271,7 +278,7 @@ hr_disk_column *hr_disk_slot_open(const hr_store *store, hr_disk_slot *slot,
     hr_arena scratch = hr_arena_make(store->memory);
     const hr_status status = read_index(&found, io, &scratch, activity, &ignored);
     hr_io_file_release(io);
-    close_entry(&found);
+    end_column(&found);
     hr_disk_column *kept = NULL;
     if (status == HR_OK) {
         pthread_mutex_lock(&slot->file->record->arena_lock);
