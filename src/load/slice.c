@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "load/disk/compression.h"
 #include "vector/builder.h"
 #include "vector/encode.h"
 #include "zonemap/zone_maps.h"
@@ -67,7 +68,9 @@ hr_status hr_slice_begin(hr_slice *slice, const hr_file *file, const hr_unit *un
     const hr_disk_unit *stored = slice->disk.unit;
     return slice->is_from_disk
                ? hr_decoding_request(slice->decoding, stored->offset, stored->size_bytes,
-                                     HR_UNTIL_EVICTED, &slice->disk_bytes, err)
+                                     hr_disk_unit_is_compressed(stored) ? HR_UNTIL_BUILT
+                                                                        : HR_UNTIL_EVICTED,
+                                     &slice->disk_bytes, err)
                : HR_OK;
 }
 
@@ -262,8 +265,12 @@ hr_status hr_slice_complete_from_disk(hr_slice *slice, const hr_type *type,
                                    .entry_count =
                                        dictionary != NULL ? dictionary->values.length : 0,
                                    .is_text = hr_type_value(type)->kind == HR_TYPE_STRING};
+    hr_bytes segment = {(const char *)slice->disk_bytes, stored->size_bytes};
+    HR_TRY(hr_disk_unit_is_compressed(stored)
+               ? hr_disk_expand(segment, &slice->arena, &segment, err)
+               : HR_OK);
     const hr_packed *packed = NULL;
-    HR_TRY(hr_packed_open(slice->disk_bytes, stored->size_bytes, shape, &packed, err));
+    HR_TRY(hr_packed_open(segment.data, segment.size, shape, &packed, err));
     slice->stored_bytes = stored->size_bytes;
     if (decoding->unit.kind == HR_UNIT_DICTIONARY) {
         decoding->pieces = &slice->outline;

@@ -101,11 +101,13 @@ static double gap_bytes(const cutter *self, const hr_row_group *group) {
                   (double)group->stored_bytes);
 }
 
-// A unit from a disk column takes only what its segment does.
+// A unit from a disk column takes only what its segment does, unless that has to be expanded.
 static double unit_bytes(const hr_file *file, const hr_unit_plan *plan) {
     const hr_disk_unit *packed =
         hr_disk_column_find(hr_disk_column_of(file, plan->unit.column), &plan->unit);
-    return packed != NULL ? (double)hr_read_span(packed->offset, packed->size_bytes) : plan->bytes;
+    return packed != NULL && !hr_disk_unit_is_compressed(packed)
+               ? (double)hr_read_span(packed->offset, packed->size_bytes)
+               : plan->bytes;
 }
 
 static cost measure(const cutter *self, const hr_morsel *morsel, uint64_t group_rows) {

@@ -152,6 +152,17 @@ def test_a_new_process_reads_packed_bytes_by_any_method(place, io):
     assert place.data_bytes("SELECT sum(n) FROM t", disk_cache=None) >= 8 * ROWS
 
 
+def test_strings_are_compressed_where_that_pays(place, io):
+    rng = np.random.default_rng(2)
+    urls = [f"https://example.com/café/articles/{n}" for n in rng.integers(0, 10**6, ROWS)]
+    table = pa.table({"url": urls, "noise": [rng.bytes(20) for _ in range(ROWS)]})
+    write_table(place.folder / "t.arrow", table)
+    place.warm()
+    place.agrees(table, "SELECT * FROM t WHERE url LIKE '%77%'", io=io)
+    assert place.data_bytes("SELECT max(url) FROM t WHERE url LIKE '%7%'") < table["url"].nbytes / 2
+    assert place.data_bytes("SELECT count(DISTINCT noise) FROM t") < 21 * ROWS
+
+
 def test_look_ups_read_only_the_unit_that_matches(place):
     tables = [plain(seed) for seed in range(6)]
     for seed, table in enumerate(tables):

@@ -17,6 +17,7 @@ enum {
     HR_DISK_UNIT_HAS_VALUE = 1 << 2, // These three are as in hr_extremes.
     HR_DISK_UNIT_HAS_NULL = 1 << 3,
     HR_DISK_UNIT_HAS_NAN = 1 << 4,
+    HR_DISK_UNIT_IS_COMPRESSED = 1 << 5, // See compression.h.
 };
 
 // Describes one segment: a unit's rows, or the entries of a dictionary.
@@ -54,6 +55,10 @@ typedef struct {
 _Static_assert(sizeof(hr_disk_unit) == 112 && sizeof(hr_disk_bloom_block) == 512 &&
                    sizeof(hr_disk_footer) == 1096,
                "the layout has no padding");
+
+static inline bool hr_disk_unit_is_compressed(const hr_disk_unit *unit) {
+    return (unit->flags & HR_DISK_UNIT_IS_COMPRESSED) != 0;
+}
 
 static inline uint64_t hr_disk_bloom_offset(const hr_disk_unit *unit) {
     return hr_align_up(unit->offset + unit->size_bytes, sizeof(hr_disk_bloom_block));

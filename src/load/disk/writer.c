@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "load/disk/compression.h"
 #include "load/disk/statistics.h"
 #include "load/load.h"
 #include "remote/pause.h"
@@ -123,13 +124,19 @@ static hr_status add_segment(writer *self, const hr_vector *pieces, uint32_t cou
                              hr_disk_unit *unit, hr_error *err) {
     hr_packed *packed = NULL;
     HR_TRY(hr_pack(pieces, count, HR_PACK_FOR_SIZE, self->store.memory, &packed, err));
+    const hr_bytes segment = {(const char *)packed, hr_packed_size_bytes(packed)};
+    hr_bytes stored = segment;
+    const hr_status status = pieces->storage == HR_STORAGE_BYTES && pieces->encoding == HR_FLAT
+                                 ? hr_disk_compress(segment, &self->arena, &stored, err)
+                                 : HR_OK;
+    unit->flags |= stored.data != segment.data ? HR_DISK_UNIT_IS_COMPRESSED : 0;
     unit->offset = pad_to(self, HR_DISK_SEGMENT_ALIGNMENT);
-    unit->size_bytes = (uint32_t)hr_packed_size_bytes(packed);
+    unit->size_bytes = (uint32_t)stored.size;
     unit->row_count = hr_packed_row_count(packed);
-    unit->checksum = XXH3_64bits(packed, unit->size_bytes);
-    hr_buffer_append(&self->pending, packed, unit->size_bytes);
+    unit->checksum = XXH3_64bits(stored.data, stored.size);
+    hr_buffer_append(&self->pending, stored.data, stored.size);
     hr_packed_free(self->store.memory, packed);
-    return hr_buffer_check(&self->pending, err);
+    return status == HR_OK ? hr_buffer_check(&self->pending, err) : status;
 }
 
 // Makes `dictionary` the last of the column's, unless that has the same entries.
