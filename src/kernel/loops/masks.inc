@@ -30,7 +30,14 @@ static void mask_to_index(const hr_mask *mask, uint32_t count, uint32_t *index) 
         }
         return;
     }
-    for (uint32_t i = 0; i < HR_MASK_WORDS; i++) {
+    // Testing each word in turn would mispredict as often, so the empty ones are found first.
+    uint64_t filled = 0;
+#pragma GCC unroll 32
+    for (uint32_t i = 0; i < HR_MASK_WORDS; i += LANE_COUNT(8)) {
+        filled |= bits_equal(8, load(&mask->words[i]), (lanes){0}) << i;
+    }
+    for (filled ^= low_bits(HR_MASK_WORDS); filled != 0; filled &= filled - 1) {
+        const uint32_t i = (uint32_t)__builtin_ctzll(filled);
         for (uint64_t word = mask->words[i]; word != 0; word &= word - 1) {
             *index++ = 64 * i + (uint32_t)__builtin_ctzll(word);
         }
