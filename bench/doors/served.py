@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from functools import partial
 from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -84,30 +84,31 @@ def http(
 
 
 def postgres(setting: Setting) -> Iterator[list[Contender]]:
-    """Through ADBC, which adds the least time of its own."""
+    """Through ADBC, which adds the least time of its own. Without PostgreSQL there is no ratio."""
     from adbc_driver_postgresql import dbapi
 
     def ask(cursor: Any, question: Question) -> Any:
         cursor.execute(question.sql)
         return cursor.fetch_arrow_table()
 
-    if not (programs := find_programs()):
-        raise FileNotFoundError("PostgreSQL is not installed")
-    with headrace_server(setting) as server, postgres_server(programs) as uri:
-        for name in TABLES:
-            load_table(uri, name, setting.dataset(name).to_table())
-        with (
-            dbapi.connect(server.postgres_uri, autocommit=True) as db,
-            dbapi.connect(uri, autocommit=True) as their_db,
-            db.cursor() as ours,
-            their_db.cursor() as theirs,
-        ):
+    with ExitStack() as stack:
+
+        def connect(uri: str) -> Any:
+            db = stack.enter_context(dbapi.connect(uri, autocommit=True))
+            return stack.enter_context(db.cursor())
+
+        server = stack.enter_context(headrace_server(setting))
+        ours = connect(server.postgres_uri)
+        contenders = [Contender("headrace", partial(ask, ours), from_arrow, (server.pid,))]
+        if programs := find_programs():
+            uri = stack.enter_context(postgres_server(programs))
+            for name in TABLES:
+                load_table(uri, name, setting.dataset(name).to_table())
+            theirs = connect(uri)
             theirs.execute("SELECT pg_backend_pid()")
             [(pid,)] = theirs.fetchall()
-            yield [
-                Contender("headrace", partial(ask, ours), from_arrow, (server.pid,)),
-                Contender("PostgreSQL", partial(ask, theirs), from_arrow, (pid,)),
-            ]
+            contenders.append(Contender("PostgreSQL", partial(ask, theirs), from_arrow, (pid,)))
+        yield contenders
 
 
 DOORS = {

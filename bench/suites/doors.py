@@ -31,7 +31,8 @@ def run(session: Session) -> None:
                 result.fail(row, "its answer differs from DuckDB's")
             result.rows[row] = measures
         ours, *peers = line["measures"].values()
-        ours["warm_speedup"] = min(peer["p50_ms"] for peer in peers) / ours["p50_ms"]
+        fastest_ms = min((peer["p50_ms"] for peer in peers), default=math.nan)
+        ours["warm_speedup"] = fastest_ms / ours["p50_ms"]
         ratios.append(ours["warm_speedup"])
     for door, ratios in speedups.items():
         mean = geometric_mean(ratios)
