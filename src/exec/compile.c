@@ -66,7 +66,8 @@ static hr_status open_scan(hr_pipeline_set *set, const hr_plan *plan, hr_demand 
                                    .output_count = plan->schema.field_count,
                                    .filter = plan->scan.filter,
                                    .demand = demand,
-                                   .wants_extremes = plan->scan.wants_extremes};
+                                   .wants_extremes = plan->scan.wants_extremes,
+                                   .counts_rows = plan->scan.counts_rows};
     HR_TRY(hr_filter_routes_take(&set->filters, plan, &request, err));
     return plan->scan.table->methods->open(plan->scan.table, set->context, &request, out, err);
 }

@@ -201,7 +201,8 @@ struct hr_plan {
             const uint32_t *columns; // The output's columns, then those that only the filter reads.
             uint32_t column_count;
             const hr_expr *filter; // Over `columns`, by position; or NULL.
-            bool wants_extremes;   // As in hr_provider_request.
+            bool wants_extremes;   // These two are as in hr_provider_request.
+            bool counts_rows;
         } scan;
         struct {
             const hr_expr *const *cells; // Row after row. They read no column.

@@ -71,6 +71,7 @@ static hr_status open_scan(const hr_provider *provider, const hr_exec_context *c
                     .may_mask = request->demand.may_mask,
                     .uses = request->demand.uses,
                     .wants_extremes = request->wants_extremes,
+                    .counts_rows = request->counts_rows,
                     .lane_count = context->lane_count,
                     .memory = context->memory,
                     .activity = context->activity},

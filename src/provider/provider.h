@@ -40,7 +40,8 @@ typedef struct {
     // They only save work, so a provider may ignore them. One that does not retains them.
     const hr_scan_filter *runtime_filters;
     uint32_t runtime_filter_count;
-    bool wants_extremes; // As many other rows will do, if each column keeps its min and max.
+    bool wants_extremes; // Any rows will do that have each column's min and max,
+    bool counts_rows;    // but with this they must be as many.
 } hr_provider_request;
 
 // Estimates for the optimiser, over the rows that pruning has left. Zero means unknown.

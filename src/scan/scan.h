@@ -32,7 +32,8 @@ typedef struct {
     bool ordered;               // Hand out morsels in file order; otherwise, whichever is ready.
     bool may_stop_early;        // A LIMIT is above, so start with little read-ahead.
     bool may_mask;              // The caller reads each chunk through hr_scan_masked_chunk.
-    bool wants_extremes;        // As many other rows will do, if each column keeps its min and max.
+    bool wants_extremes;        // Any rows will do that have each column's min and max,
+    bool counts_rows;           // but with this they must be as many.
     const hr_column_uses *uses; // Of the output columns, only with `may_mask`; or NULL.
     uint32_t lane_count;
     hr_memory *memory; // The query's account.

@@ -69,7 +69,7 @@ bool hr_summary_take(hr_scan *scan, const hr_morsel *morsel) {
     const hr_file *file = hr_table_file(scan->request.table, morsel->file);
     const uint32_t group = morsel->rows.group;
     // The rows of a guessed group are not known until its headers are read.
-    if (scan->summary == NULL || morsel->rows.row_count < 2 ||
+    if (scan->summary == NULL || morsel->rows.row_count < (scan->request.counts_rows ? 2 : 1) ||
         (group != HR_NO_GROUP && file->groups[group].is_guessed)) {
         return false;
     }
@@ -114,6 +114,8 @@ const hr_chunk *hr_summary_rows(hr_scan *scan, uint32_t lane) {
     if (!reader->has_matched) {
         rows->given_rows = 0;
         give_extremes(scan, rows);
+    } else if (!scan->request.counts_rows) {
+        return NULL;
     } else {
         count = HR_MIN(reader->slot->rows.row_count - rows->given_rows, HR_CHUNK_ROWS);
         for (hr_vector *each = rows->vectors; each < rows->vectors + column_count; each++) {

@@ -1,9 +1,9 @@
-// summary.h: for a scan that is asked only for its count of rows and the extremes of its columns.
+// summary.h: for a scan that is asked only for the extremes of its columns, and perhaps its count.
 //
 // The zone maps of integers, dates and times hold values that do occur. So a morsel that has them
-// for every column is not read: they go into the scan's summary, and as many other rows stand for
-// the morsel. The first two are the extremes of the whole summary so far, which are values of the
-// table too, and the rest are null.
+// for every column is not read: they go into the scan's summary, and two rows stand for the morsel.
+// Those are the extremes of the whole summary so far, which are values of the table too. If the
+// rows are counted, nulls follow them, up to the morsel's length.
 #pragma once
 
 #include "scan/state.h"

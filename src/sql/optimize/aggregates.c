@@ -288,14 +288,16 @@ static bool is_integer_extreme(const hr_aggregate *call) {
            hr_storage_in(hr_type_storage(call->arguments[0]->type), HR_STORAGES_INTEGER);
 }
 
-bool hr_calls_are_extremes(const hr_aggregate *calls, uint32_t count) {
+bool hr_calls_are_extremes(const hr_aggregate *calls, uint32_t count, bool *has_count) {
     bool has_extreme = false;
+    *has_count = false;
     for (const hr_aggregate *call = calls; call < calls + count; call++) {
         const bool counts_rows = call->argument_count == 0 && call->function->ignores_values;
         if (call->filter != NULL || (!counts_rows && !is_integer_extreme(call))) {
             return false;
         }
         has_extreme |= !counts_rows;
+        *has_count |= counts_rows;
     }
     return has_extreme;
 }

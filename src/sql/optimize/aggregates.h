@@ -10,4 +10,4 @@ HR_MUST_USE hr_status hr_logical_simplify_aggregates(hr_logical *logical, hr_que
 
 // Whether some calls are the min or the max of a column of integers or times, and the rest
 // count(*).
-bool hr_calls_are_extremes(const hr_aggregate *calls, uint32_t count);
+bool hr_calls_are_extremes(const hr_aggregate *calls, uint32_t count, bool *has_count);

@@ -209,7 +209,8 @@ static hr_status lower_aggregate(lowering *l, const hr_node *node, lowered *top)
     HR_ASSERT(top->plan != NULL); // An aggregate has an input.
     if (top->plan->kind == HR_PLAN_SCAN && top->plan->scan.filter == NULL && key_count == 0 &&
         !l->logical->keeps_as_written) {
-        top->plan->scan.wants_extremes = hr_calls_are_extremes(calls, given.count);
+        top->plan->scan.wants_extremes =
+            hr_calls_are_extremes(calls, given.count, &top->plan->scan.counts_rows);
     }
     HR_TRY(add_operator(l, HR_PLAN_AGGREGATE, given, top));
     top->plan->aggregate.keys = keys;
