@@ -92,7 +92,11 @@ static void size_share(hr_ticket *ticket) {
 static void size_base(hr_ticket *ticket) {
     const hr_admission *self = ticket->admission;
     const hr_memory_estimate *estimate = &ticket->estimate;
-    ticket->lane_count = hr_admission_count_lanes(estimate, ticket->share_bytes);
+    // Lanes cannot be taken back, so they follow the share that it would keep if all others grew.
+    const uint32_t rival_count = hr_ticket_is_light(ticket) ? 0 : self->sums.holder_count;
+    const size_t kept_bytes = self->limits.budget_bytes / (rival_count + 1);
+    ticket->lane_count =
+        hr_admission_count_lanes(estimate, HR_MIN(ticket->share_bytes, kept_bytes));
     if (self->sums.reserved_bytes > 0 && estimate->lane_bytes > 0) {
         const size_t free_bytes =
             hr_less(HR_MAX(hr_less(hr_reserved_max(self), self->sums.reserved_bytes),

@@ -106,6 +106,7 @@ typedef struct {
     uint32_t running_count;
     uint32_t resting_count;
     uint32_t ordinary_count;
+    uint32_t holder_count;
     uint32_t asker_count;      // Running, with operators that have asked for more than the floor.
     uint32_t yielding_count;   // Of the resting. No query is refused while one is left.
     uint32_t overdrawn_count;  // Waiting with an overdraft.

@@ -59,6 +59,7 @@ static void enter_running(const hr_ticket *ticket, size_t reserved_bytes) {
     sums->short_count += is_short;
     sums->working_count += !is_overdrawn && !is_short;
     if (is_ordinary && ticket->estimate.has_blocking_operators) {
+        sums->holder_count++;
         sums->holder_bytes +=
             ticket->base_bytes +
             (ticket->wanted_bytes > 0 ? 2 * ticket->useful_bytes : ticket->floor_bytes);

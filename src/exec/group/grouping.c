@@ -31,7 +31,9 @@
 #define SPLIT_GROUPS_MIN 4
 #define MERGE_BATCH 512
 // A table grows to this without asking, since each run that it is flushed to costs some memory.
-#define UNASKED_TABLE_BYTES (512 * HR_KIB)
+#define UNASKED_TABLE_BYTES HR_MIB
+// The same while a partition is merged, when a refusal would cut it into hundreds of tiny ones.
+#define UNASKED_MERGE_BYTES (4 * HR_MIB)
 // The states of one group that keep their rows may take 1/16 of a table before they overflow to
 // disk, because sorting a state needs up to 16 times its size.
 #define LARGE_GROUPS_IN_A_TABLE 16
@@ -163,7 +165,8 @@ static hr_status flush_table(const hr_grouping *self, hr_group_table *table, hr_
         HR_TRY(hr_group_runs_add(runs, table, err));
     }
     hr_group_table_clear(table);
-    if (hr_group_table_bytes(table) > table_limit(self) / 2) {
+    const size_t kept_bytes = hr_group_table_bytes(table);
+    if (kept_bytes > table_limit(self) / 2 || !may_hold_table(self, 2 * kept_bytes)) {
         hr_group_table_release(table);
     }
     return HR_OK;
@@ -438,6 +441,7 @@ static hr_status merge_from(hr_grouping *self, grouping_lane *lane, hr_partition
         }
         merged_count += count;
         if (overflow != NULL && table->count >= SPLIT_GROUPS_MIN &&
+            hr_group_table_bytes(table) > HR_MIN(self->table_bytes_max, UNASKED_MERGE_BYTES) &&
             !may_hold_table(self, hr_group_table_bytes(table))) {
             HR_TRY(flush_table(self, table, &overflow->runs, err));
         }
