@@ -79,6 +79,8 @@ bool hr_cache_pin_marked(hr_cache *cache, hr_cache_mark mark, hr_pin *pin);
 
 // Whether a slice was evicted while the last budget's worth of them was loaded.
 bool hr_cache_is_evicting(const hr_cache *cache);
+// The same, of slices that had been replaced by smaller ones.
+bool hr_cache_is_evicting_shrunk(const hr_cache *cache);
 
 typedef enum { HR_SLICE_ABSENT, HR_SLICE_LOADING, HR_SLICE_RESIDENT } hr_slice_presence;
 
@@ -88,11 +90,12 @@ hr_slice_presence hr_cache_probe(hr_cache *cache, const hr_unit *key);
 typedef struct hr_cache_claim hr_cache_claim;
 
 // A running scan's word on what it has yet to pin. Such slices outlast those it has done with.
-// Embedded in its owner, which sets the first member.
+// Embedded in its owner, which sets the members before `next`.
 struct hr_cache_claim {
     // Asked only about slices that are next to be evicted, from any thread and under locks of the
     // cache: it reads immutable data and atomics, no more. A wrong answer only costs a read.
     bool (*needs)(const hr_cache_claim *claim, const hr_unit *key);
+    uint64_t scan_bytes; // As in hr_pin.
 
     hr_cache_claim *next;
 };
@@ -100,6 +103,8 @@ struct hr_cache_claim {
 void hr_cache_add_claim(hr_cache *cache, hr_cache_claim *claim);
 // `needs` is never called after this returns.
 void hr_cache_remove_claim(hr_cache *cache, hr_cache_claim *claim);
+// The size of the largest running scan, or 0 if none is running.
+uint64_t hr_cache_largest_claim(const hr_cache *cache);
 
 typedef struct {
     uint64_t hits; // Pins that found their slice resident, or had it loaded by another.

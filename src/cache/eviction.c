@@ -71,9 +71,13 @@ static hr_cache_entry *evict_or_raise(hr_cache_entry *entry) {
         return NULL;
     }
     publish_lowest(shard);
-    shard->cache->evicting_until_bytes =
-        rank_now(entry, 0, 0) +
-        (int64_t)HR_MIN(hr_memory_limit(shard->cache->budget), SCAN_BYTES_MAX);
+    hr_cache *const cache = shard->cache;
+    const int64_t until_bytes =
+        rank_now(entry, 0, 0) + (int64_t)HR_MIN(hr_memory_limit(cache->budget), SCAN_BYTES_MAX);
+    cache->evicting_until_bytes = until_bytes;
+    if (entry->shrinkage > 0) {
+        cache->evicting_shrunk_until_bytes = until_bytes;
+    }
     shard->stats.evictions++;
     shard->stats.evicted_bytes += entry->size_bytes;
     hr_shard_unlink(shard, entry);
@@ -127,10 +131,27 @@ bool hr_cache_is_evicting(const hr_cache *cache) {
     return cache->clock_bytes < cache->evicting_until_bytes;
 }
 
+bool hr_cache_is_evicting_shrunk(const hr_cache *cache) {
+    return cache->clock_bytes < cache->evicting_shrunk_until_bytes;
+}
+
+uint64_t hr_cache_largest_claim(const hr_cache *cache) {
+    return cache->largest_claim_bytes;
+}
+
+static void find_largest_claim(hr_cache *cache) {
+    uint64_t largest_bytes = 0;
+    for (const hr_cache_claim *claim = cache->claims; claim != NULL; claim = claim->next) {
+        largest_bytes = HR_MAX(largest_bytes, claim->scan_bytes);
+    }
+    cache->largest_claim_bytes = largest_bytes;
+}
+
 void hr_cache_add_claim(hr_cache *cache, hr_cache_claim *claim) {
     pthread_rwlock_wrlock(&cache->claims_lock);
     claim->next = cache->claims;
     cache->claims = claim;
+    find_largest_claim(cache);
     pthread_rwlock_unlock(&cache->claims_lock);
 }
 
@@ -141,5 +162,6 @@ void hr_cache_remove_claim(hr_cache *cache, hr_cache_claim *claim) {
         link = &(*link)->next;
     }
     *link = claim->next;
+    find_largest_claim(cache);
     pthread_rwlock_unlock(&cache->claims_lock);
 }

@@ -59,9 +59,11 @@ struct hr_cache {
     hr_memory *budget;
     _Atomic int64_t clock_bytes;          // All that has been loaded: time, as eviction sees it.
     _Atomic int64_t evicting_until_bytes; // On that clock.
+    _Atomic int64_t evicting_shrunk_until_bytes;
     _Atomic uint64_t marked_shards[HR_MARK_COUNT]; // A shard's bit changes under its lock.
     pthread_rwlock_t claims_lock;
     hr_cache_claim *claims;
+    _Atomic uint64_t largest_claim_bytes; // Changes under claims_lock.
     hr_shard shards[HR_SHARD_COUNT];
 };
 

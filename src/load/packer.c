@@ -4,6 +4,8 @@
 
 // Packing costs about what this many scans of the packed slice save.
 #define REUSES_WHEN_DUE 8
+// A table's columns pack to about half.
+#define USUAL_SHRINKING 2
 // A task holds about three times its unit, so with this much for each they take little from
 // queries.
 #define BUDGET_BYTES_FOR_A_TASK (256 * HR_MIB)
@@ -21,6 +23,8 @@ struct hr_packer {
     hr_cache *cache;
     hr_workers *workers;
     atomic_bool is_closing;
+    _Atomic uint64_t
+        repeating_scan_id;          // The last that reused a slice while the cache was evicting.
     _Atomic uint32_t running_count; // Changes under the lock.
 
     pthread_mutex_t lock; // Guards each task's `is_running`. No other lock is taken under it.
@@ -71,12 +75,17 @@ void hr_packer_close(hr_packer *packer) {
 
 static void start_task(hr_packer *packer);
 
+// A scan that waits for the disk leaves workers idle, but needs them the moment that a read ends.
+static bool is_idle(hr_packer *packer, hr_task *task) {
+    return !hr_task_others_wait(task) && hr_cache_largest_claim(packer->cache) == 0;
+}
+
 static hr_task_step pack_next(hr_task *task) {
     hr_packer *packer = HR_CONTAINER_OF(task, packing_task, task)->packer;
     hr_pin pin = {0};
     if (packer->is_closing ||
         (!hr_cache_pin_marked(packer->cache, HR_MARK_DUE, &pin) &&
-         (hr_task_others_wait(task) || !hr_cache_pin_marked(packer->cache, HR_MARK_SPARE, &pin)))) {
+         (!is_idle(packer, task) || !hr_cache_pin_marked(packer->cache, HR_MARK_SPARE, &pin)))) {
         return HR_TASK_DONE;
     }
     // A task that finds no worker idle stops at once, so each one that gets to work starts the
@@ -119,19 +128,37 @@ static void start_task(hr_packer *packer) {
     }
 }
 
+// If the scans cannot fit even packed, most slices would be evicted before they had repaid the
+// work.
+static bool could_come_to_fit(const hr_store *store) {
+    return hr_cache_largest_claim(store->cache) / USUAL_SHRINKING <=
+               hr_memory_limit(store->memory) &&
+           !hr_cache_is_evicting_shrunk(store->cache);
+}
+
+// A scan takes what is cached first. If it found any, what it then loads was likely evicted too
+// soon.
+static bool is_repeat(hr_packer *packer, const hr_slice *slice, uint64_t scan_id) {
+    if (slice->reuse_count > 0 && packer->repeating_scan_id != scan_id) {
+        packer->repeating_scan_id = scan_id;
+    }
+    return packer->repeating_scan_id == scan_id || slice->reuse_count > 0;
+}
+
 void hr_packer_release(const hr_store *store, hr_pin *pin, uint64_t scan_id) {
     hr_slice *slice = hr_pin_payload(pin);
     if (store->packer == NULL || !slice->awaits_packing) {
         hr_pin_release(pin);
         return;
     }
-    const bool is_evicting = hr_cache_is_evicting(store->cache);
     // A scan may come to one slice for each of several morsels.
     if (atomic_exchange(&slice->last_scan_id, scan_id) != scan_id && scan_id != slice->scan_id) {
         slice->reuse_count++;
     }
-    const bool pays = is_evicting || slice->scans_faster_packed;
-    const bool is_due = pays && slice->reuse_count >= (is_evicting ? 1 : REUSES_WHEN_DUE);
+    const bool is_evicting = hr_cache_is_evicting(store->cache);
+    const bool pays = is_evicting ? could_come_to_fit(store) : slice->scans_faster_packed;
+    const bool is_due = pays && (is_evicting ? is_repeat(store->packer, slice, scan_id)
+                                             : slice->reuse_count >= REUSES_WHEN_DUE);
     if (pays) {
         hr_pin_mark(pin, is_due ? HR_MARK_DUE : HR_MARK_SPARE);
     }

@@ -189,8 +189,8 @@ static hr_page_run *grow(hr_pool *pool, uint32_t page_count, hr_pool_grain grain
     }
     // Long-lived blocks keep broken huge pages from becoming whole. Taking fresh ones for ever
     // would grow the regions, whose tags and page tables are outside the budget, without bound.
-    const bool is_sprawling = pool->region_count > 2 * (limit_bytes / REGION_BYTES + 1);
-    if (grain == HR_POOL_WHOLE_PAGES && is_sprawling) {
+    pool->is_sprawling = pool->region_count > 2 * (limit_bytes / REGION_BYTES + 1);
+    if (grain == HR_POOL_WHOLE_PAGES && pool->is_sprawling) {
         return grow(pool, page_count, HR_POOL_FRAGMENTS, limit_bytes, refused);
     }
     hr_page_run *const cold = add_region(pool);
@@ -276,6 +276,17 @@ static bool touches_broken(page_span span) {
     return (region_of(span.first)->broken & huge_pages_of(span)) != 0;
 }
 
+// A sprawling pool would take the same pages again, with a fault for each. So they stay warm until
+// all of their huge page is free.
+static void keep_broken(hr_pool *pool, page_span piece) {
+    hr_page_run *const run = hr_runs_add(&pool->warm, piece.first, piece.page_count);
+    hr_page_run *const first = piece.first - index_of(piece.first) % HUGE_PAGES;
+    if (run <= first && run + run->page_count >= first + HUGE_PAGES) {
+        hr_runs_cut(&pool->warm, run, (uint32_t)(first - run), HUGE_PAGES);
+        cool_down(pool, (page_span){first, HUGE_PAGES});
+    }
+}
+
 // The slow way to free: one huge page at a time, since some of them are broken.
 static void give_piecemeal(hr_pool *pool, page_span rest) {
     while (rest.page_count > 0) {
@@ -283,7 +294,9 @@ static void give_piecemeal(hr_pool *pool, page_span rest) {
         const page_span piece = {rest.first, HR_MIN(rest.page_count, room_count)};
         const page_span grains =
             aligned_part(piece.first, piece.page_count, pool->grain_page_count);
-        if (touches_broken(piece) && grains.page_count == piece.page_count) {
+        if (touches_broken(piece) && pool->is_sprawling) {
+            keep_broken(pool, piece);
+        } else if (touches_broken(piece) && grains.page_count == piece.page_count) {
             cool_down(pool, piece);
         } else {
             hr_runs_add(&pool->warm, piece.first, piece.page_count);

@@ -3,7 +3,8 @@
 // A free page is warm (resident, and counted in the gauge) or cold (only an address). Blocks come
 // from warm pages when they can, so steady state has no page faults. Normally whole huge pages
 // change sides. When fragments would otherwise fail an allocation, a huge page is broken into
-// small ones; these turn cold as they are freed, so that in time it is whole again.
+// small ones; these turn cold as they are freed, so that in time it is whole again. Once so many
+// are broken that the pool has to reuse them, they stay warm until all of their huge page is free.
 //
 // Sizes are multiples of HR_PAGE_BYTES, from one page to HR_POOL_BLOCK_BYTES_MAX.
 #pragma once
@@ -27,6 +28,7 @@ typedef struct {
     pthread_mutex_t lock; // Guards what follows. Pages are never touched or dropped under it.
     hr_region *regions;
     size_t region_count;
+    bool is_sprawling; // It has so many regions that it grows into broken huge pages.
     hr_runs warm;
     hr_runs cold;
 } hr_pool;

@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 
-#include "load/packer.h"
 #include "provider/sample.h"
 #include "provider/source.h"
 #include "scan/disk_columns.h"
@@ -12,7 +11,6 @@ typedef struct {
     hr_source source;
     hr_scan_request request;
     hr_scan *scan;
-    const hr_store *store;
 } scan_source;
 
 static hr_status source_poll(hr_source *source, hr_lane *lane, hr_source_state *state,
@@ -24,9 +22,6 @@ static hr_status source_poll(hr_source *source, hr_lane *lane, hr_source_state *
     hr_scan *scan = ((scan_source *)source)->scan;
     HR_TRY(hr_scan_poll(scan, lane->index, lane->task, &scan_state, &lane->morsel, err));
     *state = states[scan_state];
-    if (scan_state == HR_SCAN_PENDING) {
-        hr_packer_offer_time(((scan_source *)source)->store);
-    }
     lane->masked = scan_state == HR_SCAN_READY ? hr_scan_masked_chunk(scan, lane->index) : NULL;
     return HR_OK;
 }
@@ -58,7 +53,6 @@ static hr_status open_scan(const hr_provider *provider, const hr_exec_context *c
     }
     *self = (scan_source){
         .source = {source_poll, source_next, source_leave, source_close},
-        .store = context->store,
         .request = {.table = table_of(provider),
                     .columns = request->columns,
                     .column_count = request->column_count,

@@ -182,7 +182,7 @@ static hr_status index_files(hr_order *order, hr_arena *arena, hr_error *err) {
 
 hr_status hr_order_open(hr_order *order, const hr_store *store, const hr_scan_request *request,
                         const hr_morsel_list *list, hr_arena *arena, hr_error *err) {
-    *order = (hr_order){.claim = {.needs = needs_unit},
+    *order = (hr_order){.claim = {.needs = needs_unit, .scan_bytes = list->total_bytes},
                         .store = store,
                         .request = request,
                         .list = list,

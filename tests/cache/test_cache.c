@@ -288,6 +288,28 @@ static void a_mark_is_taken_once_and_leaves_with_its_slice(void **state) {
     assert_true(hr_cache_is_evicting(test->cache));
 }
 
+static void it_shows_for_a_while_that_a_shrunk_slice_has_left(void **state) {
+    const fixture *const test = *state;
+    hr_pin pin = {.keep = true, .scan_bytes = SLICE_BYTES};
+    assert_false(pin_slice(test, key_of(1, 0), &pin));
+    hr_pin_finish(&pin, SLICE_BYTES);
+    slice *const successor = hr_alloc(test->budget, SLICE_BYTES, &(hr_error){0});
+    *successor = (slice){test->budget, key_of(1, 0)};
+    hr_pin_replace(&pin, successor, SLICE_BYTES / 4);
+    hr_pin_release(&pin);
+    assert_false(hr_cache_is_evicting_shrunk(test->cache));
+
+    uint64_t table = 2;
+    while (presence_of(test, 1, 0) == HR_SLICE_RESIDENT) {
+        (void)run_scan(test, table++, 1);
+    }
+    assert_true(hr_cache_is_evicting(test->cache));
+    assert_true(hr_cache_is_evicting_shrunk(test->cache));
+
+    (void)run_scan(test, table, 2 * CAPACITY);
+    assert_false(hr_cache_is_evicting_shrunk(test->cache));
+}
+
 #define CACHE_TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void) {
@@ -303,6 +325,7 @@ int main(void) {
         CACHE_TEST(many_small_slices_are_found_even_if_allocations_fail),
         CACHE_TEST(a_slice_is_replaced_only_after_its_last_pin),
         CACHE_TEST(a_mark_is_taken_once_and_leaves_with_its_slice),
+        CACHE_TEST(it_shows_for_a_while_that_a_shrunk_slice_has_left),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -202,6 +202,11 @@ static void long_lived_blocks_do_not_spread_without_bound(void **state) {
         huge_page_count += first == huge_page_count;
     }
     assert_in_range(huge_page_count, 1, 256);
+    // Only broken huge pages are left to use, and a block that is freed there stays resident.
+    void *const passing = hr_alloc(budget, HR_MIB, &err);
+    const size_t resident_bytes = hr_memory_resident(budget);
+    hr_free(budget, passing, HR_MIB);
+    assert_int_equal(hr_memory_resident(budget), resident_bytes);
     for (size_t i = 0; i < HR_COUNT_OF(kept); i++) {
         hr_free(budget, kept[i], kept_size);
     }
