@@ -100,5 +100,5 @@ int hr_compare_paths(const void *a, const void *b) {
 
 bool hr_is_hidden_name(const char *name) {
     return name[0] == '.' || (name[0] == '_' && strchr(name, '=') == NULL) ||
-           strcmp(name, "lost+found") == 0;
+           strcmp(name, "lost+found") == 0 || strcmp(name, HR_DISK_CACHE_FOLDER) == 0;
 }

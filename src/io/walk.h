@@ -30,6 +30,9 @@ static inline bool hr_is_same_file(const struct stat *a, const struct stat *b) {
 // For qsort, over pointers to paths.
 int hr_compare_paths(const void *a, const void *b);
 
-// Whether one part of a path is a hidden file, a marker or work folder of Hadoop and its kin, or
-// the folder that fsck keeps at the root of a volume. `_key=value` is none of these.
+// A later layout takes another name, so that releases can share the parent and ignore each other.
+#define HR_DISK_CACHE_FOLDER "headrace-cache-1"
+
+// Whether one part of a path is a hidden file, a marker or work folder of Hadoop and its kin, the
+// folder that fsck keeps at the root of a volume, or a disk cache. `_key=value` is none of these.
 bool hr_is_hidden_name(const char *name);

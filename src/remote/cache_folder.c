@@ -13,11 +13,10 @@
 #include <xxhash.h>
 
 #include "base/clock.h"
+#include "io/walk.h"
 #include "io/write.h"
 #include "remote/cache_room.h"
 
-// A later layout takes another name, so that releases can share the parent and ignore each other.
-#define FOLDER_NAME "headrace-cache-1"
 #define FORGOTTEN_ENDING ".forgotten" // After an entry's name, for the empty file that marks it.
 
 static hr_status fail_use(const hr_cache_folder *folder, int code, hr_error *err) {
@@ -85,7 +84,7 @@ static hr_status prepare(hr_cache_folder *folder, const char *parent, hr_error *
     if (*parent != '/' && getcwd(here, sizeof here) == NULL) {
         return hr_fail_errno(err, errno, "cannot use the disk cache %s", parent);
     }
-    if ((size_t)snprintf(folder->path, sizeof folder->path, "%s%s%s/" FOLDER_NAME, here,
+    if ((size_t)snprintf(folder->path, sizeof folder->path, "%s%s%s/" HR_DISK_CACHE_FOLDER, here,
                          *here != '\0' ? "/" : "", parent) >= sizeof folder->path) {
         return hr_fail_errno(err, ENAMETOOLONG, "cannot use the disk cache %s", parent);
     }

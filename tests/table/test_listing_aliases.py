@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from harness import write_table
+from harness import run, write_table
 from ingesting import ingest, numbers_in, write_csv
 
 
@@ -50,3 +50,11 @@ def test_lost_and_found_is_passed_over(hr, tmp_path):
     ingest(write_csv(tmp_path / "raw/a.csv", [1]).parent, "-o", tmp_path / "table")
     assert numbers_in(tmp_path / "table") == [1]
     assert hr.on(t=tmp_path / "table").rows("SELECT n FROM t") == [(1,)]
+
+
+def test_a_disk_cache_inside_the_table_is_passed_over(hr, tmp_path):
+    write_table(tmp_path / "a.arrow", {"n": [1] * 40_000})
+    assert run("warm", tmp_path, "--disk-cache", tmp_path / "cache").returncode == 0
+    # This stands for the copy of an object, which would otherwise add its rows.
+    write_table(tmp_path / "cache/headrace-cache-1" / f"{0:032x}.arrow", {"n": [5]})
+    assert hr.on(t=tmp_path).rows("SELECT sum(n) FROM t") == [(40_000,)]
