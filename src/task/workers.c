@@ -20,6 +20,8 @@
 #define RISING_COUNT_MAX 4
 // A step that sees no waiting task so many times turns to another queue.
 #define GLANCES_PER_QUEUE 64
+// At one in so many of its checkpoints, an overdue step looks at every queue.
+#define CHECKS_PER_LOOK 16
 
 // The bits of hr_task.state. Every change is a read-modify-write, so whatever a waker wrote before
 // its wake is seen by the run that follows.
@@ -51,6 +53,7 @@ struct hr_worker {
     hr_worker *home;    // Itself, or the worker that it stands in for.
     hr_worker *watched; // The other queue that it looks at just now.
     uint32_t glance_count;
+    uint32_t check_count;
     uint64_t now_ns;
     uint64_t overtaking_ns; // Since it last ran the task that had waited longest.
     bool is_overtaking;
@@ -374,9 +377,19 @@ static void call_stand_in(hr_worker *self) {
     pthread_mutex_unlock(&pool->stand_in_lock);
 }
 
+// The other workers may all be blocked on this step, as on a lock that it holds while it waits for
+// memory. So now and then an overdue step looks at their queues too.
 static void give_way(void *context) {
     hr_worker *const self = context;
-    if (levels_in_sight(self) != 0 && hr_clock_ns() - self->now_ns >= OVERDUE_NS) {
+    const bool should_look =
+        levels_in_sight(self) != 0 || ++self->check_count % CHECKS_PER_LOOK == 0;
+    if (!should_look || hr_clock_ns() - self->now_ns < OVERDUE_NS) {
+        return;
+    }
+    for (uint32_t i = 1; i < self->pool->thread_count && levels_in_sight(self) == 0; i++) {
+        watch_next(self);
+    }
+    if (levels_in_sight(self) != 0) {
         call_stand_in(self);
     }
 }

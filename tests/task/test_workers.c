@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "base/checkpoint.h"
 #include "base/clock.h"
 #include "task/stand_in.h"
 #include "task/workers.h"
@@ -281,9 +282,19 @@ static void a_task_runs_while_the_only_worker_waits(void **state) {
     hr_workers_close(workers);
 }
 
+// One step that never ends, as when an allocation waits for memory.
+static hr_task_step hold_worker_at_checkpoints(hr_task *task) {
+    holder *const self = HR_CONTAINER_OF(task, holder, task);
+    sem_post(self->begun);
+    while (!*self->stop) {
+        hr_checkpoint_give_way();
+        sched_yield();
+    }
+    return HR_TASK_DONE;
+}
+
 // All workers but one are blocked, and that one has a task of its own which never ends.
-static void a_busy_worker_takes_the_tasks_of_blocked_ones(void **state) {
-    (void)state;
+static void run_tasks_of_blocked_workers(hr_task_step (*run_endless)(hr_task *task)) {
     enum { COUNT = 6 };
     hr_workers *const workers = open_workers(COUNT);
     sem_t begun;
@@ -294,6 +305,7 @@ static void a_busy_worker_takes_the_tasks_of_blocked_ones(void **state) {
     holder holders[COUNT];
     for (size_t i = 0; i < COUNT; i++) {
         holders[i] = (holder){{.run = hold_worker}, &begun, i + 1 < COUNT ? &release : NULL, &stop};
+        holders[i].task.run = i + 1 < COUNT ? hold_worker : run_endless;
         hr_task_start(workers, &holders[i].task);
         sem_wait(&begun);
     }
@@ -309,6 +321,16 @@ static void a_busy_worker_takes_the_tasks_of_blocked_ones(void **state) {
         sem_post(&release);
     }
     hr_workers_close(workers);
+}
+
+static void a_busy_worker_takes_the_tasks_of_blocked_ones(void **state) {
+    (void)state;
+    run_tasks_of_blocked_workers(hold_worker);
+}
+
+static void an_overdue_step_calls_a_stand_in_for_the_tasks_of_blocked_workers(void **state) {
+    (void)state;
+    run_tasks_of_blocked_workers(hold_worker_at_checkpoints);
 }
 
 static hr_status count_visit(void *context, size_t index, hr_error *err) {
@@ -378,6 +400,7 @@ int main(void) {
         cmocka_unit_test(nodes_get_workers_in_proportion_to_their_cpus),
         cmocka_unit_test(a_task_runs_while_the_only_worker_waits),
         cmocka_unit_test(a_busy_worker_takes_the_tasks_of_blocked_ones),
+        cmocka_unit_test(an_overdue_step_calls_a_stand_in_for_the_tasks_of_blocked_workers),
         cmocka_unit_test(for_each_visits_once_and_reports_the_lowest_failure),
         cmocka_unit_test(for_each_ends_though_every_worker_runs_one),
     };
