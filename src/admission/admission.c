@@ -56,7 +56,10 @@ static verdict judge(const hr_ticket *ticket) {
     if (is_ordinary && sums->ordinary_count >= ordinary_count_max(self)) {
         return NEEDS_SLOT;
     }
-    if (least_bytes <= hr_ticket_free_light_bytes(ticket)) {
+    // Each query that outgrows the light eighth frees it for another, which may do the same.
+    const bool may_swell_crowd =
+        ticket->estimate.has_blocking_operators && sums->outgrown_bytes > hr_eighths(self, 4);
+    if (least_bytes <= hr_ticket_free_light_bytes(ticket) && !may_swell_crowd) {
         return FITS;
     }
     if (ticket->estimate.has_blocking_operators && sums->holder_bytes > 0 &&
@@ -193,6 +196,7 @@ static void give_up(hr_ticket *ticket) {
     ticket->is_active = ticket->is_resting = ticket->is_lean = ticket->may_overdraw = false;
     ticket->base_bytes = ticket->wanted_bytes = ticket->covered_bytes = 0;
     ticket->starved_since_ns = ticket->overdrawn_ns = ticket->short_ns = ticket->refused_ns = 0;
+    ticket->should_start_over = false;
     ticket->grant.reserved_bytes = SIZE_MAX;
 }
 

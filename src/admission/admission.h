@@ -11,7 +11,8 @@
 //
 // A query is light if its plan reads little, for as long as its reservation stays small. Light
 // queries have an eighth of the budget and of the slots to themselves, and pass whatever waits
-// before them. They cannot starve the others, who need neither that memory nor those slots.
+// before them. They cannot starve the others, who need neither that memory nor those slots. While
+// half of the budget is held by queries that began as light, those that hold rows do not pass.
 //
 // A query whose reader has gone away is resting: it has no slot, and reserves little.
 //
@@ -44,6 +45,8 @@ struct hr_ticket {
     hr_activity *activity;
     const hr_workers *workers; // The query's group, whose time shows that it gets on.
 
+    atomic_bool can_start_over; // The owner sets it while the query runs, and has given no rows.
+
     // For the owner to read.
     hr_memory *account;  // After hr_ticket_open_account.
     size_t share_bytes;  // After a claim of memory: the budget for which to size the query.
@@ -69,12 +72,14 @@ struct hr_ticket {
     bool is_resting;
     bool will_yield; // While it rests, its owner frees it all if hr_admission_is_starved.
     bool may_overdraw;
+    bool should_start_over;
     bool ran_concurrently;
     uint64_t start_number;
-    uint64_t starved_since_ns; // Since when only resting queries have been in its way; or 0.
-    uint64_t overdrawn_ns;     // When it was last told to wait with an overdraft; or 0.
-    uint64_t short_ns;         // When it last found the budget full; or 0.
-    uint64_t refused_ns;       // When it was told to give up, so that others could go on; or 0.
+    uint64_t starved_since_ns;   // Since when only resting queries have been in its way; or 0.
+    uint64_t overdrawn_ns;       // When it was last told to wait with an overdraft; or 0.
+    uint64_t overdrawn_since_ns; // When that wait began.
+    uint64_t short_ns;           // When it last found the budget full; or 0.
+    uint64_t refused_ns;         // When it was told to give up, so that others could go on; or 0.
     pthread_cond_t started;
     TAILQ_ENTRY(hr_ticket) in_list; // The queue, or the active tickets.
 };
@@ -100,6 +105,7 @@ typedef struct {
 typedef struct {
     size_t reserved_bytes;
     size_t light_bytes;
+    size_t outgrown_bytes; // Reserved for those that read little, but are light no longer.
     size_t resting_bytes;
     size_t holder_bytes; // What the ordinary ones with blocking operators need to be of use.
     size_t overdraft_bytes;
@@ -129,6 +135,7 @@ struct hr_admission {
     uint64_t last_end_ns;     // When a query that had memory last gave it up.
     uint64_t last_refusal_ns; // When an operator was last told to spill for another query's sake.
     uint64_t last_wait_ns;    // When a running query last had to wait for memory.
+    uint64_t last_served_ns;  // When a wait with an overdraft last ended well; or 0.
     uint64_t quiet_since_ns;  // Since when such a query has waited, and no other has got on.
     TAILQ_HEAD(, hr_ticket) queue; // By query id.
     TAILQ_HEAD(, hr_ticket) active;
@@ -161,6 +168,9 @@ void hr_ticket_release(hr_ticket *ticket);
 
 // Whether any other query has run since the claim was met.
 bool hr_ticket_ran_concurrently(hr_ticket *ticket);
+// Whether the query was refused memory so that others which wait for some could go on. It will get
+// its own if it frees all, and claims anew.
+bool hr_ticket_should_start_over(hr_ticket *ticket);
 // An allocation can only say HR_NO_MEMORY. If `status` is that, but the query was cancelled while
 // it waited, or other queries were to blame, this says so instead.
 HR_MUST_USE hr_status hr_ticket_explain(hr_ticket *ticket, hr_status status, hr_error *err);

@@ -52,6 +52,7 @@ static void enter_running(const hr_ticket *ticket, size_t reserved_bytes) {
     const bool is_short = hr_books_is_recent(self, ticket->short_ns);
     sums->reserved_bytes += reserved_bytes;
     sums->light_bytes += hr_ticket_is_light(ticket) ? reserved_bytes : 0;
+    sums->outgrown_bytes += is_ordinary && ticket->estimate.reads_little ? reserved_bytes : 0;
     sums->running_count++;
     sums->ordinary_count += is_ordinary;
     sums->asker_count += ticket->wanted_bytes > 0;

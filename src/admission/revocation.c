@@ -11,13 +11,18 @@
 // query at work, but waits for that to shed or to end. No new query starts meanwhile, so each wait
 // is for queries that get on.
 //
-// If all the same the budget is full and every query waits, the youngest of those that wait for
-// their turn gives up, with HR_BUSY.
+// Nobody knows beforehand how large such a value will be, so the budget may all the same be full
+// while every query waits. One of them then gives up its memory: if possible one that has given no
+// rows, which starts over and keeps its age. Any other fails with HR_BUSY. So does one whose
+// overdraft has held up the queue for too long, since the query that it waits for may run for
+// hours.
 #include "admission/books.h"
 
 // A query may seem to be at work while it waits for one that waits for memory, as when it reads
 // the other's result. After so long without any progress, that is taken to be so.
 #define STALL_NS (10 * HR_NS_PER_SECOND)
+// How long overdrafts may keep the queue closed, if none of them is served meanwhile.
+#define HOLD_UP_NS (30 * HR_NS_PER_SECOND)
 
 static hr_ticket *lock_ticket(hr_grant *grant) {
     hr_ticket *ticket = HR_CONTAINER_OF(grant, hr_ticket, grant);
@@ -193,28 +198,45 @@ static bool can_cover(hr_ticket *ticket, size_t used_bytes) {
     return ticket->may_overdraw && (is_free || sums->ordinary_working == is_counted);
 }
 
+static hr_grant_answer wait_for_cover(hr_ticket *ticket) {
+    const hr_admission *self = ticket->admission;
+    if (ticket->overdrawn_ns == 0 || self->now_ns > ticket->overdrawn_ns + HR_STARVATION_NS) {
+        ticket->overdrawn_since_ns = self->now_ns;
+    }
+    note_wait(ticket, &ticket->overdrawn_ns);
+    if (self->queued_count > 0 && self->now_ns - ticket->overdrawn_since_ns >= HOLD_UP_NS &&
+        (self->last_served_ns == 0 || self->now_ns - self->last_served_ns >= HOLD_UP_NS)) {
+        ticket->refused_ns = self->now_ns;
+    }
+    return was_just_refused(ticket) ? HR_GRANT_FAIL : HR_GRANT_WAIT;
+}
+
 // The reservation stays an eighth ahead of the account, which keeps most allocations off the lock.
 static hr_grant_answer cover(hr_grant *grant) {
     hr_ticket *ticket = lock_ticket(grant);
+    hr_admission *self = ticket->admission;
     const size_t used_bytes = hr_memory_used(ticket->account);
     hr_grant_answer answer = HR_GRANT_GO;
-    if (!has_grant(ticket) || used_bytes > ticket->admission->limits.budget_bytes) {
+    if (!has_grant(ticket) || used_bytes > self->limits.budget_bytes) {
         answer = has_grant(ticket) ? HR_GRANT_FAIL : HR_GRANT_GO;
     } else if (can_cover(ticket, used_bytes)) {
         ticket->covered_bytes = used_bytes + used_bytes / 8;
+        self->last_served_ns = ticket->overdrawn_ns != 0 ? self->now_ns : self->last_served_ns;
         ticket->overdrawn_ns = 0;
     } else {
-        answer = was_just_refused(ticket) ? HR_GRANT_FAIL : HR_GRANT_WAIT;
-        note_wait(ticket, &ticket->overdrawn_ns);
+        answer = wait_for_cover(ticket);
     }
     unlock_ticket(ticket);
     return answer;
 }
 
-// Those that wait for their turn to overdraw are the cause, and have the least work to lose.
+// One that can start over loses only work, and one that is being planned can claim memory instead.
+// Among equals, those that wait for their turn to overdraw are the cause, and have the least to
+// lose.
 static int rank_as_victim(const hr_ticket *ticket) {
-    return ticket->may_overdraw ? 0
-                                : 1 + hr_books_is_recent(ticket->admission, ticket->overdrawn_ns);
+    const int kind = ticket->can_start_over ? 2 : !ticket->claims_memory;
+    const bool awaits_turn = hr_books_is_recent(ticket->admission, ticket->overdrawn_ns);
+    return 3 * kind + (ticket->may_overdraw ? 0 : 1 + awaits_turn);
 }
 
 static hr_ticket *choose_victim(hr_ticket *victim) {
@@ -234,16 +256,20 @@ static bool make_room(hr_grant *grant) {
     // The last neighbour may have left since the allocation was tried.
     const bool has_neighbours = sums->running_count + sums->resting_count > 1 ||
                                 hr_books_is_recent(self, self->last_end_ns);
-    // What does not fit into 7/8 of the budget would hardly fit on an idle engine.
+    // What does not fit into 7/8 of the budget would hardly fit on an idle engine. A query that is
+    // being planned has no reservation, but waits like the rest.
     const bool has_hope =
-        has_grant(ticket) && has_neighbours &&
+        ticket->is_active && has_neighbours &&
         hr_memory_demand(ticket->account) <= HR_MIN(hr_reserved_max(self), ticket->limit_bytes);
     if (has_hope && !was_just_refused(ticket)) {
         note_wait(ticket, &ticket->short_ns);
         hr_books_update(self);
         const bool may_get_on = sums->working_count + sums->yielding_count > 0;
         if (self->now_ns - self->quiet_since_ns >= (may_get_on ? STALL_NS : HR_STARVATION_NS)) {
-            choose_victim(ticket)->refused_ns = self->quiet_since_ns = self->now_ns;
+            hr_ticket *victim = choose_victim(ticket);
+            victim->refused_ns = self->quiet_since_ns = self->now_ns;
+            // If it waits alone, it would only come to the same place again.
+            victim->should_start_over = sums->running_count - sums->working_count > 1;
         }
     }
     const bool goes_on = has_hope && !was_just_refused(ticket);
@@ -267,6 +293,13 @@ hr_status hr_ticket_open_account(hr_ticket *ticket, hr_memory *budget, size_t li
     grant->reserved_bytes = SIZE_MAX;
     hr_memory_set_grant(ticket->account, grant);
     return HR_OK;
+}
+
+bool hr_ticket_should_start_over(hr_ticket *ticket) {
+    pthread_mutex_lock(&ticket->admission->lock);
+    const bool should = ticket->should_start_over;
+    pthread_mutex_unlock(&ticket->admission->lock);
+    return should;
 }
 
 hr_status hr_ticket_explain(hr_ticket *ticket, hr_status status, hr_error *err) {

@@ -62,10 +62,26 @@ static hr_status begin(hr_runner *runner, hr_plan_profile *profiles, hr_error *e
     return status;
 }
 
+static hr_status try_first_chunk(hr_runner *runner, const hr_chunk **chunk, hr_error *err) {
+    HR_TRY(begin(runner, NULL, err));
+    runner->is_running = true;
+    return hr_execution_next(runner->execution, chunk, err);
+}
+
+static hr_status take_first_chunk(hr_runner *runner, const hr_chunk **chunk, hr_error *err) {
+    runner->ticket->can_start_over = true;
+    hr_status status = try_first_chunk(runner, chunk, err);
+    while (status == HR_NO_MEMORY && hr_ticket_should_start_over(runner->ticket)) {
+        hr_runner_stop(runner);
+        status = try_first_chunk(runner, chunk, err);
+    }
+    runner->ticket->can_start_over = false;
+    return status;
+}
+
 hr_status hr_runner_next(hr_runner *runner, const hr_chunk **chunk, hr_error *err) {
-    hr_status status = runner->is_running ? HR_OK : begin(runner, NULL, err);
-    runner->is_running = status == HR_OK;
-    status = status == HR_OK ? hr_execution_next(runner->execution, chunk, err) : status;
+    const hr_status status = runner->is_running ? hr_execution_next(runner->execution, chunk, err)
+                                                : take_first_chunk(runner, chunk, err);
     return hr_ticket_explain(runner->ticket, status, err);
 }
 

@@ -20,7 +20,7 @@ typedef struct {
 void hr_runner_start(hr_runner *runner, const hr_plan *plan);
 // Optional, before the first call for a chunk: fails now if the plan cannot be executed at all.
 HR_MUST_USE hr_status hr_runner_check(hr_runner *runner, hr_error *err);
-// As hr_execution_next.
+// As hr_execution_next. Before the first chunk it may start over, to end a deadlock over memory.
 HR_MUST_USE hr_status hr_runner_next(hr_runner *runner, const hr_chunk **chunk, hr_error *err);
 // In place of hr_runner_next: runs to the end for the sake of `profiles`, zeroed, one for each
 // plan id.

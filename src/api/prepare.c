@@ -6,6 +6,8 @@
 #include "base/checkpoint.h"
 #include "base/clock.h"
 
+#define REPLANNING_NS HR_NS_PER_SECOND
+
 static hr_status take_chunks(hr_runner *runner, hr_chunk_function *take, void *context,
                              hr_error *err) {
     for (;;) {
@@ -101,13 +103,24 @@ static hr_status name_operators(hr_query *query, const hr_statement *statement, 
     return query->activity.operator_names != NULL ? HR_OK : HR_NO_MEMORY;
 }
 
-// Planning has no reservation, and seldom needs much. If it lacks memory beside other
-// queries, it claims the most that any query is granted, and they shed or end to make that free.
+static bool may_blame_others(hr_query *query, hr_status status) {
+    return status == HR_NO_MEMORY && hr_ticket_ran_concurrently(&query->ticket) &&
+           hr_memory_demand(query->memory) <= query->memory_bytes_max;
+}
+
+// Planning has no reservation, and seldom needs much. The metadata that it loads cannot wait for
+// memory, so it tries again for a while, as other queries shed. After that it claims the most that
+// any query is granted, and they shed or end to make that free.
 static hr_status plan_with_room(hr_query *query, const char *sql, const hr_reviser *reviser,
                                 hr_statement *out, hr_error *err) {
-    const hr_status status = plan(query, sql, reviser, out, err);
-    if (status != HR_NO_MEMORY || !hr_ticket_ran_concurrently(&query->ticket) ||
-        hr_memory_demand(query->memory) > query->memory_bytes_max) {
+    const uint64_t end_ns = hr_clock_ns() + REPLANNING_NS;
+    hr_status status = plan(query, sql, reviser, out, err);
+    while (may_blame_others(query, status) && hr_clock_ns() < end_ns &&
+           hr_grant_await_room(query->memory)) {
+        hr_arena_release(&query->arena);
+        status = plan(query, sql, reviser, out, err);
+    }
+    if (!may_blame_others(query, status)) {
         return status;
     }
     hr_arena_release(&query->arena);

@@ -48,7 +48,8 @@ static bool is_due(hr_watch *watch, uint64_t now_ns) {
     const bool is_still = service_ns == query->seen_service_ns;
     query->seen_service_ns = service_ns;
     const bool has_rested = query->is_resting && service_ns == query->rested_service_ns &&
-                            query->ticket.grant.ceiling_bytes == query->rested_ceiling_bytes;
+                            query->ticket.grant.ceiling_bytes == query->rested_ceiling_bytes &&
+                            !hr_admission_is_starved(&query->engine->admission);
     return has_failed(query) || must_rewind(query) ||
            (query->runner.is_running && is_still && !has_rested &&
             now_ns >= query->left_ns + ABSENCE_NS);

@@ -113,9 +113,9 @@ hr_status hr_memory_open(size_t limit_bytes, hr_memory **out, hr_error *err) {
 
 hr_status hr_memory_open_account(hr_memory *budget, size_t limit_bytes, hr_memory **out,
                                  hr_error *err) {
-    *out = hr_alloc(budget, sizeof **out, err);
+    *out = malloc(sizeof **out); // Not from the budget: only an account can wait for room there.
     if (*out == NULL) {
-        return HR_NO_MEMORY;
+        return fail_system(budget, sizeof **out, err);
     }
     **out = (hr_memory){.parent = budget,
                         .root = budget->root,
@@ -130,12 +130,10 @@ void hr_memory_close(hr_memory *memory) {
         return;
     }
     HR_ASSERT(hr_memory_used(memory) == 0);
-    if (memory->parent != NULL) {
-        hr_free(memory->parent, memory, sizeof *memory);
-        return;
+    if (memory->parent == NULL) {
+        hr_budget_destroy(memory->budget);
+        free(memory->budget);
     }
-    hr_budget_destroy(memory->budget);
-    free(memory->budget);
     free(memory);
 }
 

@@ -159,6 +159,17 @@ static void light_queries_pass_those_that_wait_for_a_slot(void **state) {
     assert_false(waiting->is_waiting);
 }
 
+static void queries_that_outgrow_the_light_eighth_do_not_fill_the_budget(void **state) {
+    (void)state;
+    hr_ticket *ticket = arrive(&light);
+    for (; !ticket->is_waiting; ticket = arrive(&light)) {
+        assert_true(hold(ticket, ticket->tolerated_bytes = 40 * HR_MIB));
+    }
+    assert_true(hr_memory_used(engine.budget) <= BUDGET_BYTES / 8 * 7);
+    assert_false(
+        arrive(&(hr_memory_estimate){.base_bytes = HR_MIB, .reads_little = true})->is_waiting);
+}
+
 static void a_large_scan_that_holds_little_starts_beside_heavy_queries(void **state) {
     (void)state;
     for (uint32_t i = 0; i < 4; i++) {
@@ -262,12 +273,65 @@ static void an_overdraft_waits_for_others_to_shed(void **state) {
     assert_true(hold(collector, 300 * HR_MIB));
 }
 
+static void an_overdraft_does_not_hold_up_the_queue_for_ever(void **state) {
+    (void)state;
+    const hr_ticket *endless = arrive(&narrow_scan);
+    hr_ticket *collector = arrive(&heavy);
+    assert_false(hold(collector, BUDGET_BYTES - HR_MIB));
+    // As if the allocation still waited, and had done so for a minute.
+    hr_memory_set_grant(collector->account, NULL);
+    assert_true(hold(collector, BUDGET_BYTES - HR_MIB));
+    collector->overdrawn_since_ns -= 60 * HR_NS_PER_SECOND;
+    assert_int_equal(collector->grant.cover(&collector->grant), HR_GRANT_WAIT);
+
+    collector->overdrawn_ns += 1000 * HR_NS_PER_SECOND;
+    const hr_ticket *queued = arrive(&narrow_scan);
+    assert_true(queued->is_waiting);
+    assert_int_equal(collector->grant.cover(&collector->grant), HR_GRANT_FAIL);
+    end(collector);
+    assert_true(endless->is_active && queued->is_active);
+}
+
+static void a_query_that_is_being_planned_waits_for_a_full_budget(void **state) {
+    (void)state;
+    hr_ticket *sorter = arrive(&heavy);
+    grow_while_allowed(sorter);
+    // Read-ahead has taken the rest.
+    hr_error err;
+    size_t taken_bytes = 0;
+    for (size_t size_bytes = BUDGET_BYTES; size_bytes > 0; size_bytes /= 2) {
+        taken_bytes += hr_memory_charge(engine.budget, size_bytes, &err) == HR_OK ? size_bytes : 0;
+    }
+    hr_ticket *planned = arrive(NULL);
+    assert_false(hold(planned, HR_KIB));
+    assert_true(hr_grant_make_room(planned->account));
+    assert_true(ceiling_of(sorter) < 32 * HR_MIB);
+    hr_memory_uncharge(engine.budget, taken_bytes);
+}
+
+static void a_deadlock_is_ended_by_a_query_that_can_start_over(void **state) {
+    (void)state;
+    hr_ticket *fresh = arrive(&heavy);
+    hr_ticket *streaming = arrive(&heavy);
+    fresh->can_start_over = true;
+    // Both have found the budget full, and nothing has happened for two seconds.
+    fresh->short_ns = engine.admission.last_wait_ns = hr_clock_ns() + 1000 * HR_NS_PER_SECOND;
+    streaming->short_ns = fresh->short_ns;
+    assert_true(hr_grant_make_room(streaming->account));
+    streaming->short_ns = engine.admission.last_wait_ns = fresh->short_ns;
+    engine.admission.quiet_since_ns -= 2 * HR_NS_PER_SECOND;
+    assert_true(hr_grant_make_room(streaming->account));
+    assert_true(hr_ticket_should_start_over(fresh));
+    assert_false(hr_ticket_should_start_over(streaming));
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, open_engine, close_engine)
 
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(light_queries_pass_those_that_wait_for_memory),
         TEST(light_queries_pass_those_that_wait_for_a_slot),
+        TEST(queries_that_outgrow_the_light_eighth_do_not_fill_the_budget),
         TEST(a_large_scan_that_holds_little_starts_beside_heavy_queries),
         TEST(light_queries_do_not_starve_one_that_must_run_alone),
         TEST(scans_do_not_starve_one_that_needs_much),
@@ -276,6 +340,9 @@ int main(void) {
         TEST(memory_is_handed_on_only_once_it_is_shed),
         TEST(one_query_at_a_time_overdraws_and_the_oldest_is_next),
         TEST(an_overdraft_waits_for_others_to_shed),
+        TEST(a_deadlock_is_ended_by_a_query_that_can_start_over),
+        TEST(a_query_that_is_being_planned_waits_for_a_full_budget),
+        TEST(an_overdraft_does_not_hold_up_the_queue_for_ever),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -21,6 +21,8 @@ SPILLING = [
 ]
 # One value, which no operator can spill. Making it takes far more than a query's grant.
 UNSPILLABLE = "SELECT strlen(string_agg(repeat('x', 1000) || range, ',')) FROM range(6000)"
+# It needs most of the budget, which the others have begun to fill by the time that this shows.
+HUGE = UNSPILLABLE.replace("6000", "16000")
 
 
 def expected(sql):
@@ -35,7 +37,8 @@ def answer(server, sql):
 
 @pytest.mark.threaded
 @pytest.mark.parametrize(
-    ("queries", "threads"), [(2 * SPILLING, 16), (4 * [UNSPILLABLE, SPILLING[0]], 2)]
+    ("queries", "threads"),
+    [(2 * SPILLING, 16), (4 * [UNSPILLABLE, SPILLING[0]], 2), (3 * [HUGE], 2)],
 )
 def test_no_query_fails_because_of_its_neighbours(queries, threads):
     answers = {sql: expected(sql) for sql in set(queries)}

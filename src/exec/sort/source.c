@@ -206,6 +206,19 @@ static void offer_turn(sort_source *self) {
     }
 }
 
+// Spilling needs a buffer, and the thread that sheds serves every statement, so it must not wait
+// for one. Unlike the statement's account, the budget itself refuses at once.
+static bool has_room_to_shed(const sort_source *self) {
+    hr_memory *budget = self->order->context->store->memory;
+    const size_t size_bytes = 4 * self->writer.block_bytes + MORSEL_BYTES_MIN;
+    hr_error ignored;
+    if (hr_memory_charge(budget, size_bytes, &ignored) != HR_OK) {
+        return false;
+    }
+    hr_memory_uncharge(budget, size_bytes);
+    return true;
+}
+
 static uint64_t shed_while_resting(hr_shrinker *shrinker) {
     sort_source *self = HR_CONTAINER_OF(shrinker, sort_source, shrinker);
     pthread_mutex_lock(&self->mutex);
@@ -218,7 +231,7 @@ static uint64_t shed_while_resting(hr_shrinker *shrinker) {
     hr_error error = {0};
     hr_status status = HR_OK;
     const uint64_t end_ns = hr_clock_ns() + SHEDDING_NS;
-    while (status == HR_OK && must_shed(self) && hr_clock_ns() < end_ns) {
+    while (status == HR_OK && must_shed(self) && hr_clock_ns() < end_ns && has_room_to_shed(self)) {
         status = shed_run(self, &error);
     }
     pthread_mutex_lock(&self->mutex);
