@@ -13,9 +13,40 @@ static bool has_short_entries(const hr_vector *vector, hr_rows rows) {
     return sizes < HR_KIB;
 }
 
+static bool holds_strings(const hr_vector *vector) {
+    const hr_vector *flat =
+        vector->encoding == HR_DICTIONARY ? &vector->dictionary->values : vector;
+    bool found = flat->storage == HR_STORAGE_BYTES;
+    for (uint32_t i = 0; i < flat->child_count && !found; i++) {
+        found = holds_strings(&flat->children[i]);
+    }
+    return found;
+}
+
+// Rows may share their items too, so it stops counting once the chunk is known to be heavy.
+static size_t weight_of_lists(const hr_vector *vector, hr_rows rows) {
+    size_t weight = 0;
+    for (uint32_t i = 0; i < rows.count && weight <= HR_HEAVY_CHUNK_BYTES; i++) {
+        uint32_t row = hr_rows_at(rows, i);
+        if (!hr_vector_is_valid(vector, row)) {
+            continue;
+        }
+        const hr_vector *flat = hr_vector_resolve(vector, &row);
+        const hr_list_entry list = ((const hr_list_entry *)flat->data)[row];
+        for (uint32_t item = list.offset;
+             item < list.offset + list.size && weight <= HR_HEAVY_CHUNK_BYTES; item++) {
+            weight += sizeof(hr_bytes) + hr_vectors_weight(flat->children, 1, (hr_rows){&item, 1});
+        }
+    }
+    return weight;
+}
+
 static size_t weight_of(const hr_vector *vector, hr_rows rows) {
     if (vector->storage == HR_STORAGE_STRUCT && vector->encoding == HR_FLAT) {
         return hr_vectors_weight(vector->children, vector->child_count, rows);
+    }
+    if (vector->storage == HR_STORAGE_LIST) {
+        return holds_strings(vector) ? weight_of_lists(vector, rows) : 0;
     }
     if (vector->storage != HR_STORAGE_BYTES ||
         (vector->encoding == HR_DICTIONARY && has_short_entries(vector, rows))) {

@@ -8,6 +8,6 @@
 // milliseconds of work, and 32 KiB for each row of a full chunk.
 #define HR_HEAVY_CHUNK_BYTES (64 * HR_MIB)
 
-// The bytes of strings in the given rows of `count` vectors, and in the fields of structs. It may
+// The bytes of strings in the given rows of `count` vectors, also inside structs and lists. It may
 // give 0 for a dictionary of short strings.
 size_t hr_vectors_weight(const hr_vector *vectors, uint32_t count, hr_rows rows);

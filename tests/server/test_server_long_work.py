@@ -92,6 +92,12 @@ def test_a_chunk_of_long_texts_keeps_each_answer_in_its_row(one_worker):
     ]
 
 
+def test_lists_of_long_texts_are_grouped_in_a_small_budget(hr):
+    key = "[substring(repeat('a', 1000000), 1 + n % 2)]"
+    sql = f"SELECT length(k[1]), count(*) FROM (SELECT {key} k FROM range(201) t(n)) GROUP BY k"
+    assert sorted(hr.rows(sql, memory="64M")) == [(999_999, 100), (1_000_000, 101)]
+
+
 def test_long_texts_and_large_patterns_keep_their_answers(one_worker):
     sql = f"""SELECT regexp_extract({LONG} || 'word1499', '({MANY_WORDS})$') a,
         regexp_extract({LONG}, 'a(\\d)', 1) b, length(upper(repeat('é', 99999) || n)) c,

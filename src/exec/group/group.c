@@ -141,10 +141,10 @@ static size_t weight_of(const group_sink *self, const hr_group_input *input) {
 }
 
 static hr_status add_rows(group_sink *self, uint32_t lane, const hr_group_input *input,
-                          hr_grouped_rows grouped, hr_error *err) {
+                          hr_grouped_rows grouped, hr_arena *scratch, hr_error *err) {
     if (grouped.coded == NULL && self->main_takes_rows) {
-        HR_TRY(hr_grouping_assign(self->main, lane, input->keys, input->rows,
-                                  &self->lanes[lane].scratch, &grouped, err));
+        HR_TRY(
+            hr_grouping_assign(self->main, lane, input->keys, input->rows, scratch, &grouped, err));
     }
     for (uint32_t i = 0; i < self->plan->aggregate.aggregate_count; i++) {
         HR_TRY(self->distincts[i] != NULL
@@ -156,13 +156,20 @@ static hr_status add_rows(group_sink *self, uint32_t lane, const hr_group_input 
 
 static hr_status add_one_at_a_time(group_sink *self, uint32_t lane, const hr_group_input *input,
                                    hr_error *err) {
-    for (uint32_t i = 0; i < input->rows.count; i++) {
+    // A nested key is copied to be looked up, and the copies of a whole chunk would not fit.
+    hr_arena scratch = hr_arena_make(self->context->memory);
+    hr_status status = HR_OK;
+    for (uint32_t i = 0; i < input->rows.count && status == HR_OK; i++) {
         const uint32_t row = hr_rows_at(input->rows, i);
         const hr_group_input one = {input->keys, input->aggregates, {&row, 1}};
-        HR_TRY(hr_checkpoint(weight_of(self, &one), err));
-        HR_TRY(add_rows(self, lane, &one, (hr_grouped_rows){0}, err));
+        hr_arena_reset(&scratch);
+        status = hr_checkpoint(weight_of(self, &one), err);
+        if (status == HR_OK) {
+            status = add_rows(self, lane, &one, (hr_grouped_rows){0}, &scratch, err);
+        }
     }
-    return HR_OK;
+    hr_arena_release(&scratch);
+    return status;
 }
 
 static hr_status add_totals(group_sink *self, uint32_t lane, const hr_totals *totals,
@@ -206,7 +213,7 @@ static hr_status consume(hr_sink *sink, const hr_lane *lane, const hr_chunk *chu
     }
     if (grouped.coded != NULL || input.rows.count > 0) {
         HR_TRY(is_heavy ? add_one_at_a_time(self, lane->index, &input, err)
-                        : add_rows(self, lane->index, &input, grouped, err));
+                        : add_rows(self, lane->index, &input, grouped, &state->scratch, err));
     }
     state->position += chunk->length;
     return HR_OK;

@@ -1,6 +1,7 @@
 #include "exec/group/key.h"
 
 #include "aggregate/packed_value.h"
+#include "base/checkpoint.h"
 #include "expr/mask.h"
 #include "vector/compare.h"
 #include "vector/gather.h"
@@ -202,6 +203,7 @@ static hr_status pack_column(const hr_key_column *column, hr_rows rows, hr_buffe
             (is_short ? hr_value_pack_canonical : hr_value_pack)(vector, row, packed);
         }
         HR_TRY(hr_buffer_check(packed, err));
+        HR_TRY(hr_checkpoint(packed->size, err));
         if (packed->size > UINT32_MAX) {
             return hr_fail(err, HR_UNSUPPORTED, "a value of 4 GiB or more cannot be grouped");
         }
