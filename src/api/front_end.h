@@ -11,14 +11,13 @@
 #include "base/option.h"
 #include "base/rights.h"
 #include "headrace.h"
+#include "ingest/text/option_table.h"
 
 // What hr_engine_open takes.
 extern const hr_option_table hr_engine_options;
-// What hr_ingest_open takes: for the table, for any rows, for rows from files, and for files of
-// text.
+// What hr_ingest_open takes, beside hr_ingest_text_options: for the table, for any rows, and for
+// rows from files.
 extern const hr_option_table hr_table_options, hr_ingest_options, hr_ingest_file_options;
-// NOLINTNEXTLINE(readability-redundant-declaration): front ends may not include ingest/.
-extern const hr_option_table hr_ingest_text_options;
 
 // Tells the engine that no statement follows the next one, so that it fills no cache.
 void hr_engine_expect_last_statement(hr_engine *engine);

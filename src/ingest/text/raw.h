@@ -6,7 +6,7 @@
 // repeats. A feed outgrows its schema at most once, and then reads on to the end before it says so.
 #pragma once
 
-#include "base/option.h"
+#include "ingest/text/option_table.h"
 #include "io/pipe.h"
 #include "task/workers.h"
 #include "vector/feed.h"
@@ -42,9 +42,6 @@ typedef struct {
     const char *types[HR_RAW_LISTS_MAX]; // Each is COLUMN=TYPE, or several separated by commas.
     uint32_t type_count;
 } hr_raw_options;
-
-// Fills an hr_raw_options.
-extern const hr_option_table hr_ingest_text_options;
 
 // One input's share of a feed that has ended.
 typedef struct {
