@@ -167,6 +167,8 @@ hr_status hr_intake_remember(hr_intake *intake, const hr_table_settings *setting
 
 // ---- Groups ----
 
+#define SECOND_LOOKS_MAX 8 // So that a refusal stands, however busy the table is.
+
 typedef struct {
     hr_input inputs[GROUP_INPUTS_MAX];
     uint32_t count;
@@ -174,6 +176,7 @@ typedef struct {
     hr_input *taken[GROUP_INPUTS_MAX]; // Those that are not skipped.
     uint32_t taken_count;
     uint64_t taken_bytes;
+    uint32_t second_look_count;
 } group;
 
 static uint32_t group_inputs_max(void) {
@@ -259,11 +262,30 @@ static hr_status add_once(hr_intake *intake, hr_input *input, bool shares_memory
     return HR_OK;
 }
 
+// The ledger's shards are read at different times. So a file that another run is committing just
+// now may be found by its lines but not yet by its bytes, and be refused as an edited form of
+// itself.
+static bool was_refused_too_soon(hr_intake *intake, group *g, hr_status status) {
+    const uint64_t next_number = intake->ledger.next_number;
+    hr_error ignored;
+    return status == HR_UNSUPPORTED && g->inputs[0].is_file &&
+           g->second_look_count++ < SECOND_LOOKS_MAX &&
+           hr_ledger_refresh(&intake->ledger, &ignored) == HR_OK &&
+           intake->ledger.next_number != next_number;
+}
+
 // Sets *done_count to how many of the paths are dealt with, which is none if they must be retried.
 static hr_status add_group(hr_intake *intake, const hr_input_path *paths, size_t count, group *g,
                            size_t *done_count, hr_error *err) {
     const size_t spent_size = intake->spent.size;
-    HR_TRY(gather(intake, paths, count, g, err));
+    const hr_status status = gather(intake, paths, count, g, err);
+    if (was_refused_too_soon(intake, g, status)) {
+        intake->spent.size = spent_size;
+        *done_count = 0;
+        return HR_OK;
+    }
+    HR_TRY(status);
+    g->second_look_count = 0;
     *done_count = g->count;
     if (!g->inputs[0].is_file) {
         return add_once(intake, &g->inputs[0], !g->inputs[0].is_text, err);
