@@ -172,11 +172,13 @@ static hr_task_step drive(hr_task *task) {
     recursion *self = HR_CONTAINER_OF(task, recursion, task);
     hr_error error;
     hr_status status = HR_OK;
-    if (self->is_closed && self->made == NULL) {
+    // It is read once, since another thread may set it meanwhile. That thread then wakes this task.
+    const bool is_closed = self->is_closed;
+    if (is_closed && self->made == NULL) {
         return HR_TASK_DONE;
     }
     hr_checkpoint_enter(self->set->context->activity, &self->set->failed);
-    if (self->is_closed) {
+    if (is_closed) {
         hr_error_set(&error, HR_CANCELLED, -1, "the recursion is no longer read");
         hr_pipeline_set_fail(&self->run, &error);
         if (hr_pipeline_set_is_idle(&self->run)) {
